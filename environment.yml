@@ -1,0 +1,33 @@
+# The compiler, the libraries and the linters. ./run installs them into .tools/cxx.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx_linux-64=15
+  - clang-tools=21
+  - cmake=4
+  - ninja
+  - ccache
+  - mold
+  - pkg-config
+  - libarrow=23.0.1
+  - libparquet=23.0.1
+  - aws-sdk-cpp
+  - simdjson=4
+  - nlohmann_json=3.12
+  - libboost-headers=1.91
+  - libcurl
+  - libsqlite
+  - croaring=4
+  - libdeflate
+  - xxhash
+  - openssl=3
+  - cli11=2
+  - fmt=12
+  - spdlog=1.17
+  - prometheus-cpp
+  - indicators
+  - mimalloc=3
+  - gtest
+  - gmock
+  - rapidcheck

@@ -1,0 +1,1 @@
+tarn_library(schema USES base)
