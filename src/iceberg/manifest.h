@@ -62,6 +62,7 @@ class EntryBatch {
 
  private:
   std::vector<std::unique_ptr<std::string>> buffers_;
+  size_t buffer_bytes_ = 0;
 };
 
 // A column with statistics: a primitive that is in no list or map.

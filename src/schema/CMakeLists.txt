@@ -1,1 +1,3 @@
-tarn_library(schema USES base)
+find_package(libdeflate REQUIRED)
+find_package(roaring REQUIRED)
+tarn_library(schema USES base LIBRARIES libdeflate::libdeflate_shared roaring::roaring)

@@ -1,0 +1,1 @@
+tarn_library(iceberg USES avro storage schema)

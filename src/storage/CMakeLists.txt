@@ -1,0 +1,5 @@
+find_package(Parquet REQUIRED)
+find_library(AWS_CORE aws-cpp-sdk-core REQUIRED)
+find_library(AWS_CRT aws-crt-cpp REQUIRED)
+find_library(AWS_S3 aws-cpp-sdk-s3 REQUIRED)
+tarn_library(storage USES base LIBRARIES Parquet::parquet_shared ${AWS_S3} ${AWS_CORE} ${AWS_CRT})

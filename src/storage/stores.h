@@ -1,0 +1,23 @@
+// The stores behind OpenStorage, one for each scheme.
+#pragma once
+#include <memory>
+#include <string>
+
+#include "storage/object_store.h"
+
+namespace tarn {
+
+// Serves file:// URLs.
+std::unique_ptr<ObjectStore> OpenLocalStore();
+
+// Whatever is empty comes from where AWS's own tools look: the environment, the profile, the role.
+struct S3Settings {
+  std::string endpoint;
+  std::string access_key_id;
+  std::string secret_access_key;
+};
+
+// Serves s3:// URLs.
+std::unique_ptr<ObjectStore> OpenS3Store(const S3Settings& settings);
+
+}  // namespace tarn
