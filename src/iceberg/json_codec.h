@@ -1,0 +1,31 @@
+// JSON for the parts of a table's metadata (the specification's Appendix C). Parsing throws
+// kInvalidArgument, naming the member at fault.
+#pragma once
+#include <nlohmann/json_fwd.hpp>
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "base/json_writer.h"
+#include "iceberg/table_metadata.h"
+
+namespace tarn::iceberg {
+
+Schema ParseSchema(const nlohmann::json& json);
+PartitionSpec ParsePartitionSpec(const nlohmann::json& json);
+std::vector<PartitionField> ParsePartitionFields(const nlohmann::json& array);
+SortOrder ParseSortOrder(const nlohmann::json& json);
+Snapshot ParseSnapshot(const nlohmann::json& json);
+SnapshotRef ParseSnapshotRef(const nlohmann::json& json);
+
+void Write(const TableMetadata& metadata, JsonWriter& out);
+void Write(const PartitionSpec& spec, JsonWriter& out);
+void Write(const SortOrder& order, JsonWriter& out);
+void Write(const SnapshotRef& ref, JsonWriter& out);
+
+// The members of `object` that are not `known`, in the form of an `other_json`.
+std::string OtherMembers(const nlohmann::json& object,
+                         std::initializer_list<std::string_view> known);
+
+}  // namespace tarn::iceberg
