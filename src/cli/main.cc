@@ -1,0 +1,41 @@
+// Defines operator new and delete, which makes mimalloc the allocator of every C++ library here.
+#include <mimalloc-new-delete.h>
+
+#include <cstdio>
+#include <exception>
+#include <vector>
+
+#include "base/error.h"
+#include "cli/verbs.h"
+
+namespace tarn::cli {
+namespace {
+
+std::vector<Verb> Verbs() {
+  return {
+      // In the order that help lists them.
+  };
+}
+
+int Report(const Error& error) {
+  fmt::print(stderr, "error: {}\n", error.message());
+  if (!error.hint().empty()) fmt::print(stderr, "hint: {}\n", error.hint());
+  return StatusOf(error.code()).exit_code;
+}
+
+int Run(int argc, const char* const* argv) {
+  try {
+    const int exit_code = RunCommandLine(Verbs(), argc, argv);
+    if (std::fflush(stdout) != 0) throw Error(ErrorCode::kStorage, "cannot write to stdout");
+    return exit_code;
+  } catch (const Error& error) {
+    return Report(error);
+  } catch (const std::exception& error) {
+    return Report(Error(ErrorCode::kInternal, "{}", error.what()));
+  }
+}
+
+}  // namespace
+}  // namespace tarn::cli
+
+int main(int argc, char** argv) { return tarn::cli::Run(argc, argv); }

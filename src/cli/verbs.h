@@ -1,0 +1,13 @@
+// The program's verbs, each in a file of its name.
+#pragma once
+#include "cli/verb.h"
+
+namespace tarn::cli {
+
+Verb DemoVerb();
+Verb SyncVerb();
+Verb CheckVerb();
+Verb VerifyVerb();
+Verb ServeVerb();
+
+}  // namespace tarn::cli
