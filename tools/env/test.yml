@@ -1,0 +1,9 @@
+# What tests and benchmarks run on. ./run installs it, and requirements.txt, into .tools/test.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - minio-server=2025.01.20.14.49.07
+  - wrk=4.2

@@ -1,0 +1,115 @@
+"""Drives the tarn program as a user does: by its command line, and over HTTP."""
+
+import http.client
+import json
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from email.message import Message
+from pathlib import Path
+from typing import Any
+
+from tools import ROOT
+from tools.processes import Background
+
+PROGRAM = Path(os.environ.get("TARN_PROGRAM", ROOT / "build/release/tarn")).resolve()
+REST_PATH = "/api/2.1/unity-catalog/iceberg-rest"
+
+
+class Tarn:
+    """Runs the program with `env` in place of the caller's own TARN_* and AWS_* settings."""
+
+    def __init__(self, env: Mapping[str, str] = {}) -> None:
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TARN_", "AWS_"))}
+        self.env = {**inherited, "AWS_EC2_METADATA_DISABLED": "true", **env}
+
+    def run(self, *args: object, **options: Any) -> subprocess.CompletedProcess[str]:
+        command = [str(word) for word in (PROGRAM, *args)]
+        return subprocess.run(command, env=self.env, capture_output=True, text=True, **options)
+
+    def json(self, *args: object, statuses: Sequence[int] = (0,)) -> Any:
+        run = self.run(*args, "--json")
+        if run.returncode not in statuses or not run.stdout:
+            raise RuntimeError(f"{' '.join(run.args)}: exit {run.returncode}\n{run.stderr}")
+        return json.loads(run.stdout)
+
+    def sync(self, table: object, *args: object) -> Any:
+        return self.json("sync", table, *args)
+
+    def check(self, table: object, *args: object) -> Any:
+        return self.json("check", table, *args, statuses=range(126))
+
+    def verify(self, table: object, *args: object) -> Any:
+        return self.json("verify", table, *args, statuses=(0, 1))
+
+    def refusal(self, *args: object) -> str:
+        """The message of a command that must fail in an orderly way."""
+        run = self.run(*args)
+        if run.returncode <= 0 or "error: " not in run.stderr:
+            raise RuntimeError(f"no refusal: exit {run.returncode}\n{run.stdout}{run.stderr}")
+        return run.stderr
+
+    def start(self, folder: Path, *args: object) -> Background:
+        return Background([PROGRAM, *args], folder, self.env)
+
+    def serve(self, folder: Path, *args: object, verb: str = "serve") -> "Server":
+        return Server([verb, *args], folder, self.env)
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Message
+    body: bytes
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+
+class Server(Background):
+    """`tarn serve` or `tarn demo` on a free port, with its home in `folder`."""
+
+    def __init__(self, args: Sequence[object], folder: Path, env: Mapping[str, str]) -> None:
+        self.home = folder / "home"
+        command = [PROGRAM, *args, "--home", self.home, "--listen", "127.0.0.1:0"]
+        super().__init__(command, folder, env)
+        ready = re.compile(r"Listening on (http://127\.0\.0\.1:(\d+))\n")
+        found = self.wait_until(lambda: ready.search(self.stdout), "the server to listen")
+        self.url, self.port = found[1], int(found[2])
+        self.rest_uri = self.url + REST_PATH
+        self.token = (self.home / "admin.token").read_text().strip()
+
+    def connect(self) -> http.client.HTTPConnection:
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+
+    def request(
+        self,
+        path: str,
+        method: str = "GET",
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+    ) -> Reply:
+        """One request on a new connection, as the admin unless `headers` are given."""
+        if headers is None:
+            headers = {"Authorization": f"Bearer {self.token}"}
+        connection = self.connect()
+        try:
+            connection.request(method, path, body, headers)
+            reply = connection.getresponse()
+            return Reply(reply.status, reply.headers, reply.read())
+        finally:
+            connection.close()
+
+    def table_path(self, schema: str, table: str) -> str:
+        """The path of loadTable, under the prefix that the server gives its clients."""
+        prefix = self.request(f"{REST_PATH}/v1/config").json()["overrides"].get("prefix")
+        parts = (REST_PATH, "v1", prefix, "namespaces", schema, "tables", table)
+        return "/".join(filter(None, parts))
+
+    def catalog(self, **properties: str) -> Any:
+        """A PyIceberg client."""
+        from pyiceberg.catalog.rest import RestCatalog
+
+        return RestCatalog("tarn", uri=self.rest_uri, token=self.token, **properties)
