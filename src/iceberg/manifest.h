@@ -79,10 +79,13 @@ EncodedMetrics EncodeMetrics(std::span<const MetricsColumn> columns,
 // The inverse. Columns that are not asked for are passed over. Throws kCorrupt.
 std::vector<ColumnStats> DecodeMetrics(std::span<const MetricsColumn> columns,
                                        const EncodedMetrics& metrics);
+// One of the arrays of counts, by column. Throws kCorrupt.
+std::vector<std::optional<int64_t>> DecodeCounts(std::span<const MetricsColumn> columns,
+                                                 std::string_view counts);
 
 // The types of a spec's partition tuple, for identity transforms.
 std::vector<Type> PartitionTypes(const PartitionSpec& spec, const Schema& schema);
-// Appends the tuple as Avro. Equal tuples give equal bytes.
+// Appends the tuple as Avro. Equal tuples give equal bytes, also across a type promotion.
 void EncodePartition(std::span<const Type> types, std::span<const Value> values, std::string& out);
 // Throws kCorrupt.
 std::vector<Value> DecodePartition(std::span<const Type> types, std::string_view bytes);

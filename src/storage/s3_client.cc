@@ -1,0 +1,163 @@
+#include "storage/s3_client.h"
+
+#include <aws/core/auth/AWSCredentialsProviderChain.h>
+#include <aws/core/client/DefaultRetryStrategy.h>
+#include <aws/core/config/EndpointResolver.h>
+
+#include <algorithm>
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "base/ids.h"
+#include "base/parallel.h"
+#include "base/url.h"
+
+namespace tarn {
+namespace {
+
+using Aws::Http::HttpResponseCode;
+
+constexpr int kMaxAttempts = 6;
+constexpr int kMaxUnansweredAttempts = 4;  // each may have waited for a time-out
+constexpr int kConnectTimeoutMs = 5'000;
+constexpr int kStallTimeoutMs = 20'000;  // with no byte moving
+
+// The SDK runs a rules engine for every request, though its answer does not depend on the key.
+class CachedEndpoints final : public Aws::S3::Endpoint::S3EndpointProvider {
+ public:
+  Aws::Endpoint::ResolveEndpointOutcome ResolveEndpoint(
+      const Aws::Endpoint::EndpointParameters& parameters) const override {
+    std::string key;
+    for (const auto& parameter : parameters) {
+      if (parameter.GetName() == "Key" || parameter.GetName() == "Prefix") continue;
+      key += parameter.GetName() + '=' + parameter.GetStrValueNoCheck() + '/';
+    }
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = known_.find(key); found != known_.end()) return found->second;
+    if (known_.size() >= kMaxBuckets) known_.clear();
+    return known_[key] = S3EndpointProvider::ResolveEndpoint(parameters);
+  }
+
+ private:
+  static constexpr size_t kMaxBuckets = 10'000;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, Aws::Endpoint::ResolveEndpointOutcome> known_;
+};
+
+Aws::S3::S3ClientConfiguration Configure(const std::string& endpoint) {
+  // The instance metadata service knows nothing of another store's region, and is slow to miss.
+  Aws::S3::S3ClientConfiguration config({.shouldDisableIMDS = !endpoint.empty()});
+  config.endpointOverride = endpoint;
+  config.useVirtualAddressing = endpoint.empty();
+  config.maxConnections = 2 * kS3RequestsPerCore * CoreCount();
+  config.connectTimeoutMs = kConnectTimeoutMs;
+  config.requestTimeoutMs = kStallTimeoutMs;
+  config.allowSystemProxy = true;
+  config.disableExpectHeader = true;
+  // Tarn retries, because a conditional write must know what became of each attempt.
+  config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);
+  // Writes carry Content-MD5, which every S3-compatible store accepts.
+  config.checksumConfig.requestChecksumCalculation =
+      Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED;
+  config.checksumConfig.responseChecksumValidation =
+      Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
+  return config;
+}
+
+bool IsUnanswered(const Aws::S3::S3Error& error) {
+  return error.GetErrorType() == Aws::S3::S3Errors::NETWORK_CONNECTION;
+}
+
+}  // namespace
+
+S3Client::S3Client(const S3Settings& settings) : endpoint_(settings.endpoint) {
+  options_.httpOptions.installSigPipeHandler = true;
+  options_.httpOptions.compliantRfc3986Encoding = true;
+  options_.httpOptions.preservePathSeparators = true;
+  options_.cryptoOptions.initAndCleanupOpenSSL = false;
+  Aws::InitAPI(options_);  // counts its callers, as ShutdownAPI does
+  if (endpoint_.empty()) {
+    endpoint_ =
+        Aws::Config::EndpointResolver::EndpointSource("s3", Aws::Auth::GetConfigProfileName());
+  }
+  if (settings.access_key_id.empty()) {
+    credentials_ = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>();
+  } else {
+    credentials_ = std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(
+        settings.access_key_id, settings.secret_access_key);
+  }
+  const Aws::S3::S3ClientConfiguration config = Configure(endpoint_);
+  region_ = config.region;
+  client_ = std::make_unique<Aws::S3::S3Client>(credentials_, std::make_shared<CachedEndpoints>(),
+                                                config);
+}
+
+S3Client::~S3Client() {
+  client_.reset();
+  credentials_.reset();
+  Aws::ShutdownAPI(options_);
+}
+
+void S3Client::BackOff(int attempt) {
+  const int64_t longest_ms = int64_t{100} << std::min(attempt, 5);
+  std::this_thread::sleep_for(std::chrono::milliseconds(RandomId() % longest_ms));
+}
+
+bool S3Client::MayHaveActed(const Aws::S3::S3Error& error) {
+  const int status = static_cast<int>(error.GetResponseCode());
+  const bool refused = (status >= 300 && status < 500) || error.GetExceptionName() == "SlowDown";
+  return IsUnanswered(error) || (status > 0 && !refused);
+}
+
+bool S3Client::WaitToRetry(const Aws::S3::S3Error& error, int attempt) {
+  const bool passing = error.ShouldRetry() ||
+                       error.GetResponseCode() >= HttpResponseCode::INTERNAL_SERVER_ERROR ||
+                       error.GetExceptionName() == "ConditionalRequestConflict";
+  if (!passing || attempt + 1 >= (IsUnanswered(error) ? kMaxUnansweredAttempts : kMaxAttempts)) {
+    return false;
+  }
+  BackOff(attempt);
+  return true;
+}
+
+std::string S3Client::HintFor(const Aws::S3::S3Error& error, std::string_view bucket) const {
+  const std::string_view server = endpoint_.empty() ? std::string_view("AWS") : endpoint_;
+  if (IsUnanswered(error)) {
+    return fmt::format("check that {} can be reached; AWS_ENDPOINT_URL names another server",
+                       server);
+  }
+  if (error.GetErrorType() == Aws::S3::S3Errors::NO_SUCH_BUCKET) {
+    return fmt::format("{} has no bucket {}: check its name, and AWS_ENDPOINT_URL", server, bucket);
+  }
+  const Aws::Http::HeaderValueCollection& headers = error.GetResponseHeaders();
+  const auto region = headers.find("x-amz-bucket-region");
+  if (region != headers.end() && !region->second.empty() && region->second != region_ &&
+      error.GetResponseCode() <= HttpResponseCode::BAD_REQUEST) {
+    return fmt::format("the bucket is in another region: set AWS_REGION={}", region->second);
+  }
+  if (error.GetExceptionName().starts_with("ExpiredToken")) return "renew the AWS credentials";
+  if (error.GetResponseCode() != HttpResponseCode::FORBIDDEN) return "";
+  if (credentials_->GetAWSCredentials().IsEmpty()) {
+    return "no AWS credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
+           "AWS_PROFILE";
+  }
+  return fmt::format(
+      "check that the AWS credentials are valid, and allow this and s3:ListBucket on {}", bucket);
+}
+
+Error S3Client::Explain(const Aws::S3::S3Error& error, std::string_view verb, std::string_view url,
+                        bool in_doubt) const {
+  std::string cause = error.GetMessage();
+  if (!IsUnanswered(error) && error.GetResponseCode() != HttpResponseCode::REQUEST_NOT_MADE) {
+    cause =
+        fmt::format("HTTP {}{}{}: {}", static_cast<int>(error.GetResponseCode()),
+                    error.GetExceptionName().empty() ? "" : " ", error.GetExceptionName(), cause);
+  }
+  return Error(in_doubt ? ErrorCode::kOutcomeUnknown : ErrorCode::kStorage, "cannot {} {}: {}",
+               verb, url, cause)
+      .WithHint(HintFor(error, SplitUrl(url).authority));
+}
+
+}  // namespace tarn
