@@ -1,10 +1,9 @@
-# The compiler, the libraries and the linters. ./run installs them into .tools/cxx.
+# The compiler and the libraries. ./run installs them into .tools/cxx.
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - gxx_linux-64=15
-  - clang-tools=21
   - cmake=4
   - ninja
   - ccache

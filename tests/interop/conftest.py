@@ -1,11 +1,40 @@
-"""Fixtures: the program, its server and MinIO."""
+"""Fixtures: the program and its server, MinIO, Spark, the readers, and tables to write to."""
 
 import contextlib
 
 import pytest
 
+from tools import readers as iceberg_readers
 from tools.minio import Minio
 from tools.program import Tarn
+from tools.spark import start_spark
+
+from logs import Log
+from tables import SparkTable, Table, Uploaded
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="give soak tests more seeds and steps")
+    parser.addoption("--seed", type=int, default=1, help="the first seed of each soak test")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        first, count = metafunc.config.option.seed, 5 if metafunc.config.option.long else 1
+        metafunc.parametrize("seed", range(first, first + count))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "spark" in item.fixturenames:
+            item.add_marker(pytest.mark.jvm)
+
+
+@pytest.fixture
+def scale(request):
+    """How many times longer than its short form a soak test runs."""
+    return 5 if request.config.option.long else 1
 
 
 @pytest.fixture(scope="session")
@@ -27,3 +56,50 @@ def serve(tarn, tmp_path_factory):
         yield lambda *flags, verb="serve": servers.enter_context(
             tarn.serve(tmp_path_factory.mktemp("server"), *flags, verb=verb)
         )
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    session = start_spark(tmp_path_factory.mktemp("spark"))
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def readers(request, minio):
+    """PyIceberg and DuckDB. Once a run includes Spark's tests, Spark reads every table too."""
+    found = {
+        "pyiceberg": iceberg_readers.PyIceberg(minio.properties),
+        "duckdb": iceberg_readers.DuckDB(minio.duckdb_secret),
+    }
+    if any("spark" in item.fixturenames for item in request.session.items):
+        found["spark"] = iceberg_readers.Spark(request.getfixturevalue("spark"))
+    return found
+
+
+@pytest.fixture
+def new_table(tmp_path, tarn, readers):
+    """new_table(name) is a table that is yet to be written, in the folder tmp_path/lake."""
+    return lambda name: Table(tmp_path / "lake" / name, tarn, readers)
+
+
+@pytest.fixture
+def table(new_table):
+    return new_table("t")
+
+
+@pytest.fixture(params=["disk", "s3"])
+def stored_table(request, table, minio):
+    """`table` on each kind of storage."""
+    return table if request.param == "disk" else Uploaded(table, minio)
+
+
+@pytest.fixture
+def spark_table(table, spark):
+    return SparkTable(table.path, table.tarn, table.readers, spark)
+
+
+@pytest.fixture
+def log(table):
+    """The log of `table`, and so of `stored_table` and `spark_table`."""
+    return Log(table.path)

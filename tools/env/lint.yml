@@ -3,5 +3,6 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - clang-22  # the compiler's own headers, which clang-tidy needs
   - clang-tools=22
   - shellcheck=0.11

@@ -80,8 +80,12 @@ need_conda() {
 
 # maven_copy FOLDER POM
 maven_copy() {
+  # This Java brings its own certificates, but only the system's know of a company's mirror.
+  local trusted=/etc/ssl/certs/java/cacerts options=${MAVEN_OPTS:-}
+  [[ -r $trusted ]] && options="-Djavax.net.ssl.trustStore=$trusted $options"
   rm -rf "$1"
-  JAVA_HOME=$tools/java17/lib/jvm "$tools/java17/bin/mvn" --batch-mode --quiet --file "$2" \
+  JAVA_HOME=$tools/java17/lib/jvm MAVEN_OPTS=$options \
+    "$tools/java17/bin/mvn" --batch-mode --quiet --file "$2" \
     -Dmaven.repo.local="$tools/maven" -DincludeScope=runtime -DoutputDirectory="$1" \
     org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 }

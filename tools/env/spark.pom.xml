@@ -4,6 +4,10 @@
   <groupId>tarn</groupId>
   <artifactId>spark</artifactId>
   <version>1</version>
+  <properties>
+    <!-- Spark has the rest, in the versions that it needs. -->
+    <includeGroupIds>io.delta,io.unitycatalog,org.apache.iceberg</includeGroupIds>
+  </properties>
   <dependencies>
     <dependency>
       <groupId>org.apache.iceberg</groupId>

@@ -1,0 +1,217 @@
+"""Delta tables under test, and their Iceberg views."""
+
+import functools
+import json
+import uuid
+from pathlib import Path
+
+import pyarrow as pa
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from pyiceberg.table import StaticTable
+
+from tools.answers import ask
+from tools.minio import BUCKET
+
+# Readers' own faults, to pass as `excused`.
+NULL_LIST_OF_STRUCTS = {"pyiceberg": "reads a null list of structs as an empty list"}
+STRING_VIEW = {"pyiceberg": "a filter throws on files whose Arrow schema says string_view"}
+
+
+def numbered(ids):
+    """Rows whose other columns follow from their ids."""
+    ids = list(ids)
+    return pa.table(
+        {
+            "id": pa.array(ids, pa.int64()),
+            "text": pa.array([f"row-{n}" for n in ids], pa.string()),
+            "part": pa.array([n % 3 for n in ids], pa.int32()),
+        }
+    )
+
+
+def contents(folder):
+    """Every file under `folder` that is not Tarn's."""
+    files = (file for file in folder.rglob("*") if file.is_file() and "_iceberg" not in file.parts)
+    return {file: file.read_bytes() for file in files}
+
+
+def local(url):
+    return Path(url.removeprefix("file://"))
+
+
+class View:
+    """One Iceberg metadata file, and what `tarn sync --json` said of it."""
+
+    def __init__(self, location, readers, report=None):
+        self.location, self.readers, self.report = location, readers, report
+
+    @functools.cached_property
+    def iceberg(self):
+        return StaticTable.from_metadata(self.location, self.readers["pyiceberg"].properties)
+
+    @property
+    def json(self):
+        with self.iceberg.io.new_input(self.location).open() as file:
+            return json.loads(file.read())
+
+    @property
+    def version(self):
+        return int(self.iceberg.properties["delta-version"])
+
+    @property
+    def warnings(self):
+        return "\n".join(self.report["warnings"])
+
+    @property
+    def snapshots(self):
+        """By Delta version."""
+        snapshots = self.iceberg.snapshots()
+        found = {int(snapshot.summary["delta-version"]): snapshot for snapshot in snapshots}
+        assert len(found) == len(snapshots), "a Delta version has two snapshots"
+        return found
+
+    def tasks(self, where="true"):
+        return list(self.iceberg.scan(where).plan_files())
+
+    def field_id(self, name):
+        return self.iceberg.schema().find_field(name).field_id
+
+    def assert_reads(self, expected, version=None, probe=False, excused=()):
+        snapshot_id = None if version is None else self.snapshots[version].snapshot_id
+        faults = {
+            name: fault[:600]
+            for name, reader in self.readers.items()
+            if name not in excused
+            and (fault := ask(reader, self.location, expected, snapshot_id, probe))
+        }
+        assert not faults, f"{self.location} at version {version}: {faults}"
+
+
+class Table:
+    """A local Delta table, read by delta-rs."""
+
+    def __init__(self, path, tarn, readers):
+        self.path, self.url, self.tarn, self.readers = path, str(path), tarn, readers
+
+    def delta(self, version=None):
+        return DeltaTable(self.path, version)
+
+    @property
+    def version(self):
+        return max(int(commit.stem) for commit in self.path.glob(f"_delta_log/{'?' * 20}.json"))
+
+    def rows(self, version=None):
+        query = QueryBuilder().register("t", self.delta(version)).execute("SELECT * FROM t")
+        rows = pa.table(query.read_all())
+        return rows.cast(pa.schema(map(without_views, rows.schema)))
+
+    def append(self, rows, **options):
+        write_deltalake(self.path, rows, mode="append", **options)
+
+    def overwrite(self, rows, **options):
+        write_deltalake(self.path, rows, mode="overwrite", **options)
+
+    def vacuum(self):
+        self.delta().vacuum(retention_hours=0, dry_run=False, enforce_retention_duration=False)
+
+    def sync(self, *flags):
+        report = self.tarn.sync(self.url, *flags)
+        return View(report["metadata_location"], self.readers, report)
+
+    def refusal(self, *flags):
+        return self.tarn.refusal("sync", self.url, *flags)
+
+    def hinted(self):
+        """The view that a reader finds through version-hint.text, if there is one."""
+        hint = self.path / "_iceberg/metadata/version-hint.text"
+        if not hint.exists():
+            return None
+        return View(str(hint.with_name(f"v{int(hint.read_text())}.metadata.json")), self.readers)
+
+    def publish(self, *flags, expected=None, copies=0, probe=False, excused=()):
+        """Syncs, and asserts that Delta is untouched and that every reader returns its rows."""
+        before = contents(self.path)
+        view = self.sync(*flags)
+        assert contents(self.path) == before
+        assert view.report["delta_version"] == view.version == self.version
+        assert view.report["copied_files"] == copies
+        view.assert_reads(self.rows() if expected is None else expected, None, probe, excused)
+        output = flags[flags.index("--output") :][:2] if "--output" in flags else ()
+        verdict = self.tarn.verify(self.url, "--rows", *output)
+        assert (verdict["ok"], verdict["differences"]) == (True, [])
+        return view
+
+    def publish_in_both_formats(self, **checks):
+        """As `publish`; format 3 goes beside the table. Returns both views."""
+        checks["expected"] = checks.get("expected") or self.rows()
+        views = (
+            self.publish(**checks),
+            self.publish("--format-version", 3, "--output", f"{self.url}-3", **checks),
+        )
+        assert [view.iceberg.format_version for view in views] == [2, 3]
+        return views
+
+
+def without_views(field):
+    """DataFusion answers in view types, for which Arrow has few functions."""
+    plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
+    if pa.types.is_struct(field.type):
+        return field.with_type(pa.struct(map(without_views, field.type)))
+    return field.with_type(plain.get(field.type, field.type))
+
+
+class SparkTable(Table):
+    """A local Delta table, written and read by Spark."""
+
+    def __init__(self, path, tarn, readers, spark):
+        super().__init__(path, tarn, readers)
+        self.spark, self.name = spark, f"delta.`{path}`"
+
+    def create(self, columns, clauses="", verb="CREATE", **properties):
+        """A property's name is spelled with __ for each dot, and without `delta.`."""
+        pairs = (f"'delta.{k.replace('__', '.')}' = '{v}'" for k, v in properties.items())
+        clauses += f" TBLPROPERTIES ({', '.join(pairs)})" if properties else ""
+        self.sql(f"{verb} TABLE $t ({columns}) USING delta {clauses}")
+
+    def sql(self, *statements):
+        """Runs statements in which $t stands for this table."""
+        for statement in statements:
+            self.spark.sql(statement.replace("$t", self.name)).collect()
+
+    def rows(self, version=None):
+        options = {} if version is None else {"versionAsOf": version}
+        return self.spark.read.format("delta").options(**options).load(str(self.path)).toArrow()
+
+
+class Uploaded(Table):
+    """A local table's twin on MinIO, brought level with it before each sync."""
+
+    def __init__(self, original, minio):
+        readers = {name: original.readers[name] for name in ("pyiceberg", "duckdb")}
+        super().__init__(original.path, original.tarn, readers)
+        self.rows, self.fs, self.sent = original.rows, minio.fs, {}
+        self.prefix = f"{BUCKET}/{uuid.uuid4()}/{self.path.name}"
+        self.url = f"s3://{self.prefix}"
+
+    def upload(self):
+        files = {f"{self.prefix}/{f.relative_to(self.path)}": b for f, b in self._files()}
+        for key in self.sent.keys() - files.keys():
+            self.fs.delete_file(key)
+        for key in sorted(files, key=lambda key: ("_delta_log" in key, key)):
+            if self.sent.get(key) != files[key]:
+                with self.fs.open_output_stream(key, compression=None) as out:
+                    out.write(files[key])
+        self.sent = files
+
+    def _files(self):
+        """Hadoop's hidden checksums exist on local disks only."""
+        return (item for item in contents(self.path).items() if not item[0].name.startswith("."))
+
+    def sync(self, *flags):
+        self.upload()
+        return super().sync(*flags)
+
+    def hinted(self):
+        with self.fs.open_input_file(f"{self.prefix}/_iceberg/metadata/version-hint.text") as hint:
+            number = int(hint.read())
+        return View(f"{self.url}/_iceberg/metadata/v{number}.metadata.json", self.readers)
