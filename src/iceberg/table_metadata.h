@@ -98,6 +98,20 @@ struct MetadataLogEntry {
   std::string metadata_file;
 };
 
+// A file of table statistics or of partition statistics. Its sizes and blobs are in `other_json`.
+struct StatisticsFile {
+  int64_t snapshot_id = 0;
+  std::string path;
+  std::string other_json;
+
+  bool operator==(const StatisticsFile&) const = default;
+};
+
+struct EncryptedKey {
+  std::string key_id;
+  std::string other_json;
+};
+
 std::string ToJsonText(const Schema& schema);
 std::string ToJsonText(const Snapshot& snapshot);
 // The array of its fields alone, as a manifest's header has it.
@@ -121,6 +135,7 @@ class Frozen {
 };
 
 inline constexpr std::string_view kMainBranch = "main";
+inline constexpr int kNewestFormatVersion = 3;
 
 struct TableMetadata {
   int format_version = 2;
@@ -142,6 +157,9 @@ struct TableMetadata {
   std::map<std::string, SnapshotRef, std::less<>> refs;
   std::vector<SnapshotLogEntry> snapshot_log;
   std::vector<MetadataLogEntry> metadata_log;
+  std::vector<StatisticsFile> statistics;
+  std::vector<StatisticsFile> partition_statistics;
+  std::vector<EncryptedKey> encryption_keys;
   int64_t next_row_id = 0;  // from format 3
   std::string other_json;
 

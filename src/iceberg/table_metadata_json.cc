@@ -9,7 +9,6 @@
 namespace tarn::iceberg {
 namespace {
 
-constexpr int kNewestFormatVersion = 3;
 constexpr int64_t kNoSnapshot = -1;
 
 // A generous guess, so that the text is seldom moved as it grows.
