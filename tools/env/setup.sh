@@ -113,4 +113,5 @@ need_engines() {
   need_conda java25
   need_jars trino-server
   need_jars trino-iceberg
+  need_jars kit
 }
