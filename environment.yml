@@ -19,6 +19,7 @@ dependencies:
   - libsqlite
   - croaring=4
   - libdeflate
+  - isa-l
   - xxhash
   - openssl=3
   - cli11=2
