@@ -182,6 +182,11 @@ class EntryReader {
 }  // namespace
 
 EntryBatch ParseManifest(std::string_view bytes, const ManifestFile& file) try {
+  // Avro has no end mark: a file cut between two blocks would read as one with fewer entries.
+  if (std::ssize(bytes) != file.length) {
+    throw Error(ErrorCode::kCorrupt, "it has {} bytes, but the manifest list says {}", bytes.size(),
+                file.length);
+  }
   avro::ContainerReader container(bytes);
   EntryBatch batch;
   // The counts are only a hint: no entry compresses to less than a few bytes.

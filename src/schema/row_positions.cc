@@ -33,13 +33,13 @@ std::string_view Take(std::string_view& bytes, size_t count) {
 }
 
 // The native form is a count and that many 32-bit bitmaps, each after its size, with the keys 0, 1,
-// and so on. Its own numbers are big-endian.
-std::string NativeToPortable(std::string_view bytes) {
-  const auto count = LoadBigEndian<uint32_t>(Take(bytes, 4).data());
+// and so on. `load` reads its own numbers.
+std::string NativeToPortable(std::string_view bytes, uint32_t (*load)(const char*)) {
+  const uint32_t count = load(Take(bytes, 4).data());
   std::string portable;
   AppendLittleEndian(uint64_t{count}, portable);
   for (uint32_t key = 0; key < count; ++key) {
-    const auto size = LoadBigEndian<uint32_t>(Take(bytes, 4).data());
+    const uint32_t size = load(Take(bytes, 4).data());
     AppendLittleEndian(key, portable);
     portable += Take(bytes, size);
   }
@@ -77,8 +77,10 @@ RowPositions RowPositions::Parse(std::string_view bytes) {
   RowPositions rows;
   if (LoadLittleEndian<uint32_t>(magic) == kPortableMagic) {
     rows.bitmap_->owned = ParsePortable(bytes);
-  } else if (LoadBigEndian<uint32_t>(magic) == kNativeMagic) {
-    rows.bitmap_->owned = ParsePortable(NativeToPortable(bytes));
+  } else if (LoadLittleEndian<uint32_t>(magic) == kNativeMagic) {  // as Delta's writers have it
+    rows.bitmap_->owned = ParsePortable(NativeToPortable(bytes, LoadLittleEndian<uint32_t>));
+  } else if (LoadBigEndian<uint32_t>(magic) == kNativeMagic) {  // as its protocol's example has it
+    rows.bitmap_->owned = ParsePortable(NativeToPortable(bytes, LoadBigEndian<uint32_t>));
   } else {
     ThrowDamaged("starts with an unknown magic number");
   }
