@@ -13,7 +13,7 @@ KEY, SECRET, REGION, BUCKET = "tarn-test", "tarn-test-secret", "us-east-1", "lak
 
 
 class Minio(Background):
-    """Starts with one empty bucket, BUCKET."""
+    """Has one bucket, BUCKET, and keeps its objects in `folder`."""
 
     def __init__(self, folder: Path) -> None:
         self.address = f"127.0.0.1:{free_port()}"
@@ -35,6 +35,7 @@ class Minio(Background):
             region=REGION,
             endpoint_override=self.url,
             allow_bucket_creation=True,
+            allow_delayed_open=True,  # one request for a small object
         )
         self.fs.create_dir(BUCKET)
 
@@ -44,6 +45,10 @@ class Minio(Background):
         except OSError:
             return False
         return True
+
+    def put(self, path: str, data: bytes) -> None:
+        with self.fs.open_output_stream(path, compression=None) as out:
+            out.write(data)
 
     def requests(self) -> int:
         """How many S3 requests have been answered."""

@@ -7,3 +7,4 @@ dependencies:
   - pip
   - minio-server=2025.01.20.14.49.07
   - wrk=4.2
+  - time=1.9

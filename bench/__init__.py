@@ -1,0 +1,1 @@
+"""Tarn's benchmarks. docs/benchmarks.md gives their method."""
