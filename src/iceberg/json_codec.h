@@ -1,5 +1,5 @@
-// JSON for the parts of a table's metadata (the specification's Appendix C). Parsing throws
-// kInvalidArgument, naming the member at fault.
+// JSON for the parts of a table's or a view's metadata (the specification's Appendix C). Parsing
+// throws kInvalidArgument, naming the member at fault.
 #pragma once
 #include <nlohmann/json_fwd.hpp>
 
@@ -9,6 +9,7 @@
 
 #include "base/json_writer.h"
 #include "iceberg/table_metadata.h"
+#include "iceberg/view_metadata.h"
 
 namespace tarn::iceberg {
 
@@ -21,8 +22,10 @@ SnapshotRef ParseSnapshotRef(const nlohmann::json& json);
 StatisticsFile ParseStatisticsFile(const nlohmann::json& json);
 StatisticsFile ParsePartitionStatisticsFile(const nlohmann::json& json);
 EncryptedKey ParseEncryptedKey(const nlohmann::json& json);
+ViewVersion ParseViewVersion(const nlohmann::json& json);
 
 void Write(const TableMetadata& metadata, JsonWriter& out);
+void Write(const ViewMetadata& metadata, JsonWriter& out);
 void Write(const PartitionSpec& spec, JsonWriter& out);
 void Write(const SortOrder& order, JsonWriter& out);
 void Write(const SnapshotRef& ref, JsonWriter& out);
@@ -33,7 +36,8 @@ void Write(const EncryptedKey& key, JsonWriter& out);
 std::vector<int32_t> GetInt32s(const nlohmann::json& object, std::string_view key);
 std::vector<int64_t> GetInt64s(const nlohmann::json& object, std::string_view key);
 
-// The members of `object` that are not `known`, in the form of an `other_json`.
+// The members of `object` that are not `known`, in the form of an `other_json`. A null counts as
+// absent, and is left out: Java cannot read a null default.
 std::string OtherMembers(const nlohmann::json& object,
                          std::initializer_list<std::string_view> known);
 

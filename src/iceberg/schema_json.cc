@@ -100,12 +100,17 @@ Type ParseType(const Json& json, int depth) {
   throw Error(ErrorCode::kInvalidArgument, "'{}' is not a nested Iceberg type", kind);
 }
 
+template <typename T>
+std::vector<T> GetIntegers(const Json& object, std::string_view key,
+                           T (*get)(const Json&, std::string_view)) {
+  std::vector<T> numbers;
+  for (const Json& item : GetArray(object, key)) numbers.push_back(get({{key, item}}, key));
+  return numbers;
+}
+
 std::vector<int32_t> ParseIdentifierFieldIds(const Json& schema) {
-  std::vector<int32_t> ids;
-  for (const Json& id : FindArray(schema, "identifier-field-ids")) {
-    ids.push_back(GetInt32({{"identifier-field-ids", id}}, "identifier-field-ids"));
-  }
-  return ids;
+  constexpr std::string_view kKey = "identifier-field-ids";
+  return FindMember(schema, kKey) ? GetInt32s(schema, kKey) : std::vector<int32_t>();
 }
 
 // A transform of several columns has "source-ids" instead, which stays among the other members.
@@ -129,10 +134,18 @@ std::string GetChoice(const Json& object, std::string_view key, std::string_view
 
 }  // namespace
 
+std::vector<int32_t> GetInt32s(const Json& object, std::string_view key) {
+  return GetIntegers(object, key, GetInt32);
+}
+
+std::vector<int64_t> GetInt64s(const Json& object, std::string_view key) {
+  return GetIntegers(object, key, GetInt64);
+}
+
 std::string OtherMembers(const Json& object, std::initializer_list<std::string_view> known) {
   Json others;
   for (const auto& [key, value] : object.items()) {
-    if (std::ranges::find(known, key) == known.end()) others[key] = value;
+    if (!value.is_null() && std::ranges::find(known, key) == known.end()) others[key] = value;
   }
   return others.is_null() ? "" : ToText(others);
 }
@@ -205,7 +218,7 @@ void Write(const SortOrder& order, JsonWriter& out) {
 }
 
 SortOrder ParseSortOrder(const Json& json) {
-  SortOrder order{.order_id = GetInt32(json, "order-id"),
+  SortOrder order{.order_id = FindInt32(json, "order-id").value_or(0),
                   .other_json = OtherMembers(json, {"order-id", "fields"})};
   for (const Json& field : GetArray(json, "fields")) {
     order.fields.push_back({

@@ -21,8 +21,11 @@ std::string ToJsonText(const Snapshot& snapshot) {
 }
 
 Snapshot ParseSnapshot(const Json& json) {
-  // Format 1 may list the manifests in place, which leaves them among the other members.
+  // Format 1 may list the manifests in place, which leaves them among the other members. Those
+  // that engines read are read here too, to check their types.
   const bool lists_manifests = FindMember(json, "manifests") != nullptr;
+  FindStrings(json, "manifests");
+  FindString(json, "key-id");
   return {
       .snapshot_id = GetInt64(json, "snapshot-id"),
       .parent_snapshot_id = FindInt64(json, "parent-snapshot-id"),

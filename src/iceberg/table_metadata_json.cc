@@ -67,6 +67,14 @@ void WriteHistory(const TableMetadata& metadata, JsonWriter& out) {
   out.EndArray();
 }
 
+template <typename T>
+void WriteUnlessEmpty(std::string_view key, const std::vector<T>& items, JsonWriter& out) {
+  if (items.empty()) return;
+  out.Key(key).BeginArray();
+  for (const T& item : items) Write(item, out);
+  out.EndArray();
+}
+
 // True if `key` is to be read: later formats require members that format 1 may leave out.
 bool Has(const Json& json, std::string_view key, const TableMetadata& metadata) {
   return metadata.format_version > 1 || FindMember(json, key) != nullptr;
@@ -159,6 +167,18 @@ void ParseHistory(const Json& json, TableMetadata& metadata) {
   ParseRefs(json, metadata);
 }
 
+void ParseAttachments(const Json& json, TableMetadata& metadata) {
+  for (const Json& file : FindArray(json, "statistics")) {
+    metadata.statistics.push_back(ParseStatisticsFile(file));
+  }
+  for (const Json& file : FindArray(json, "partition-statistics")) {
+    metadata.partition_statistics.push_back(ParsePartitionStatisticsFile(file));
+  }
+  for (const Json& key : FindArray(json, "encryption-keys")) {
+    metadata.encryption_keys.push_back(ParseEncryptedKey(key));
+  }
+}
+
 }  // namespace
 
 void Write(const TableMetadata& metadata, JsonWriter& out) {
@@ -173,6 +193,9 @@ void Write(const TableMetadata& metadata, JsonWriter& out) {
   WriteLayout(metadata, out);
   out.Member("properties", metadata.properties);
   WriteHistory(metadata, out);
+  WriteUnlessEmpty("statistics", metadata.statistics, out);
+  WriteUnlessEmpty("partition-statistics", metadata.partition_statistics, out);
+  WriteUnlessEmpty("encryption-keys", metadata.encryption_keys, out);
   out.MembersOf(metadata.other_json).EndObject();
 }
 
@@ -201,13 +224,14 @@ TableMetadata ParseTableMetadata(std::string_view json) {
   ParseSortOrders(root, metadata);
   metadata.properties = FindStringMap(root, "properties");
   ParseHistory(root, metadata);
+  ParseAttachments(root, metadata);
   // clang-format off
   metadata.other_json = OtherMembers(root, {
       "format-version", "table-uuid", "location", "last-updated-ms", "last-sequence-number",
       "next-row-id", "last-column-id", "schema", "schemas", "current-schema-id", "partition-spec",
       "partition-specs", "default-spec-id", "last-partition-id", "sort-orders",
       "default-sort-order-id", "properties", "current-snapshot-id", "refs", "snapshots",
-      "snapshot-log", "metadata-log"});
+      "snapshot-log", "metadata-log", "statistics", "partition-statistics", "encryption-keys"});
   // clang-format on
   return metadata;
 }

@@ -40,7 +40,12 @@ constexpr std::string_view kFormat3 = R"json({
   "snapshot-log": [{"timestamp-ms": 10, "snapshot-id": 1},
                    {"timestamp-ms": 20, "snapshot-id": 9007199254740993}],
   "metadata-log": [{"timestamp-ms": 10, "metadata-file": "s3://b/t/v1.json"}],
-  "statistics": [{"snapshot-id": 1}]})json";
+  "statistics": [{"snapshot-id": 1, "statistics-path": "s3://b/t/1.stats", "x": 10,
+    "file-size-in-bytes": 9, "file-footer-size-in-bytes": 4, "blob-metadata": [
+      {"type": "t", "snapshot-id": 1, "sequence-number": 1, "fields": [1], "x": 11}]}],
+  "partition-statistics": [{"snapshot-id": 1, "statistics-path": "s3://b/t/1.parquet",
+                            "file-size-in-bytes": 9, "x": 12}],
+  "encryption-keys": [{"key-id": "k", "encrypted-key-metadata": "a2V5cw==", "x": 13}]})json";
 
 TEST(TableMetadata, KeepsEveryMember) {
   const TableMetadata metadata = ParseTableMetadata(kFormat3);
@@ -91,6 +96,10 @@ TEST(TableMetadata, NamesTheMemberAtFault) {
       {"/schemas/0/fields/0/type", R"("huge")", "'huge' is not an Iceberg type"},
       {"/schemas/0/fields/0/name", R"("m")", "two fields are named 'm'"},
       {"/schemas/0/identifier-field-ids/0", "1.5", "'identifier-field-ids' must be"},
+      {"/snapshots/1/key-id", "1", "'key-id' must be"},
+      {"/statistics/0/blob-metadata/0/fields", R"(["a"])", "'fields' must be"},
+      {"/partition-statistics/0/file-size-in-bytes", "-1", "'file-size-in-bytes' is negative"},
+      {"/encryption-keys/0/encrypted-key-metadata", R"("a=b")", "must be Base64"},
       {"/sort-orders/0/fields/0/direction", R"("up")", "'direction' must be"},
   };
   for (const auto& c : cases) {
