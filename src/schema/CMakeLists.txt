@@ -1,3 +1,5 @@
 find_package(libdeflate REQUIRED)
 find_package(roaring REQUIRED)
-tarn_library(schema USES base LIBRARIES libdeflate::libdeflate_shared roaring::roaring)
+find_package(simdjson REQUIRED)
+tarn_library(schema USES base LIBRARIES libdeflate::libdeflate_shared roaring::roaring
+  simdjson::simdjson)

@@ -1,0 +1,79 @@
+#include "delta/deletion_vector.h"
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+namespace tarn::delta {
+namespace {
+
+constexpr size_t kEncodedUuidLength = 20;
+constexpr int64_t kFrameBytes = 8;  // a length before the vector, and a checksum after it
+constexpr int64_t kMaxVectorBytes = 512 << 20;
+
+std::string DecodeZ85(std::string_view text) {
+  constexpr std::string_view kAlphabet =
+      "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
+  if (text.size() % 5 != 0 || text.find_first_not_of(kAlphabet) != std::string_view::npos) {
+    throw Error(ErrorCode::kCorrupt, "a deletion vector's descriptor is not Z85 text");
+  }
+  std::string bytes;
+  for (; !text.empty(); text.remove_prefix(5)) {
+    uint32_t word = 0;
+    for (const char c : text.substr(0, 5)) word = (word * 85) + kAlphabet.find(c);
+    AppendBigEndian(word, bytes);
+  }
+  return bytes;
+}
+
+RowPositions Load(ObjectStore& store, const std::optional<std::string>& url,
+                  const DeletionVector& vector) {
+  if (vector.size_in_bytes < 0 || vector.size_in_bytes > kMaxVectorBytes ||
+      vector.offset.value_or(0) < 0) {
+    throw Error(ErrorCode::kCorrupt, "its size or offset is out of range");
+  }
+  if (!url)
+    return RowPositions::Parse(DecodeZ85(vector.path_or_inline).substr(0, vector.size_in_bytes));
+  std::string bytes(vector.size_in_bytes + kFrameBytes, '\0');
+  // The protocol says that no offset means 0, but a file's first byte is its format version, and
+  // Delta's own readers start after it.
+  const auto count = store.ReadAt(*url, vector.offset.value_or(1), bytes);
+  if (!count) {
+    throw Error(ErrorCode::kNotFound, "deletion vector file {} is missing", *url)
+        .WithHint("restore it from a backup");
+  }
+  bytes.resize(*count);
+  return RowPositions::ParseFramed(bytes);
+}
+
+}  // namespace
+
+std::optional<std::string> VectorUrl(std::string_view table, const DeletionVector& vector) {
+  const std::string_view text = vector.path_or_inline;
+  if (vector.storage_type == 'i') return std::nullopt;
+  if (vector.storage_type == 'p') return ResolvePath(table, text);
+  if (vector.storage_type != 'u' || text.size() < kEncodedUuidLength) {
+    throw Error(ErrorCode::kCorrupt, "a deletion vector's descriptor is malformed");
+  }
+  const std::string_view prefix = text.substr(0, text.size() - kEncodedUuidLength);
+  return fmt::format("{}/{}{}deletion_vector_{}.bin", table, prefix, prefix.empty() ? "" : "/",
+                     FormatUuid(DecodeZ85(text.substr(prefix.size()))));
+}
+
+RowPositions LoadDeletedRows(ObjectStore& store, std::string_view table,
+                             const DeletionVector& vector) {
+  const std::optional<std::string> url = VectorUrl(table, vector);
+  try {
+    RowPositions rows = Load(store, url, vector);
+    if (rows.Count() != vector.cardinality) {
+      throw Error(ErrorCode::kCorrupt, "it holds {} rows, and the log says {}", rows.Count(),
+                  vector.cardinality);
+    }
+    return rows;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kCorrupt) throw;
+    throw error.In(fmt::format("the deletion vector in {} is damaged", url.value_or("the log")))
+        .WithHint("restore that file from a backup");
+  }
+}
+
+}  // namespace tarn::delta
