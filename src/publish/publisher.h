@@ -66,6 +66,10 @@ struct Backlog {
   std::optional<int64_t> since_ms;
 };
 
+// What a sync would publish, or the Error with which it would refuse. Reads as much as a sync
+// does, and writes nothing. A repaired copy is taken to be as large as its source.
+Publication Preview(ObjectStore& store, const Clock& clock, Options options);
+
 // All progress is kept in storage, so any number of publishers, in any processes, may work on one
 // table. One that lives on remembers the table's manifests, which makes its next Sync cheaper.
 class Publisher {
@@ -92,6 +96,7 @@ class Publisher {
   std::optional<Backlog> FindBacklog(bool check_output) const;
 
  private:
+  friend Publication Preview(ObjectStore& store, const Clock& clock, Options options);
   class State;
   std::unique_ptr<State> state_;
 };

@@ -1,0 +1,1 @@
+tarn_library(publish USES delta iceberg)

@@ -1,0 +1,21 @@
+// A file's column statistics as Iceberg needs them: true of every physical row.
+#pragma once
+#include <cstdint>
+#include <vector>
+
+#include "delta/stats.h"
+#include "publish/footer.h"
+#include "publish/layout.h"
+#include "publish/verdict.h"
+
+namespace tarn::publish {
+
+// Completes the log's `stats` from the footer, and drops what cannot be trusted.
+void SettleStats(const Layout& layout, const Verdict& verdict, const Footer& footer,
+                 bool has_deletion_vector, delta::FileStats& stats);
+
+// The least value of an integer leaf as it is stored, if every row group tells; the greatest
+// int64_t if it holds only nulls.
+std::optional<int64_t> StoredMinimum(const Footer& footer, const StoredField& stored);
+
+}  // namespace tarn::publish

@@ -1,0 +1,137 @@
+#include "publish/copies.h"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "base/error.h"
+#include "base/url.h"
+
+namespace tarn::publish {
+namespace {
+
+constexpr std::string_view kNoteSuffix = ".source";
+
+// Logical names are left out, so that a rename copies nothing.
+void DescribeColumns(const Type& type, std::string& out) {
+  for (const Field& field : type.fields) {
+    fmt::format_to(std::back_inserter(out), "{} {:?} {}(", field.id, field.physical_name,
+                   TypeName(field.type));
+    DescribeColumns(field.type, out);
+    out += ')';
+  }
+}
+
+std::string NoteUrl(std::string_view copy_url) {
+  return fmt::format("{}/{}{}", ParentUrl(copy_url),
+                     BaseName(copy_url).substr(0, Fingerprint::kHexLength), kNoteSuffix);
+}
+
+std::vector<uint64_t> LiveDataKeys(const Manifests& manifests) {
+  std::vector<uint64_t> keys;
+  for (const auto& manifest : manifests)
+    keys.insert(keys.end(), manifest->keys.begin(), manifest->keys.end());
+  std::ranges::sort(keys);
+  return keys;
+}
+
+}  // namespace
+
+std::string CopyUrl(const Context& context, const Layout& layout, const Fingerprint& source_key,
+                    int64_t source_size, std::string_view source_footer) {
+  std::string recipe = fmt::format("{} {} ", source_size, Fingerprint::Of(source_footer).Hex());
+  DescribeColumns(layout.columns, recipe);
+  for (const size_t position : layout.definition.partition_columns)
+    recipe += fmt::format(" {}", position);
+  return fmt::format("{}/{}-{:016x}.parquet", context.output.CopyFolder(), source_key.Hex(),
+                     Fingerprint::Of(recipe).low);
+}
+
+void Copies::CheckRoom(int64_t files, int64_t bytes, std::string_view flaw) {
+  const int64_t limit = context_.options.copy_limit;
+  // Counting again before a refusal notices what another process has deleted.
+  if (!stored_bytes_ || *stored_bytes_ + bytes > limit) {
+    int64_t stored = 0;
+    for (const ObjectInfo& object : context_.store.List(context_.output.CopyFolder(), "")) {
+      if (object.name.ends_with(".parquet")) stored += object.size;
+    }
+    stored_bytes_ = stored;
+  }
+  const int64_t needed = *stored_bytes_ + bytes;
+  if (needed <= limit) return;
+  throw Error(ErrorCode::kLimitExceeded,
+              "Iceberg readers would misread {} of its files ({}), and repaired copies would take "
+              "{}, over the copy limit of {}",
+              files, flaw, FormatByteSize(needed), FormatByteSize(limit))
+      .WithHint(fmt::format(
+          "pass --copy-limit '{}', or make copies needless with REORG TABLE ... APPLY (UPGRADE "
+          "UNIFORM(ICEBERG_COMPAT_VERSION = 2)), which upgrades the table's protocol",
+          FormatByteSize(needed)));
+}
+
+std::string Copies::Owner(std::string_view table_id) const {
+  return Fingerprint::Of(fmt::format("{} {}", table_id, context_.options.table)).Hex();
+}
+
+std::vector<int64_t> Copies::Make(std::span<const Order> orders, const Layout& layout) {
+  std::vector<int64_t> sizes(orders.size());
+  std::atomic<int64_t> done = 0;
+  const std::optional<int64_t> stored_before = std::exchange(stored_bytes_, std::nullopt);
+  // Each holds a row group in memory, so there are few threads even on an object store.
+  ParallelFor(orders.size(), CoreCount() + 2, [&](size_t i, size_t) {
+    const auto& [source, url] = orders[i];
+    sizes[i] = source.size;
+    if (context_.preview) return;
+    context_.store.Put(NoteUrl(url), Owner(layout.definition.table_id) + source.url);
+    try {
+      sizes[i] = WriteRepairedCopy(context_.store, source, layout, url);
+    } catch (const Error& error) {
+      throw error.In(fmt::format("cannot make a repaired copy of {}", source.url));
+    }
+    context_.Report("repairing files", ++done, std::ssize(orders));
+  });
+  if (stored_before) stored_bytes_ = std::accumulate(sizes.begin(), sizes.end(), *stored_before);
+  return sizes;
+}
+
+// A note is a hash of the table that made it, then the source's URL.
+bool Copies::IsOrphan(const ObjectInfo& note_file, const View& view) const {
+  const auto note = context_.store.Get(JoinUrl(context_.output.CopyFolder(), note_file.name));
+  if (!note) return false;
+  // A newer one may be for a re-created table that another publisher is about to show.
+  if (!note->starts_with(Owner(view.bookmark.table_id))) {
+    return note_file.modified_ms <= view.metadata.last_updated_ms;
+  }
+  const std::string source = note->substr(Fingerprint::kHexLength);
+  return !note_file.name.starts_with(Fingerprint::Of(source).Hex()) || !context_.store.Stat(source);
+}
+
+bool Copies::DeleteOrphans(const std::vector<ObjectInfo>& listing, const View& view) {
+  const std::vector<uint64_t> live = LiveDataKeys(view.manifests);
+  std::map<Fingerprint, std::vector<const ObjectInfo*>> by_source;
+  for (const ObjectInfo& object : listing) {
+    const auto key = Fingerprint::FromHex(object.name.substr(0, Fingerprint::kHexLength));
+    if (key && !std::ranges::binary_search(live, key->low)) by_source[*key].push_back(&object);
+  }
+  std::vector<std::vector<const ObjectInfo*>> removed;
+  for (auto& [key, files] : by_source) removed.push_back(std::move(files));
+
+  std::atomic<bool> some_remain = false;
+  ParallelFor(removed.size(), context_.OutputThreads(), [&](size_t i, size_t) {
+    // The note sorts after the copies, so it is the last to go.
+    const ObjectInfo& last = *removed[i].back();
+    if (!last.name.ends_with(kNoteSuffix) || !IsOrphan(last, view)) {
+      some_remain = true;
+      return;
+    }
+    for (const ObjectInfo* file : removed[i]) {
+      context_.store.Delete(JoinUrl(context_.output.CopyFolder(), file->name));
+    }
+  });
+  stored_bytes_.reset();
+  return some_remain;
+}
+
+}  // namespace tarn::publish

@@ -1,0 +1,46 @@
+// The columns that a Parquet file really holds.
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schema/type.h"
+
+namespace tarn::publish {
+
+// How a leaf's values are stored, where that is not simply as Iceberg stores its type.
+enum class Storage : uint8_t {
+  kStandard,
+  kInt96,
+  kMilliseconds,
+  kNanoseconds,
+  kUnsigned,
+  kFixedLength,
+  kAllNull,
+  kForeign,  // no Delta type is stored so
+};
+
+struct StoredField {
+  std::string name;  // "element", "key" or "value" in a list or map
+  std::optional<int32_t> id;
+  Type type;  // without its fields, which are `members`
+  Storage storage = Storage::kStandard;
+  std::string description;  // of a leaf's type, for messages
+  int leaf = -1;            // a leaf's position among the file's leaves
+  bool is_integer = false;  // a leaf that is physically INT32 or INT64
+  std::vector<StoredField> members;
+};
+
+struct FileSchema {
+  StoredField root;
+  // The forms from before the Parquet specification settled on one.
+  bool has_old_lists = false;
+  bool has_old_maps = false;
+};
+
+// Throws kCorrupt.
+FileSchema ParseFileSchema(std::string_view footer);
+
+}  // namespace tarn::publish

@@ -1,0 +1,116 @@
+#include "publish/inspector.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "publish/bounds.h"
+#include "publish/warnings.h"
+
+namespace tarn::publish {
+namespace {
+
+const char* CureFor(ErrorCode code) {
+  if (code == ErrorCode::kNotFound) {
+    return "restore it, or take it out of the table with FSCK REPAIR TABLE";
+  }
+  return code == ErrorCode::kCorrupt ? "restore it from a backup, or rewrite its rows" : "";
+}
+
+// True if the log shows that no value is old enough for the calendar to matter.
+bool IsLoggedAsModern(const Verdict::TimeLeaf& leaf, const Inspection& file) {
+  if (!leaf.stats_position) return false;
+  const ColumnStats& stats = file.stats.columns[*leaf.stats_position];
+  const auto* lower = std::get_if<int64_t>(&stats.lower);
+  if (lower == nullptr) return stats.null_count == file.footer->row_count();
+  // The bound has the column's type, which may be a timestamp where the file has a date.
+  return *lower >= delta::LegacyCalendar::FirstModernValue(leaf.stored->type.kind);
+}
+
+bool IsStoredAsModern(const StoredField& leaf, const Footer& footer) {
+  return leaf.storage == Storage::kStandard &&
+         StoredMinimum(footer, leaf) >= delta::LegacyCalendar::FirstModernValue(leaf.type.kind);
+}
+
+}  // namespace
+
+SourceFile Inspection::AsSource(std::string_view url) const {
+  SourceFile source{.url = std::string(url), .size = size, .verdict = *verdict};
+  footer->VisitKeyValues(
+      [&](std::string_view key, std::string_view value) { source.calendar.Note(key, value); });
+  return source;
+}
+
+void Inspector::Inspect(const delta::FileAction& file, Inspection& result) try {
+  result.size = file.size;
+  result.footer.emplace(footers_.Load(file.url, result.size, result.buffer), result.judged_schema);
+  if (result.footer->schema() != result.judged_schema) Judge(result);
+  layout_.stats_parser.Parse(file.stats, result.stats);
+  SettleStats(layout_, *result.verdict, *result.footer, file.deletion_vector.has_value(),
+              result.stats);
+  result.flaw = result.verdict->flaw;
+  if (HasLegacyValues(file.url, result) && result.flaw.empty()) {
+    result.flaw = "it has dates before 1582 in Spark's legacy calendar";
+  }
+} catch (const Error& error) {
+  if (StatusOf(error.code()).http >= 500 && error.code() != ErrorCode::kCorrupt) throw;
+  throw error.In(fmt::format("data file {}", file.url))
+      .WithHint(error.hint().empty() ? CureFor(error.code()) : error.hint());
+}
+
+void Inspector::Judge(Inspection& result) {
+  const std::scoped_lock lock(mutex_);
+  auto found = verdicts_.find(result.footer->schema());
+  if (found == verdicts_.end()) {
+    auto verdict =
+        std::make_unique<Verdict>(ParseFileSchema(result.footer->bytes()), layout_, names_);
+    found = verdicts_.emplace(result.footer->schema(), std::move(verdict)).first;
+  }
+  result.judged_schema = found->first;
+  result.verdict = found->second.get();
+}
+
+// Rows are read only as a last resort: for a legacy file's column that has no modern lower bound.
+bool Inspector::HasLegacyValues(std::string_view url, Inspection& result) const {
+  std::optional<SourceFile> source;
+  bool found = false;
+  for (const Verdict::TimeLeaf& leaf : result.verdict->time_leaves) {
+    if (IsLoggedAsModern(leaf, result)) continue;
+    if (!source) source.emplace(result.AsSource(url));
+    const StoredField& stored = *leaf.stored;
+    if (!source->UsesLegacyCalendar(stored) || IsStoredAsModern(stored, *result.footer) ||
+        !HoldsLegacyValues(store_, *source, stored)) {
+      continue;
+    }
+    found = true;
+    if (!leaf.stats_position) continue;
+    // Its bounds may be in either calendar.
+    ColumnStats& stats = result.stats.columns[*leaf.stats_position];
+    stats = {.null_count = stats.null_count};
+  }
+  return found;
+}
+
+std::set<int32_t> Inspector::AbsentColumnIds() const {
+  std::set<int32_t> ids;
+  for (const auto& [schema, verdict] : verdicts_)
+    ids.insert(verdict->absent_ids.begin(), verdict->absent_ids.end());
+  return ids;
+}
+
+void Inspector::AddWarnings(StringMap& warnings) const {
+  for (const auto& [schema, verdict] : verdicts_) {
+    if (!verdict->flaw.empty()) continue;
+    if (verdict->schema.has_old_lists) {
+      warnings.emplace(warning::kOldLists,
+                       "some files have Parquet's old two-level lists, on which DuckDB throws; "
+                       "OPTIMIZE without spark.sql.parquet.writeLegacyFormat rewrites them");
+    }
+    if (verdict->schema.has_old_maps) {
+      warnings.emplace(warning::kOldMaps,
+                       "some files have maps whose pairs are not called key_value, on which DuckDB "
+                       "throws; OPTIMIZE from Spark rewrites them");
+    }
+  }
+}
+
+}  // namespace tarn::publish

@@ -1,0 +1,58 @@
+// Looks at Delta data files: one read of each footer, and one judgement of each distinct schema.
+#pragma once
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "delta/actions.h"
+#include "delta/stats.h"
+#include "publish/footer.h"
+#include "publish/layout.h"
+#include "publish/repair.h"
+#include "publish/verdict.h"
+
+namespace tarn::publish {
+
+// What is known of the file last inspected. Each thread reuses one.
+struct Inspection {
+  int64_t size = 0;
+  std::optional<Footer> footer;
+  const Verdict* verdict = nullptr;
+  delta::FileStats stats;
+  std::string_view flaw;  // why it needs a repaired copy; empty if it does not
+
+  std::string buffer;
+  std::string_view judged_schema;
+
+  SourceFile AsSource(std::string_view url) const;
+};
+
+// Safe to share between threads, while nothing else uses `names`.
+class Inspector {
+ public:
+  Inspector(ObjectStore& store, const Layout& layout, NameMapping& names)
+      : store_(store), footers_(store), layout_(layout), names_(names) {}
+
+  // Throws, naming the file, if it is missing or cannot be read as the table's.
+  void Inspect(const delta::FileAction& file, Inspection& result);
+
+  // These are for when all files are inspected.
+  std::set<int32_t> AbsentColumnIds() const;
+  void AddWarnings(StringMap& warnings) const;
+
+ private:
+  void Judge(Inspection& result);
+  bool HasLegacyValues(std::string_view url, Inspection& result) const;
+
+  ObjectStore& store_;
+  FooterLoader footers_;
+  const Layout& layout_;
+  NameMapping& names_;
+  std::mutex mutex_;
+  std::map<std::string, std::unique_ptr<const Verdict>, std::less<>> verdicts_;  // by schema
+};
+
+}  // namespace tarn::publish

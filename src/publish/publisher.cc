@@ -1,0 +1,223 @@
+#include "publish/publisher.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/url.h"
+#include "publish/discarding_store.h"
+#include "publish/draft.h"
+#include "publish/retention.h"
+#include "publish/route.h"
+#include "publish/sweep.h"
+
+namespace tarn::publish {
+namespace {
+
+constexpr int kMostRaces = 100;
+// A long catch-up commits this often, so that being killed loses little.
+constexpr size_t kCommitsPerVersion = 256;
+// Looking for the copies of vacuumed files takes at most this share of the time.
+constexpr int64_t kOrphanHuntShare = 100;
+
+// True if the fault is in the table at one version, and so perhaps not at a later one.
+bool IsTablesFault(const Error& error) {
+  return error.code() == ErrorCode::kCorrupt || StatusOf(error.code()).http < 500;
+}
+
+std::optional<int64_t> Earliest(std::initializer_list<std::optional<int64_t>> times) {
+  std::optional<int64_t> earliest;
+  for (const std::optional<int64_t>& time : times) {
+    if (time && (!earliest || *time < *earliest)) earliest = time;
+  }
+  return earliest;
+}
+
+}  // namespace
+
+class Publisher::State {
+ public:
+  State(ObjectStore& store, const Clock& clock, Options options, bool preview)
+      : context_(store, clock, std::move(options), preview), copies_(context_) {}
+
+  std::shared_ptr<const Publication> Sync() {
+    for (int race = 0; race < kMostRaces; ++race) {
+      const bool remembered = Refresh();
+      if (CatchUp(remembered)) return Last();
+    }
+    throw Error(ErrorCode::kUnavailable, "other publishers keep getting to {} first",
+                context_.output.url())
+        .WithHint("try again, or run fewer of them");
+  }
+
+  std::optional<int64_t> Tidy() {
+    Refresh();
+    if (!Last() || view_.metadata.location != context_.options.table) return std::nullopt;
+    Draft draft(context_, copies_, view_, {});
+    draft.Expire();
+    if (draft.HasChanges() && !Commit(draft)) return context_.clock.NowMs();
+    return Earliest({DeleteOrphanedCopies(), Sweep(context_, view_), NextExpiryMs(view_)});
+  }
+
+  std::shared_ptr<const Publication> Last() const {
+    const std::scoped_lock lock(mutex_);
+    return last_;
+  }
+
+  std::optional<Backlog> FindBacklog(bool check_output) const {
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<const Publication> last = last_;
+    const Bookmark bookmark = last_bookmark_;
+    lock.unlock();
+    if (!last) return Backlog();
+    ObjectStore& store = context_.store;
+    const std::string& table = context_.options.table;
+    // In this order, because a clean-up of the log takes the witness before its successor.
+    const auto next = store.Stat(delta::CommitUrl(table, bookmark.version + 1));
+    const auto witness = store.Stat(JoinUrl(delta::LogFolder(table), bookmark.witness_name));
+    if (!witness || witness->tag != bookmark.witness_tag) return Backlog();
+    if (next) return Backlog{.since_ms = next->modified_ms};
+    if (check_output && !store.Stat(last->metadata_location)) return Backlog();
+    return std::nullopt;
+  }
+
+ private:
+  // Makes the view the newest in storage. Returns true if it was that already.
+  bool Refresh() {
+    const OutputFolder& output = context_.output;
+    if (view_.file.number > 0 && output.IsNewest(view_.file)) return true;
+    if (!view_.manifests.empty()) known_ = std::move(view_.manifests);
+    view_ = View();
+    if (!output.Inspect()) return false;
+    for (int race = 0; race < kMostRaces && view_.file.number == 0; ++race) {
+      const std::optional<MetadataFile> newest = output.FindNewest();
+      if (!newest) return false;
+      view_ = LoadView(context_, *newest).value_or(View());
+    }
+    // Whoever wrote it may have been killed before it moved the hint.
+    if (!context_.preview) output.Settle();
+    if (view_.metadata.location == context_.options.table) Show({});
+    return false;
+  }
+
+  // Returns false if another publisher got there first.
+  bool CatchUp(bool remembered) {
+    const Route route = PlanRoute(context_, view_, remembered);
+    if (route.Empty() && (view_.history_ms || !context_.options.history)) {
+      const std::scoped_lock lock(mutex_);
+      last_bookmark_ = view_.bookmark;
+      return true;
+    }
+    Draft draft(context_, copies_, view_, known_);
+    try {
+      if (!FollowOrSkip(route, draft)) return false;
+    } catch (const Error&) {
+      // What another publisher has moved past, or swept away, is no fault.
+      if (view_.file.number > 0 && !context_.output.IsNewest(view_.file)) return false;
+      if (MayCommit(draft) && !Commit(draft)) return false;
+      throw;
+    }
+    return !draft.HasChanges() || Commit(draft);
+  }
+
+  // A version that cannot be published does not hold up a later one that can.
+  bool FollowOrSkip(const Route& route, Draft& draft) {
+    const int64_t start = route.jump ? route.jump->version : view_.bookmark.version;
+    const int64_t head = start + std::ssize(route.commits);
+    int64_t at = start;
+    try {
+      if (route.jump) Jump(route.jump->log, start, route, draft);
+      for (size_t i = 0; i < route.commits.size(); ++i) {
+        ++at;
+        context_.Report("publishing versions", at - start, head - start);
+        draft.ApplyCommit(route.commits[i]);
+        const bool due = (i + 1) % kCommitsPerVersion == 0;
+        if (due && MayCommit(draft) && !Commit(draft)) return false;
+      }
+    } catch (const Error& error) {
+      if (at == head || !IsTablesFault(error)) throw;
+      const delta::Log log = delta::ListRecentLog(context_.store, context_.options.table);
+      Jump(log, log.Head().value(), at == start ? route : Route(), draft);
+      draft.notices().push_back(fmt::format("Delta versions {} to {} have no snapshot: {}", at,
+                                            *log.Head() - 1, error.message()));
+    }
+    if (context_.options.history && !draft.view().history_ms) draft.KeepHistory(0);
+    return true;
+  }
+
+  void Jump(const delta::Log& log, int64_t version, const Route& route, Draft& draft) const {
+    const Past past = route.jump ? route.jump->past : Past::kKept;
+    draft.JumpTo(log, version, past);
+    if (!route.notice.empty()) draft.notices().push_back(route.notice);
+    if (context_.options.history && past != Past::kKept)
+      draft.KeepHistory(std::ssize(route.commits) + 1);
+  }
+
+  // A history that is being rebuilt must not take readers back in time.
+  bool MayCommit(const Draft& draft) const {
+    const View& next = draft.view();
+    return draft.HasChanges() && (next.bookmark.version >= view_.bookmark.version ||
+                                  next.metadata.table_uuid != view_.metadata.table_uuid);
+  }
+
+  bool Commit(Draft& draft) {
+    if (!draft.Commit()) return false;
+    view_ = draft.view();
+    known_.clear();
+    Show(draft.notices());
+    return true;
+  }
+
+  void Show(const std::vector<std::string>& notices) {
+    auto publication = std::make_shared<Publication>(Describe(view_));
+    std::ranges::copy(notices, std::back_inserter(publication->warnings));
+    const std::scoped_lock lock(mutex_);
+    last_ = std::move(publication);
+    last_bookmark_ = view_.bookmark;
+  }
+
+  // Returns when to look again.
+  std::optional<int64_t> DeleteOrphanedCopies() {
+    const int64_t start_ms = context_.clock.NowMs();
+    if (start_ms < next_orphan_hunt_ms_) return next_orphan_hunt_ms_;
+    const std::vector<ObjectInfo> listing = context_.store.List(context_.output.CopyFolder(), "");
+    if (listing.empty()) return std::nullopt;
+    LoadDetails(context_, known_, view_);
+    const bool some_remain = copies_.DeleteOrphans(listing, view_);
+    const int64_t took_ms = context_.clock.NowMs() - start_ms;
+    next_orphan_hunt_ms_ = took_ms < 20 ? 0 : start_ms + (kOrphanHuntShare * took_ms);
+    if (!some_remain) return std::nullopt;
+    return std::max(next_orphan_hunt_ms_, start_ms + kMinuteMs);
+  }
+
+  const Context context_;
+  Copies copies_;
+  View view_;
+  Manifests known_;  // of a view that another publisher has moved past
+  int64_t next_orphan_hunt_ms_ = 0;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Publication> last_;
+  Bookmark last_bookmark_;
+};
+
+Publication Preview(ObjectStore& store, const Clock& clock, Options options) {
+  DiscardingStore discarding(store);
+  return *Publisher::State(discarding, clock, std::move(options), /*preview=*/true).Sync();
+}
+
+Publisher::Publisher(ObjectStore& store, const Clock& clock, Options options)
+    : state_(std::make_unique<State>(store, clock, std::move(options), /*preview=*/false)) {}
+
+Publisher::~Publisher() = default;
+
+std::shared_ptr<const Publication> Publisher::Sync() { return state_->Sync(); }
+
+std::optional<int64_t> Publisher::Tidy() { return state_->Tidy(); }
+
+std::shared_ptr<const Publication> Publisher::Last() const { return state_->Last(); }
+
+std::optional<Backlog> Publisher::FindBacklog(bool check_output) const {
+  return state_->FindBacklog(check_output);
+}
+
+}  // namespace tarn::publish

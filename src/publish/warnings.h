@@ -1,0 +1,22 @@
+// What a table's readers should know, by topic. Warnings are kept in the view's properties, so a
+// sync that has nothing to do still gives them.
+#pragma once
+#include <string_view>
+
+namespace tarn::publish::warning {
+
+// These follow from the table's definition and its place.
+inline constexpr std::string_view kVoid = "void";
+inline constexpr std::string_view kCollations = "collations";
+inline constexpr std::string_view kFormat3 = "format-3";
+inline constexpr std::string_view kSettings = "settings";
+inline constexpr std::string_view kBuckets = "buckets";
+
+// These follow from files, and stay until every file is checked again.
+inline constexpr std::string_view kCopies = "copies";
+inline constexpr std::string_view kOldLists = "old-lists";
+inline constexpr std::string_view kOldMaps = "old-maps";
+inline constexpr std::string_view kTimeZone = "time-zone";
+inline constexpr std::string_view kOutsideFiles = "outside-files";
+
+}  // namespace tarn::publish::warning
