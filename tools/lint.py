@@ -35,8 +35,8 @@ def findings(files: list[Path], fix: bool) -> Iterator[str]:
     yield complaints("lint/bin/clang-format", "--Werror", "-i" if fix else "--dry-run", files=cxx)
     for source in cxx:
         yield from layers.violations(source)
-    yield complaints("test/bin/ruff", "check", "--fix" if fix else "--no-fix", files=python)
     yield complaints("test/bin/ruff", "format", "--quiet" if fix else "--diff", files=python)
+    yield complaints("test/bin/ruff", "check", "--fix" if fix else "--no-fix", files=python)
     yield complaints("lint/bin/shellcheck", "--external-sources", files=shell)
     yield complaints("test/bin/mypy", files=typed)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
