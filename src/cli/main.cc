@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "cli/report.h"
 #include "cli/verbs.h"
 
 namespace tarn::cli {
@@ -14,13 +15,9 @@ namespace {
 std::vector<Verb> Verbs() {
   return {
       // In the order that help lists them.
+      SyncVerb(),
+      CheckVerb(),
   };
-}
-
-int Report(const Error& error) {
-  fmt::print(stderr, "error: {}\n", error.message());
-  if (!error.hint().empty()) fmt::print(stderr, "hint: {}\n", error.hint());
-  return StatusOf(error.code()).exit_code;
 }
 
 int Run(int argc, const char* const* argv) {

@@ -1,0 +1,45 @@
+#include "delta/discovery.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/parallel.h"
+#include "base/url.h"
+#include "delta/log.h"
+
+namespace tarn::delta {
+
+bool IsDeltaTable(ObjectStore& store, std::string_view url) {
+  // Nearly every log has one of these, which spares listing a long one.
+  if (store.Stat(CommitUrl(url, 0))) return true;
+  if (store.Stat(JoinUrl(LogFolder(url), "_last_checkpoint"))) return true;
+  return ListLogFrom(store, url, 0).Head().has_value();
+}
+
+std::vector<std::string> FindTables(ObjectStore& store, std::string_view folder) {
+  constexpr int kDeepest = 32;
+  std::mutex mutex;
+  std::vector<std::string> tables;
+  std::vector<std::string> next = {std::string(folder)};
+  for (int depth = 0; !next.empty(); ++depth) {
+    if (depth > kDeepest) {
+      throw Error(ErrorCode::kLimitExceeded, "{} lies more than {} folders deep", next.front(),
+                  kDeepest)
+          .WithHint("remove any link that loops, or give a folder nearer to the tables");
+    }
+    const std::vector<std::string> level = std::exchange(next, {});
+    ParallelFor(level.size(), CoreCount() * store.RequestsPerCore(folder), [&](size_t i, size_t) {
+      const bool is_table = IsDeltaTable(store, level[i]);
+      const auto children = is_table ? std::vector<ObjectInfo>() : store.List(level[i], "");
+      const std::scoped_lock lock(mutex);
+      if (is_table) tables.push_back(level[i]);
+      for (const ObjectInfo& child : children) {
+        if (child.is_folder) next.push_back(JoinUrl(level[i], child.name));
+      }
+    });
+  }
+  std::ranges::sort(tables);
+  return tables;
+}
+
+}  // namespace tarn::delta
