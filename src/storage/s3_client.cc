@@ -22,7 +22,6 @@ using Aws::Http::HttpResponseCode;
 constexpr int kMaxAttempts = 6;
 constexpr int kMaxUnansweredAttempts = 4;  // each may have waited for a time-out
 constexpr int kConnectTimeoutMs = 5'000;
-constexpr int kStallTimeoutMs = 20'000;  // with no byte moving
 
 // The SDK runs a rules engine for every request, though its answer does not depend on the key.
 class CachedEndpoints final : public Aws::S3::Endpoint::S3EndpointProvider {
@@ -46,14 +45,14 @@ class CachedEndpoints final : public Aws::S3::Endpoint::S3EndpointProvider {
   mutable std::map<std::string, Aws::Endpoint::ResolveEndpointOutcome> known_;
 };
 
-Aws::S3::S3ClientConfiguration Configure(const std::string& endpoint) {
+Aws::S3::S3ClientConfiguration Configure(const std::string& endpoint, int stall_timeout_ms) {
   // The instance metadata service knows nothing of another store's region, and is slow to miss.
   Aws::S3::S3ClientConfiguration config({.shouldDisableIMDS = !endpoint.empty()});
   config.endpointOverride = endpoint;
   config.useVirtualAddressing = endpoint.empty();
   config.maxConnections = 2 * kS3RequestsPerCore * CoreCount();
   config.connectTimeoutMs = kConnectTimeoutMs;
-  config.requestTimeoutMs = kStallTimeoutMs;
+  config.requestTimeoutMs = stall_timeout_ms;
   config.allowSystemProxy = true;
   config.disableExpectHeader = true;
   // Tarn retries, because a conditional write must know what became of each attempt.
@@ -72,7 +71,8 @@ bool IsUnanswered(const Aws::S3::S3Error& error) {
 
 }  // namespace
 
-S3Client::S3Client(const S3Settings& settings) : endpoint_(settings.endpoint) {
+S3Client::S3Client(const S3Settings& settings)
+    : endpoint_(settings.endpoint), first_backoff_ms_(settings.first_backoff_ms) {
   options_.httpOptions.installSigPipeHandler = true;
   options_.httpOptions.compliantRfc3986Encoding = true;
   options_.httpOptions.preservePathSeparators = true;
@@ -88,7 +88,7 @@ S3Client::S3Client(const S3Settings& settings) : endpoint_(settings.endpoint) {
     credentials_ = std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(
         settings.access_key_id, settings.secret_access_key);
   }
-  const Aws::S3::S3ClientConfiguration config = Configure(endpoint_);
+  const Aws::S3::S3ClientConfiguration config = Configure(endpoint_, settings.stall_timeout_ms);
   region_ = config.region;
   client_ = std::make_unique<Aws::S3::S3Client>(credentials_, std::make_shared<CachedEndpoints>(),
                                                 config);
@@ -100,8 +100,8 @@ S3Client::~S3Client() {
   Aws::ShutdownAPI(options_);
 }
 
-void S3Client::BackOff(int attempt) {
-  const int64_t longest_ms = int64_t{100} << std::min(attempt, 5);
+void S3Client::BackOff(int attempt) const {
+  const int64_t longest_ms = int64_t{first_backoff_ms_} << std::min(attempt, 5);
   std::this_thread::sleep_for(std::chrono::milliseconds(RandomId() % longest_ms));
 }
 
@@ -111,7 +111,7 @@ bool S3Client::MayHaveActed(const Aws::S3::S3Error& error) {
   return IsUnanswered(error) || (status > 0 && !refused);
 }
 
-bool S3Client::WaitToRetry(const Aws::S3::S3Error& error, int attempt) {
+bool S3Client::WaitToRetry(const Aws::S3::S3Error& error, int attempt) const {
   const bool passing = error.ShouldRetry() ||
                        error.GetResponseCode() >= HttpResponseCode::INTERNAL_SERVER_ERROR ||
                        error.GetExceptionName() == "ConditionalRequestConflict";

@@ -39,15 +39,16 @@ class S3Client {
                 bool in_doubt = false) const;
 
   // Sleeps for a random time that doubles with each attempt.
-  static void BackOff(int attempt);
+  void BackOff(int attempt) const;
 
  private:
   static bool MayHaveActed(const Aws::S3::S3Error& error);
-  static bool WaitToRetry(const Aws::S3::S3Error& error, int attempt);
+  bool WaitToRetry(const Aws::S3::S3Error& error, int attempt) const;
   std::string HintFor(const Aws::S3::S3Error& error, std::string_view bucket) const;
 
   Aws::SDKOptions options_;
   std::string endpoint_;  // empty for AWS itself
+  int first_backoff_ms_;
   std::string region_;
   std::shared_ptr<Aws::Auth::AWSCredentialsProvider> credentials_;
   std::unique_ptr<Aws::S3::S3Client> client_;

@@ -33,11 +33,21 @@ constexpr const char* kWriteIdKey = "tarn-write-id";
 
 std::string KeyOf(std::string_view url) {
   const std::string_view path = SplitUrl(url).path;
+  // curl would resolve these, and so ask for another key, perhaps in another bucket.
+  if (path.find("/./") != std::string_view::npos || path.find("/../") != std::string_view::npos ||
+      path.ends_with("/.") || path.ends_with("/..")) {
+    throw Error(ErrorCode::kStorage, "cannot reach {}: a part of its path is . or ..", url)
+        .WithHint("write the path without them");
+  }
   return std::string(path.substr(path.empty() ? 0 : 1));
 }
 
+// A request with no key acts on the bucket itself: it would list, create or delete it.
+bool IsBucket(std::string_view url) { return SplitUrl(url).path.size() <= 1; }
+
 template <typename Request>
 Request RequestFor(std::string_view url) {
+  if (IsBucket(url)) throw Error(ErrorCode::kStorage, "{} is a bucket, not an object", url);
   Request request;
   request.SetBucket(std::string(SplitUrl(url).authority));
   request.SetKey(KeyOf(url));
@@ -60,7 +70,12 @@ auto SendBody(const S3Client& client, Request& request, std::string_view bytes, 
         request.SetContentLength(static_cast<int64_t>(bytes.size()));
         request.SetContentType("application/octet-stream");
         request.SetBody(body);
-        return send(sdk);
+        int64_t sent = 0;
+        request.SetDataSentEventHandler([&](const auto*, int64_t count) { sent += count; });
+        auto outcome = send(sdk);
+        // When a kept connection dies unanswered, curl sends the request again and says nothing.
+        if (in_doubt != nullptr && sent > std::ssize(bytes)) *in_doubt = true;
+        return outcome;
       },
       in_doubt);
 }
@@ -162,6 +177,8 @@ class S3Store final : public ObjectStore {
 
   std::optional<size_t> ReadAt(std::string_view url, int64_t offset,
                                std::span<char> into) override {
+    if (IsBucket(url)) return std::nullopt;
+    if (offset < 0) throw Error(ErrorCode::kStorage, "cannot read {} from offset {}", url, offset);
     auto request = RequestFor<model::GetObjectRequest>(url);
     request.SetRange(
         fmt::format("bytes={}-{}", offset, offset + std::max<size_t>(into.size(), 1) - 1));
@@ -199,9 +216,17 @@ class S3Store final : public ObjectStore {
       const auto outcome =
           client_.Retry([&](const Sdk& sdk) { return sdk.ListObjectsV2(request); });
       if (!outcome.IsSuccess()) throw client_.Explain(outcome.GetError(), "list", folder);
-      AddPage(outcome.GetResult(), prefix, objects);
-      if (!outcome.GetResult().GetIsTruncated()) break;
-      request.SetContinuationToken(outcome.GetResult().GetNextContinuationToken());
+      const model::ListObjectsV2Result& page = outcome.GetResult();
+      const std::string& next = page.GetNextContinuationToken();
+      // The SDK reads any reply at all, such as a proxy's welcome page, as an empty listing.
+      if (page.GetName().empty() ||
+          (page.GetIsTruncated() && (next.empty() || next == request.GetContinuationToken()))) {
+        throw Error(ErrorCode::kStorage, "cannot list {}: the reply is not an S3 listing", folder)
+            .WithHint("check that AWS_ENDPOINT_URL names an S3 server");
+      }
+      AddPage(page, prefix, objects);
+      if (!page.GetIsTruncated()) break;
+      request.SetContinuationToken(next);
     }
     // S3 orders a folder by its name and a slash. This also drops the marker of `folder` itself.
     std::erase_if(objects, [&](const ObjectInfo& object) { return object.name <= after; });
@@ -231,7 +256,7 @@ class S3Store final : public ObjectStore {
           PutIf(url, *bytes, old ? std::optional(old->GetETag()) : std::nullopt);
       if (result == Conditional::kWritten) return;
       if (result == Conditional::kRefusedOrReplaced) throw LostReply(url, "it has changed since");
-      S3Client::BackOff(attempt / 4);
+      client_.BackOff(attempt / 4);
     }
     throw Error(ErrorCode::kStorage, "cannot update {}: other writers keep changing it", url)
         .WithHint("try again");
@@ -242,6 +267,7 @@ class S3Store final : public ObjectStore {
   }
 
   void Delete(std::string_view url) override {
+    if (IsBucket(url)) return;
     const auto request = RequestFor<model::DeleteObjectRequest>(url);
     bool in_doubt = false;
     const auto outcome =
@@ -280,6 +306,7 @@ class S3Store final : public ObjectStore {
   }
 
   std::optional<model::GetObjectResult> GetObject(std::string_view url) const {
+    if (IsBucket(url)) return std::nullopt;
     const auto request = RequestFor<model::GetObjectRequest>(url);
     auto outcome = client_.Retry([&](const Sdk& sdk) { return sdk.GetObject(request); });
     if (outcome.IsSuccess()) return outcome.GetResultWithOwnership();
@@ -288,7 +315,7 @@ class S3Store final : public ObjectStore {
   }
 
   std::optional<model::HeadObjectResult> HeadObject(std::string_view url) const {
-    if (KeyOf(url).empty()) return std::nullopt;  // a bucket is a folder
+    if (IsBucket(url)) return std::nullopt;
     const auto request = RequestFor<model::HeadObjectRequest>(url);
     auto outcome = client_.Retry([&](const Sdk& sdk) { return sdk.HeadObject(request); });
     if (outcome.IsSuccess()) return outcome.GetResultWithOwnership();
@@ -316,7 +343,8 @@ class S3Store final : public ObjectStore {
         !(etag && MeansAbsent(error))) {
       throw client_.Explain(error, "write", url, in_doubt);
     }
-    if (!in_doubt) return Conditional::kRefused;
+    // An empty body leaves no trace of having been sent twice.
+    if (!in_doubt && !bytes.empty()) return Conditional::kRefused;
     // The object in the way may be this call's own earlier attempt.
     return WriteIdOf(url) == write_id ? Conditional::kWritten : Conditional::kRefusedOrReplaced;
   }

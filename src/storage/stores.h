@@ -15,6 +15,8 @@ struct S3Settings {
   std::string endpoint;
   std::string access_key_id;
   std::string secret_access_key;
+  int stall_timeout_ms = 20'000;  // for a request with no byte moving
+  int first_backoff_ms = 100;     // the longest wait before the first retry
 };
 
 // Serves s3:// URLs.
