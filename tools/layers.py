@@ -14,7 +14,7 @@ LAYERS = [
     {"catalog"},
     {"maintain", "federation"},
     {"engine"},
-    {"table", "publish"},
+    {"table", "publish", "verify"},
     {"delta", "iceberg", "metastore"},
     {"storage", "schema", "avro"},
     {"base"},
