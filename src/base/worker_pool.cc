@@ -1,0 +1,100 @@
+#include "base/worker_pool.h"
+
+#include <chrono>
+
+#include "base/log.h"
+
+namespace tarn {
+namespace {
+
+// Takes the task, so that whatever it holds is also released outside the lock.
+void RunUnlocked(Task& task, std::unique_lock<std::mutex>& lock) {
+  lock.unlock();
+  if (const auto error = Attempt(std::exchange(task, nullptr))) {
+    Log(LogLevel::kError, "task failed").With("error", error->what());
+  }
+  lock.lock();
+}
+
+}  // namespace
+
+int64_t SteadyMs() {
+  return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+}
+
+std::optional<Error> Attempt(const std::function<void()>& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return Error(ErrorCode::kInternal, "{}", error.what());
+  }
+}
+
+void WorkerPool::Post(Task task) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (stopped_) return;
+    tasks_.push_back(std::move(task));
+    if (threads_.size() < std::min(running_ + tasks_.size(), max_threads_)) {
+      threads_.emplace_back([this] { Work(); });
+    }
+  }
+  posted_.notify_one();
+}
+
+void WorkerPool::Stop() {
+  std::deque<Task> dropped;
+  {
+    const std::scoped_lock lock(mutex_);
+    stopped_ = true;
+    dropped.swap(tasks_);
+  }
+  posted_.notify_all();
+  threads_.clear();
+}
+
+void WorkerPool::Work() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    posted_.wait(lock, [this] { return stopped_ || !tasks_.empty(); });
+    if (stopped_) return;
+    Task task = std::move(tasks_.front());
+    tasks_.pop_front();
+    ++running_;
+    RunUnlocked(task, lock);
+    --running_;
+  }
+}
+
+void Timer::At(int64_t steady_ms, Task task) {
+  const std::scoped_lock lock(mutex_);
+  const auto added = tasks_.emplace(steady_ms, std::move(task));
+  if (added == tasks_.begin()) changed_.notify_one();
+}
+
+void Timer::Stop() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopped_ = true;
+  }
+  changed_.notify_one();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Timer::Work() {
+  std::unique_lock lock(mutex_);
+  while (!stopped_) {
+    if (tasks_.empty()) {
+      changed_.wait(lock);
+    } else if (const int64_t wait_ms = tasks_.begin()->first - SteadyMs(); wait_ms > 0) {
+      changed_.wait_for(lock, std::chrono::milliseconds(wait_ms));
+    } else {
+      RunUnlocked(tasks_.extract(tasks_.begin()).mapped(), lock);
+    }
+  }
+}
+
+}  // namespace tarn

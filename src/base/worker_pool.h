@@ -1,0 +1,71 @@
+// Threads for work that blocks, and for work that is due later.
+#pragma once
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "base/error.h"
+
+namespace tarn {
+
+// Milliseconds on a clock that is never set back.
+int64_t SteadyMs();
+
+// Runs `work`, and returns what it threw, if anything.
+std::optional<Error> Attempt(const std::function<void()>& work);
+
+using Task = std::function<void()>;
+
+// Runs tasks in order of arrival, and starts a thread only when all the others are busy. What a
+// task throws is logged.
+class WorkerPool {
+ public:
+  explicit WorkerPool(size_t max_threads) : max_threads_(max_threads) {}
+  ~WorkerPool() { Stop(); }
+
+  void Post(Task task);
+
+  // Waits for the running tasks. The rest, and any posted later, are dropped.
+  void Stop();
+
+ private:
+  void Work();
+
+  const size_t max_threads_;
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::deque<Task> tasks_;
+  size_t running_ = 0;
+  bool stopped_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+// Runs tasks at their times on one thread, so they must not block.
+class Timer {
+ public:
+  Timer() : thread_([this] { Work(); }) {}
+  ~Timer() { Stop(); }
+
+  void At(int64_t steady_ms, Task task);
+
+  // Waits for the running task. No other runs after it.
+  void Stop();
+
+ private:
+  void Work();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::multimap<int64_t, Task> tasks_;
+  bool stopped_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace tarn
