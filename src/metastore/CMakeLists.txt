@@ -1,0 +1,2 @@
+find_library(SQLITE sqlite3 REQUIRED)
+tarn_library(metastore USES base LIBRARIES ${SQLITE})

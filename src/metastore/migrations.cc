@@ -1,0 +1,79 @@
+#include "metastore/migrations.h"
+
+#include <array>
+
+#include "base/error.h"
+
+namespace tarn::metastore {
+namespace {
+
+// Text is compared byte by byte. The columns are described with their rows, in queries.h.
+constexpr auto kSteps = std::to_array<std::string_view>({
+    R"(
+CREATE TABLE namespaces (
+  id TEXT PRIMARY KEY,
+  parent_key TEXT NOT NULL,
+  name_key TEXT NOT NULL,
+  name TEXT NOT NULL,
+  properties TEXT NOT NULL,
+  UNIQUE (parent_key, name_key)
+);
+
+CREATE TABLE relations (
+  id TEXT PRIMARY KEY,
+  kind TEXT NOT NULL CHECK (kind IN ('table', 'view')),
+  namespace_id TEXT NOT NULL,
+  name_key TEXT NOT NULL,
+  name TEXT NOT NULL,
+  metadata_location TEXT NOT NULL,
+  managed_folder TEXT NOT NULL,
+  state TEXT NOT NULL CHECK (state IN ('live', 'dropped', 'doomed', 'purging')),
+  expires_ms BIGINT NOT NULL
+);
+CREATE UNIQUE INDEX relations_by_name ON relations (namespace_id, name_key) WHERE state = 'live';
+CREATE INDEX relations_by_expiry ON relations (expires_ms) WHERE state <> 'live';
+
+CREATE TABLE claims (
+  url TEXT PRIMARY KEY,
+  relation_id TEXT NOT NULL REFERENCES relations (id) ON DELETE CASCADE
+);
+CREATE INDEX claims_by_relation ON claims (relation_id);
+
+CREATE TABLE unsynced_files (
+  number BIGINT NOT NULL,
+  url TEXT NOT NULL,
+  bytes BYTEA NOT NULL
+);
+
+CREATE TABLE receipts (
+  request_key TEXT PRIMARY KEY,
+  fingerprint TEXT NOT NULL,
+  expires_ms BIGINT NOT NULL,
+  status BIGINT NOT NULL,
+  metadata_location TEXT NOT NULL,
+  body TEXT NOT NULL
+);
+CREATE INDEX receipts_by_expiry ON receipts (expires_ms);
+)",
+});
+
+}  // namespace
+
+std::span<const std::string_view> Migrations() { return kSteps; }
+
+void Migrate(Connection& db, std::span<const std::string_view> steps) {
+  db.Script("CREATE TABLE IF NOT EXISTS migrations (number BIGINT PRIMARY KEY)");
+  const int64_t applied = db.Query("SELECT count(*) FROM migrations").front().Number(0);
+  if (applied > std::ssize(steps)) {
+    throw Error(ErrorCode::kUnsupported,
+                "the metastore has schema {}, and this program knows only up to {}", applied,
+                steps.size())
+        .WithHint("run the newer Tarn that last used it");
+  }
+  for (int64_t done = applied; done < std::ssize(steps); ++done) {
+    db.Script(std::string(steps[done]));
+    db.Execute("INSERT INTO migrations VALUES ($1)", {done + 1});
+  }
+}
+
+}  // namespace tarn::metastore
