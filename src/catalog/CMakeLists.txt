@@ -1,0 +1,2 @@
+find_package(ZLIB REQUIRED)
+tarn_library(catalog USES base storage iceberg metastore publish LIBRARIES ZLIB::ZLIB)

@@ -1,0 +1,83 @@
+#include "catalog/catalog.h"
+
+#include <openssl/crypto.h>
+
+#include <algorithm>
+
+#include "catalog/admin_token.h"
+#include "catalog/purge.h"
+
+namespace tarn::catalog {
+
+Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
+    : context_{.store = store, .clock = clock, .settings = std::move(settings)},
+      admin_token_(LoadAdminToken(context_.settings.home)),
+      ledger_(context_.settings.home, clock),
+      files_(store, ledger_.metastore()),
+      namespaces_(context_.settings, ledger_),
+      relations_(context_, ledger_, files_),
+      tables_(context_, relations_, files_),
+      views_(clock, relations_, files_) {
+  context_.is_mounted = [this](std::string_view url) {
+    return std::ranges::any_of(mounts_, [&](const auto& mount) { return mount->Holds(url); });
+  };
+  context_.on_activity = [this](TablePtr table) {
+    const std::scoped_lock lock(active_mutex_);
+    active_.insert(std::move(table));
+  };
+  catalogs_.try_emplace(std::string(kMainCatalog));
+  for (const MountSpec& spec : context_.settings.mounts) {
+    mounts_.push_back(std::make_unique<Mount>(context_, spec));
+    if (catalogs_[spec.catalog].emplace(spec.schema, mounts_.back().get()).second) continue;
+    throw Error(ErrorCode::kInvalidArgument, "{}.{} is mounted twice", spec.catalog, spec.schema)
+        .WithHint("give each folder a schema of its own");
+  }
+}
+
+Catalog::~Catalog() { Stop(); }
+
+Principal Catalog::Authenticate(std::string_view token) const {
+  if (token.size() == admin_token_.size() &&
+      CRYPTO_memcmp(token.data(), admin_token_.data(), token.size()) == 0) {
+    return {.name = "admin"};
+  }
+  throw Error(ErrorCode::kUnauthenticated, "Not authorized: the bearer token is {}",
+              token.empty() ? "missing" : "not valid")
+      .WithHint("set the client's token to the contents of admin.token in the server's home");
+}
+
+std::optional<std::string> Catalog::FindCatalog(std::string_view name) const {
+  const auto found = catalogs_.find(FoldName(name));
+  return found == catalogs_.end() ? std::nullopt : std::optional(found->first);
+}
+
+Mount* Catalog::FindMount(const NamespaceName& name) const {
+  const auto schemas = catalogs_.find(name.catalog);
+  if (schemas == catalogs_.end() || name.levels.size() != 1) return nullptr;
+  const auto found = schemas->second.find(FoldName(name.levels.front()));
+  return found == schemas->second.end() ? nullptr : found->second;
+}
+
+void Catalog::Expire() {
+  ledger_.ForgetExpiredReceipts();
+  PurgeExpired(context_, ledger_.metastore(), files_);
+}
+
+std::set<TablePtr> Catalog::TakeActiveTables() {
+  const std::scoped_lock lock(active_mutex_);
+  return std::exchange(active_, {});
+}
+
+void Catalog::Stop() {
+  const auto abandon = [this] {
+    for (const auto& mount : mounts_) mount->Abandon(ShuttingDown());
+  };
+  context_.stopping = true;
+  abandon();
+  context_.timer.Stop();
+  context_.looks.Stop();
+  context_.catch_ups.Stop();
+  abandon();  // whatever arrived meanwhile
+}
+
+}  // namespace tarn::catalog

@@ -1,0 +1,75 @@
+// Who may ask, and what each name means. Every door into the server goes through here.
+#pragma once
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "catalog/context.h"
+#include "catalog/ledger.h"
+#include "catalog/mount.h"
+#include "catalog/namespaces.h"
+#include "catalog/tables.h"
+#include "catalog/views.h"
+
+namespace tarn::catalog {
+
+// Safe to share between threads. Its own calls do not block, unless they say so.
+class Catalog {
+ public:
+  // Reads or makes the admin token and the metastore, and touches no mount. Throws
+  // kInvalidArgument for settings that contradict each other.
+  Catalog(ObjectStore& store, const Clock& clock, Settings settings);
+  ~Catalog();
+
+  // Throws kUnauthenticated.
+  Principal Authenticate(std::string_view token) const;
+
+  // Returns the name as the catalog spells it, or nullopt if there is no such catalog.
+  std::optional<std::string> FindCatalog(std::string_view name) const;
+  // Returns null unless the namespace is a mount. Its tables are there, and in none of the rest.
+  Mount* FindMount(const NamespaceName& name) const;
+
+  const Settings& settings() const { return context_.settings; }
+  Ledger& ledger() { return ledger_; }
+  Namespaces& namespaces() { return namespaces_; }
+  Relations& relations() { return relations_; }
+  Tables& tables() { return tables_; }
+  Views& views() { return views_; }
+  const std::vector<std::unique_ptr<Mount>>& mounts() const { return mounts_; }
+
+  // The tables that were found, or caught up by a load, since the last call.
+  std::set<TablePtr> TakeActiveTables();
+
+  // For background work: these two block.
+  void SyncFiles() { files_.Sync(); }
+  // Forgets old idempotency keys, and ends the recovery of what was dropped long enough ago.
+  void Expire();
+
+  // Abandons the work in hand, and fails the requests that wait for it.
+  void Stop();
+  bool stopping() const { return context_.stopping; }
+
+ private:
+  Context context_;
+  const std::string admin_token_;
+  Ledger ledger_;
+  MetadataFiles files_;
+  Namespaces namespaces_;
+  Relations relations_;
+  Tables tables_;
+  Views views_;
+
+  std::vector<std::unique_ptr<Mount>> mounts_;
+  // By folded name: catalog, then schema.
+  std::map<std::string, std::map<std::string, Mount*>> catalogs_;
+
+  std::mutex active_mutex_;
+  std::set<TablePtr> active_;
+};
+
+}  // namespace tarn::catalog

@@ -1,0 +1,36 @@
+// What the parts of one catalog share.
+#pragma once
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "base/clock.h"
+#include "base/worker_pool.h"
+#include "catalog/settings.h"
+#include "storage/object_store.h"
+
+namespace tarn::catalog {
+
+class MountedTable;
+
+inline Error ShuttingDown() { return {ErrorCode::kUnavailable, "the server is shutting down"}; }
+
+struct Context {
+  ObjectStore& store;
+  const Clock& clock;
+  const Settings settings;
+  // True for a URL that lies in some mounted table. It may read storage.
+  std::function<bool(std::string_view url)> is_mounted;
+  // Told of each table that is found, and of each that a load has caught up.
+  std::function<void(std::shared_ptr<MountedTable>)> on_activity;
+
+  std::atomic<bool> stopping = false;
+  // A mount or a table takes one thread of each pool at most, so a slow one cannot starve the
+  // rest. Looks are kept apart from catch-ups, which may take minutes and much memory.
+  WorkerPool looks{64};
+  WorkerPool catch_ups{16};
+  Timer timer;
+};
+
+}  // namespace tarn::catalog

@@ -1,0 +1,44 @@
+#include "catalog/ledger.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace tarn::catalog {
+
+using metastore::Connection;
+
+Ledger::Ledger(const std::string& home, const Clock& clock)
+    : clock_(clock), metastore_([&] { return metastore::OpenSqlite(home + "/metastore.db"); }) {}
+
+void Ledger::Write(Caller& caller, const metastore::Metastore::Work& work) {
+  metastore_.Write([&](Connection& db) {
+    work(db);
+    if (!caller.receipt.request_key.empty()) InsertReceipt(db, caller.receipt);
+  });
+  caller.receipt_kept = true;
+}
+
+KeyLocks::Guard Ledger::UseKey(Caller& caller, std::string_view key, std::string fingerprint) {
+  // Each principal has keys of its own, so that none can be given another's answer.
+  caller.receipt = {.request_key = fmt::format("{} {}", AsciiLower(key), caller.principal.name),
+                    .fingerprint = std::move(fingerprint),
+                    .expires_ms = clock_.NowMs() + 2 * kRequestKeyLifetimeMs,
+                    .status = 200};
+  return keys_in_use_.Lock({caller.receipt.request_key});
+}
+
+std::optional<metastore::Receipt> Ledger::FindReceipt(const Caller& caller) {
+  std::optional<metastore::Receipt> receipt;
+  Read([&](Connection& db) { receipt = metastore::FindReceipt(db, caller.receipt.request_key); });
+  if (receipt && receipt->fingerprint != caller.receipt.fingerprint) {
+    throw Error(ErrorCode::kInvalidArgument, "this Idempotency-Key came with a different request")
+        .WithHint("make a new key for each operation");
+  }
+  return receipt;
+}
+
+void Ledger::ForgetExpiredReceipts() {
+  metastore_.Write([&](Connection& db) { DeleteExpiredReceipts(db, clock_.NowMs()); });
+}
+
+}  // namespace tarn::catalog

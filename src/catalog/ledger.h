@@ -1,0 +1,55 @@
+// Makes changes on a caller's behalf. Whatever must be recorded with a change is recorded here, in
+// the change's own transaction.
+#pragma once
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "catalog/key_locks.h"
+#include "metastore/metastore.h"
+#include "metastore/queries.h"
+
+namespace tarn::catalog {
+
+// Clients may repeat a key for this long. Receipts are kept for twice as long.
+inline constexpr int64_t kRequestKeyLifetimeMs = 30 * kMinuteMs;
+
+struct Principal {
+  std::string name;
+};
+
+// One request.
+struct Caller {
+  Principal principal;
+  // What a repeat of the request is to be told. It is kept only if it has a key.
+  metastore::Receipt receipt;
+  bool receipt_kept = false;
+};
+
+// Safe to share between threads. Its calls block.
+class Ledger {
+ public:
+  Ledger(const std::string& home, const Clock& clock);
+
+  metastore::Metastore& metastore() { return metastore_; }
+
+  void Read(const metastore::Metastore::Work& work) { metastore_.Read(work); }
+  // As Metastore::Write. The work may fill in the caller's receipt.
+  void Write(Caller& caller, const metastore::Metastore::Work& work);
+
+  // Gives the caller's request an idempotency key. Others with that key wait for the guard.
+  [[nodiscard]] KeyLocks::Guard UseKey(Caller& caller, std::string_view key,
+                                       std::string fingerprint);
+  // How an earlier request with the caller's key ended. Throws kInvalidArgument if that was a
+  // different request.
+  std::optional<metastore::Receipt> FindReceipt(const Caller& caller);
+  void ForgetExpiredReceipts();
+
+ private:
+  const Clock& clock_;
+  metastore::Metastore metastore_;
+  KeyLocks keys_in_use_;
+};
+
+}  // namespace tarn::catalog

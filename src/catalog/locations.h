@@ -1,0 +1,63 @@
+// Where tables and views may keep their files. No two of them overlap, so that whatever is done to
+// one folder, or granted on it, reaches one table.
+#pragma once
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "catalog/context.h"
+#include "iceberg/table_commit.h"
+#include "metastore/queries.h"
+
+namespace tarn::catalog {
+
+inline constexpr size_t kMaxLocationBytes = 800;
+inline constexpr size_t kMaxClaimsPerRelation = 100;
+
+// What a table's or a view's metadata says about its files. Locations are as the client spelt them.
+struct Placement {
+  std::string_view uuid;
+  std::string_view location;
+  const StringMap& properties;
+
+  // Every folder that writers are told to use.
+  std::vector<std::string_view> Folders() const;
+  // A fresh name for the metadata file after `previous`, which is empty for the first.
+  std::string NextMetadataLocation(std::string_view previous) const;
+};
+
+// Safe to share between threads.
+class Locations {
+ public:
+  // Makes the storage folder if it is local and absent.
+  explicit Locations(const Context& context);
+
+  // A fresh id, and the managed location that is made of it.
+  iceberg::Offer NewOffer() const;
+  // True if the location is the one that goes with the id.
+  bool IsManaged(const Placement& placement) const;
+
+  // Returns the stored form of a location that a client chose. Throws kInvalidArgument unless it
+  // lies beneath the storage folder and clear of all else that the server keeps or serves. Blocks.
+  std::string Check(std::string_view location) const;
+
+ private:
+  void CheckClear(const std::string& url) const;
+
+  const Context& context_;
+  std::string storage_;
+  std::string managed_;
+};
+
+// Throws kInvalidArgument if one of `urls` overlaps another relation that is in use.
+void CheckUnclaimed(metastore::Connection& db, std::string_view relation_id,
+                    std::span<const std::string> urls);
+
+// Checks that again, and reserves the URLs for as long as the relation exists: its files stay in a
+// folder even after it has moved on. A dropped relation that they overlap is no longer recoverable,
+// and none of its files will be deleted.
+void Claim(metastore::Connection& db, std::string_view relation_id,
+           std::span<const std::string> urls);
+
+}  // namespace tarn::catalog

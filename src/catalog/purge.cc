@@ -1,0 +1,143 @@
+#include "catalog/purge.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "base/log.h"
+#include "base/parallel.h"
+#include "base/url.h"
+#include "iceberg/manifest.h"
+
+namespace tarn::catalog {
+namespace {
+
+using metastore::Connection;
+using metastore::RelationRow;
+using metastore::State;
+
+// Deletes a file before the one that names it, so that a purge which is cut short can go on.
+class Purge {
+ public:
+  Purge(const Context& context, std::vector<std::string> claims)
+      : context_(context), claims_(std::move(claims)) {}
+
+  void Run(const RelationRow& table, MetadataFiles& files) {
+    std::optional<iceberg::TableMetadata> metadata;
+    SkippingDamage(
+        [&] { metadata = iceberg::ParseTableMetadata(files.Load(table.metadata_location)); });
+    // Iceberg's way to say that another table shares the files.
+    if (metadata && AsciiLower(Lookup(metadata->properties, "gc.enabled").value_or("")) == "false") {
+      return;
+    }
+    if (metadata && claims_ != std::vector{table.managed_folder}) {
+      DeleteReachable(*metadata);
+      Delete({table.metadata_location});
+    }
+    if (!table.managed_folder.empty()) DeleteFolder(table.managed_folder);
+  }
+
+ private:
+  // Damage does not heal, so what it hides is left behind. Storage may, so its failures pass on.
+  static void SkippingDamage(const std::function<void()>& work) {
+    const std::optional<Error> error = Attempt(work);
+    if (!error) return;
+    if (StatusOf(error->code()).http >= 500) throw Error(*error);
+    Log(LogLevel::kWarning, "a purge passes over a file").With("error", error->what());
+  }
+
+  // Whoever writes a table can name any path in it.
+  std::optional<std::string> OwnUrl(std::string_view location) const {
+    std::string url;
+    if (Attempt([&] { url = NormalizeUrl(location); })) return std::nullopt;
+    const bool own = std::ranges::any_of(claims_, [&](auto& claim) { return IsWithin(url, claim); });
+    return own ? std::optional(url) : std::nullopt;
+  }
+
+  std::optional<std::string> Load(std::string_view location) const {
+    const std::optional<std::string> url = OwnUrl(location);
+    return url ? context_.store.Get(*url) : std::nullopt;
+  }
+
+  void Delete(const std::vector<std::string>& locations) const {
+    const size_t threads = context_.store.RequestsPerCore(claims_.front());
+    ParallelFor(locations.size(), threads, [&](size_t i, size_t) {
+      if (context_.stopping) throw ShuttingDown();
+      if (const auto url = OwnUrl(locations[i])) context_.store.Delete(*url);
+    });
+  }
+
+  void DeleteManifest(const iceberg::ManifestFile& manifest) const {
+    const std::optional<std::string> bytes = Load(manifest.path);
+    if (!bytes) return;
+    const iceberg::EntryBatch batch = ParseManifest(*bytes, manifest);
+    std::vector<std::string> paths;
+    for (const iceberg::ManifestEntry& entry : batch.entries) paths.emplace_back(entry.file_path);
+    Delete(paths);
+    Delete({manifest.path});
+  }
+
+  void DeleteReachable(const iceberg::TableMetadata& metadata) const {
+    std::set<std::string> seen;
+    std::vector<std::string> rest;
+    for (const auto& snapshot : metadata.snapshots) {
+      rest.push_back(snapshot->manifest_list);
+      std::vector<iceberg::ManifestFile> manifests;
+      if (const auto bytes = Load(snapshot->manifest_list)) {
+        SkippingDamage([&] { manifests = iceberg::ParseManifestList(*bytes); });
+      }
+      for (const iceberg::ManifestFile& manifest : manifests) {
+        if (seen.insert(manifest.path).second) SkippingDamage([&] { DeleteManifest(manifest); });
+      }
+    }
+    for (const auto& file : metadata.statistics) rest.push_back(file.path);
+    for (const auto& file : metadata.partition_statistics) rest.push_back(file.path);
+    for (const auto& entry : metadata.metadata_log) rest.push_back(entry.metadata_file);
+    Delete(rest);
+  }
+
+  void DeleteFolder(const std::string& folder) const {
+    if (const UrlParts parts = SplitUrl(folder); parts.scheme == "file") {
+      std::filesystem::remove_all(parts.path);  // which follows no symbolic link
+      return;
+    }
+    std::vector<std::string> urls;
+    for (const ObjectInfo& entry : context_.store.List(folder, "")) {
+      std::string url = JoinUrl(folder, entry.name);
+      entry.is_folder ? DeleteFolder(url) : urls.push_back(std::move(url));
+    }
+    Delete(urls);
+  }
+
+  const Context& context_;
+  const std::vector<std::string> claims_;
+};
+
+}  // namespace
+
+void PurgeExpired(const Context& context, metastore::Metastore& metastore, MetadataFiles& files) {
+  while (!context.stopping) {
+    const int64_t now_ms = context.clock.NowMs();
+    std::optional<RelationRow> row;
+    std::vector<std::string> claims;
+    // Once it is marked, nothing can be created or registered where the files are being deleted.
+    metastore.Write([&](Connection& db) {
+      row = FindExpiredRelation(db, now_ms);
+      if (!row) return;
+      if (row->state == State::kDropped) return DeleteRelation(db, row->id);
+      SetRelationState(db, row->id, State::kPurging, now_ms + kHourMs);
+      claims = ListClaims(db, row->id);
+    });
+    if (!row) return;
+    if (row->state == State::kDropped) continue;
+    const auto error = Attempt([&] {
+      Purge(context, std::move(claims)).Run(*row, files);
+      metastore.Write([&](Connection& db) { DeleteRelation(db, row->id); });
+    });
+    Log(error ? LogLevel::kError : LogLevel::kInfo, error ? "cannot purge" : "purged")
+        .With("metadata_location", row->metadata_location)
+        .With("error", error ? std::optional<std::string>(error->what()) : std::nullopt);
+  }
+}
+
+}  // namespace tarn::catalog

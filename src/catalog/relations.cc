@@ -1,0 +1,209 @@
+#include "catalog/relations.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/ids.h"
+#include "base/log.h"
+#include "base/parallel.h"
+#include "base/url.h"
+#include "catalog/namespaces.h"
+
+namespace tarn::catalog {
+namespace {
+
+using metastore::Connection;
+using metastore::RelationRow;
+
+constexpr size_t kCachedJsonBytes = 64 << 20;
+
+std::optional<RelationRow> FindRow(Connection& db, const RelationName& name) {
+  return FindRelation(db, name.space.Key(), FoldName(name.name));
+}
+
+// Also for a name in a missing namespace: Spark finds t.snapshots only after this very answer.
+RelationRow GetRow(Connection& db, Kind kind, const RelationName& name) {
+  std::optional<RelationRow> row = FindRow(db, name);
+  if (!row || row->kind != kind) throw NoSuchRelation(kind, name);
+  return *std::move(row);
+}
+
+// Returns the id of the namespace in which `name` is free.
+std::string HomeOfNew(Connection& db, Kind kind, const RelationName& name) {
+  if (const auto taken = FindRow(db, name)) {
+    throw Error(ErrorCode::kAlreadyExists, "{} {}already exists: {}", NounOf(taken->kind),
+                taken->kind == kind ? "" : "with same name ", name.Text());
+  }
+  return GetNamespace(db, name.space).id;
+}
+
+void Apply(Connection& db, const Draft& draft) {
+  if (!draft.old_location) {
+    InsertRelation(db, HomeOfNew(db, draft.row.kind, draft.name), FoldName(draft.name.name),
+                   draft.row);
+  } else if (!SwapMetadata(db, draft.row, *draft.old_location)) {
+    throw Error(ErrorCode::kConflict, "Cannot commit: {} has changed", draft.name.Text())
+        .WithHint("load it and try again");
+  }
+  Claim(db, draft.row.id, draft.claims);
+}
+
+}  // namespace
+
+Relations::Relations(const Context& context, Ledger& ledger, MetadataFiles& files)
+    : context_(context),
+      ledger_(ledger),
+      files_(files),
+      locations_(context),
+      cache_(kCachedJsonBytes) {}
+
+std::vector<std::string> Relations::List(Kind kind, const NamespaceName& space,
+                                         const metastore::Range& range) {
+  std::vector<std::string> names;
+  if (space.levels.size() == 1 && FindMountSpec(context_.settings, space)) return names;
+  ledger_.Read(
+      [&](Connection& db) { names = ListRelations(db, GetNamespace(db, space).id, kind, range); });
+  return names;
+}
+
+RelationRow Relations::Get(Kind kind, const RelationName& name) {
+  RelationRow row;
+  ledger_.Read([&](Connection& db) { row = GetRow(db, kind, name); });
+  return row;
+}
+
+std::optional<RelationRow> Relations::Find(const RelationName& name) {
+  std::optional<RelationRow> row;
+  ledger_.Read([&](Connection& db) { row = FindRow(db, name); });
+  return row;
+}
+
+void Relations::Rename(Caller& caller, Kind kind, const RelationName& from,
+                       const RelationName& to) {
+  to.Check();
+  const auto lock = LockToWrite(std::array{from, to});
+  cache_.Erase(from.Key());
+  ledger_.Write(caller, [&](Connection& db) {
+    const RelationRow row = GetRow(db, kind, from);
+    const std::optional<RelationRow> taken = FindRow(db, to);
+    const bool respelled = taken && taken->id == row.id && row.name != to.name;
+    if (taken && !respelled) {
+      throw Error(ErrorCode::kAlreadyExists, "Cannot rename {} to {}. {} already exists",
+                  from.Text(), to.Text(), NounOf(taken->kind));
+    }
+    RenameRelation(db, row.id, GetNamespace(db, to.space).id, FoldName(to.name), to.name);
+  });
+}
+
+void Relations::Drop(Caller& caller, Kind kind, const RelationName& name, Removal removal) {
+  const auto lock = LockToWrite({&name, 1});
+  Remove(caller, kind, name, removal);
+}
+
+void Relations::Remove(Caller& caller, Kind kind, const RelationName& name, Removal removal) {
+  cache_.Erase(name.Key());
+  RelationRow row;
+  ledger_.Write(caller, [&](Connection& db) {
+    row = GetRow(db, kind, name);
+    if (removal == Removal::kUnregister) return DeleteRelation(db, row.id);
+    using metastore::State;
+    SetRelationState(db, row.id, removal == Removal::kPurge ? State::kDoomed : State::kDropped,
+                     context_.clock.NowMs() + kRecoveryMs);
+  });
+  // Registering this file brings it back.
+  Log(LogLevel::kInfo, "dropped")
+      .With("name", fmt::format("{}.{}", name.space.catalog, name.Text()))
+      .With("metadata_location", row.metadata_location)
+      .With("purge", removal == Removal::kPurge);
+}
+
+KeyLocks::Guard Relations::LockToWrite(std::span<const RelationName> names) {
+  std::vector<std::string> keys;
+  for (const RelationName& name : names) {
+    CheckWritable(context_.settings, name.space);
+    keys.push_back(name.Key());
+  }
+  return Lock(std::move(keys));
+}
+
+void Relations::CheckFree(Kind kind, const RelationName& name) {
+  name.Check();
+  ledger_.Read([&](Connection& db) { HomeOfNew(db, kind, name); });
+}
+
+Draft Relations::DraftNew(Kind kind, const RelationName& name, const Placement& placement) {
+  Draft draft{.name = name, .row = {.id = RandomUuid(), .kind = kind, .name = name.name}};
+  std::vector<std::string_view> folders = placement.Folders();
+  if (locations_.IsManaged(placement)) {
+    draft.row.managed_folder = draft.claims.emplace_back(placement.location);
+    std::erase(folders, placement.location);
+  }
+  AddFolders(draft, folders);
+  draft.row.metadata_location = placement.NextMetadataLocation("");
+  return draft;
+}
+
+Draft Relations::DraftNext(const RelationName& name, const RelationRow& base,
+                           const Placement& before, const Placement& after) {
+  Draft draft{.name = name, .row = base, .old_location = base.metadata_location};
+  std::vector<std::string_view> folders = after.Folders();
+  for (const std::string_view folder : before.Folders()) std::erase(folders, folder);
+  AddFolders(draft, folders);
+  if (after.location != before.location) draft.row.managed_folder.clear();
+  draft.row.metadata_location = after.NextMetadataLocation(base.metadata_location);
+  return draft;
+}
+
+Draft Relations::DraftRegistered(Kind kind, const RelationName& name,
+                                 std::string_view metadata_location,
+                                 const std::optional<RelationRow>& base) {
+  Draft draft{.name = name,
+              .row = {.id = base ? base->id : RandomUuid(),
+                      .kind = kind,
+                      .name = name.name,
+                      .metadata_location = std::string(metadata_location)}};
+  if (base) draft.old_location = base->metadata_location;
+  AddFolders(draft, {&metadata_location, 1});
+  return draft;
+}
+
+void Relations::AddFolders(Draft& draft, std::span<const std::string_view> folders) {
+  for (const std::string_view folder : folders) draft.claims.push_back(locations_.Check(folder));
+  // Outer folders first, which spares claims on what lies within them.
+  std::ranges::sort(draft.claims);
+  if (draft.claims.empty()) return;
+  // Saving checks again, but by then a file has been read or written there.
+  ledger_.Read([&](Connection& db) { CheckUnclaimed(db, draft.row.id, draft.claims); });
+}
+
+void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
+  struct File {
+    std::string url;
+    std::string_view json;
+    bool durable = false;
+  };
+  std::vector<File> files;
+  for (const Draft& draft : drafts) {
+    if (draft.json.empty()) continue;
+    files.push_back({.url = NormalizeUrl(draft.row.metadata_location), .json = draft.json});
+  }
+  try {
+    const size_t threads = files.empty() ? 1 : context_.store.RequestsPerCore(files.front().url);
+    ParallelFor(files.size(), threads, [&](size_t i, size_t) {
+      files[i].durable = files_.Write(files[i].url, files[i].json);
+    });
+    ledger_.Write(caller, [&](Connection& db) {
+      for (const Draft& draft : drafts) Apply(db, draft);
+      for (const File& file : files) {
+        if (!file.durable) files_.Keep(db, file.url, file.json);
+      }
+    });
+  } catch (const Error& error) {
+    for (const Draft& draft : drafts) cache_.Erase(draft.name.Key());
+    if (error.code() == ErrorCode::kOutcomeUnknown) throw;  // the files may be in use
+    for (const File& file : files) Attempt([&] { context_.store.Delete(file.url); });
+    throw;
+  }
+}
+
+}  // namespace tarn::catalog

@@ -1,0 +1,87 @@
+// What Iceberg tables and views have in common: a name that points at a metadata file.
+#pragma once
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "catalog/context.h"
+#include "catalog/key_locks.h"
+#include "catalog/ledger.h"
+#include "catalog/locations.h"
+#include "catalog/metadata_files.h"
+#include "catalog/names.h"
+#include "catalog/table_cache.h"
+
+namespace tarn::catalog {
+
+inline constexpr int64_t kRecoveryMs = 7 * kDayMs;
+
+enum class Removal : uint8_t {
+  kDrop,        // recoverable for a while, and its files stay for good
+  kPurge,       // recoverable for a while, and then its files are deleted
+  kUnregister,  // forgotten at once, and its files stay
+};
+
+// The state that a table or a view is about to take.
+struct Draft {
+  RelationName name;
+  metastore::RelationRow row;
+  std::optional<std::string> old_location;  // absent for a new one
+  std::vector<std::string> claims;
+  // What to write at the row's metadata location. Empty if the file is there already.
+  std::string_view json;
+};
+
+// Safe to share between threads. Its calls block, and throw NameError for an absent name.
+class Relations {
+ public:
+  Relations(const Context& context, Ledger& ledger, MetadataFiles& files);
+
+  std::vector<std::string> List(Kind kind, const NamespaceName& space,
+                                const metastore::Range& range);
+  metastore::RelationRow Get(Kind kind, const RelationName& name);
+  std::optional<metastore::RelationRow> Find(const RelationName& name);
+
+  void Rename(Caller& caller, Kind kind, const RelationName& from, const RelationName& to);
+  void Drop(Caller& caller, Kind kind, const RelationName& name, Removal removal);
+
+  // The rest are the steps of a change, for Tables and Views. A change holds its names' lock from
+  // its first read until it is saved, so writers of one table take turns instead of racing.
+
+  const Locations& locations() const { return locations_; }
+  TableCache& cache() { return cache_; }
+
+  [[nodiscard]] KeyLocks::Guard Lock(std::vector<std::string> keys) {
+    return locks_.Lock(std::move(keys));
+  }
+  // As Lock, but first refuses a name that may not be written.
+  [[nodiscard]] KeyLocks::Guard LockToWrite(std::span<const RelationName> names);
+
+  // Throws unless the name is valid and free, and its namespace exists.
+  void CheckFree(Kind kind, const RelationName& name);
+
+  // These check every location that is new, and write nothing.
+  Draft DraftNew(Kind kind, const RelationName& name, const Placement& placement);
+  Draft DraftNext(const RelationName& name, const metastore::RelationRow& base,
+                  const Placement& before, const Placement& after);
+  // For a file that exists, in place of `base` if there is one. Call AddFolders once it is read.
+  Draft DraftRegistered(Kind kind, const RelationName& name, std::string_view metadata_location,
+                        const std::optional<metastore::RelationRow>& base);
+  void AddFolders(Draft& draft, std::span<const std::string_view> folders);
+
+  // Writes the files, and then moves every pointer or none.
+  void Save(Caller& caller, std::span<const Draft> drafts);
+  void Remove(Caller& caller, Kind kind, const RelationName& name, Removal removal);
+
+ private:
+  const Context& context_;
+  Ledger& ledger_;
+  MetadataFiles& files_;
+  Locations locations_;
+  KeyLocks locks_;
+  TableCache cache_;
+};
+
+}  // namespace tarn::catalog

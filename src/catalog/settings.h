@@ -1,0 +1,53 @@
+// What the operator tells the catalog, and how it is spelled.
+#pragma once
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "catalog/names.h"
+#include "publish/publisher.h"
+
+namespace tarn::catalog {
+
+inline constexpr std::string_view kMainCatalog = "main";
+
+struct MountSpec {
+  std::string catalog;  // folded, as is the schema
+  std::string schema;
+  std::string url;
+};
+
+// Reads CATALOG.SCHEMA=URL. Throws kInvalidArgument.
+MountSpec ParseMountSpec(std::string_view text);
+
+inline constexpr int64_t kDefaultMaxLagMs = kMinuteMs;
+inline constexpr int64_t kNoMaxLag = std::numeric_limits<int64_t>::max();
+inline constexpr std::string_view kMaxLagProperty = "tarn.maxLag";
+
+// Reads a duration, or "none". Throws kInvalidArgument.
+int64_t ParseMaxLagMs(std::string_view text);
+
+struct Settings {
+  std::string home;  // a local folder
+  std::vector<MountSpec> mounts;
+  // Where Iceberg tables and views may lie. Empty: <home>/storage.
+  std::string storage;
+  // If not empty, each table's Iceberg files go to <output>/<catalog>/<schema>/<table>.
+  std::string output;
+  int64_t copy_limit = publish::kDefaultCopyLimit;
+  std::optional<int64_t> max_lag_ms;
+  // How long a load waits for its table to catch up.
+  int64_t load_wait_ms = 30 * kSecondMs;
+  // What a client needs in order to reach tables on S3, keys aside.
+  StringMap s3_client_config;
+};
+
+// The mount that is this namespace or lies above it, or null.
+const MountSpec* FindMountSpec(const Settings& settings, const NamespaceName& name);
+
+}  // namespace tarn::catalog

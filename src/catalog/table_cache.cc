@@ -1,0 +1,54 @@
+#include "catalog/table_cache.h"
+
+#include "base/url.h"
+
+namespace tarn::catalog {
+namespace {
+
+size_t BytesOf(const StoredTable& table) { return table.view.AsText().json.size(); }
+
+}  // namespace
+
+StoredTable::StoredTable(std::string name_key, metastore::RelationRow stored,
+                         iceberg::TableMetadata metadata, const Settings& settings)
+    : key(std::move(name_key)),
+      row(std::move(stored)),
+      metadata_url(NormalizeUrl(row.metadata_location)),
+      view(row.metadata_location, std::move(metadata), settings) {
+  view.AsText();  // here, and not under the cache's lock
+}
+
+StoredTablePtr TableCache::Find(std::string_view key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end()) return nullptr;
+  newest_first_.splice(newest_first_.begin(), newest_first_, found->second);
+  return *found->second;
+}
+
+void TableCache::Put(std::span<const StoredTablePtr> tables) {
+  Order removed;
+  const std::scoped_lock lock(mutex_);
+  for (const StoredTablePtr& table : tables) {
+    Remove(table->key, removed);
+    by_key_.emplace(table->key, newest_first_.insert(newest_first_.begin(), table));
+    bytes_ += BytesOf(*table);
+  }
+  while (bytes_ > budget_bytes_ && by_key_.size() > 1) Remove(newest_first_.back()->key, removed);
+}
+
+void TableCache::Erase(std::string_view key) {
+  Order removed;
+  const std::scoped_lock lock(mutex_);
+  Remove(key, removed);
+}
+
+void TableCache::Remove(std::string_view key, Order& removed) {
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end()) return;
+  bytes_ -= BytesOf(**found->second);
+  removed.splice(removed.end(), newest_first_, found->second);
+  by_key_.erase(found);
+}
+
+}  // namespace tarn::catalog

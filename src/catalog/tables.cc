@@ -1,0 +1,202 @@
+#include "catalog/tables.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/log.h"
+#include "base/url.h"
+
+namespace tarn::catalog {
+namespace {
+
+using iceberg::TableMetadata;
+
+Placement PlacementOf(const TableMetadata& metadata) {
+  return {metadata.table_uuid, metadata.location, metadata.properties};
+}
+
+ViewPtr ViewOf(const StoredTablePtr& table) { return {table, &table->view}; }
+
+bool IsLocal(const StoredTable& table) { return table.metadata_url.starts_with("file:"); }
+
+}  // namespace
+
+// A metadata file never changes, so an object store is not asked again. A local one costs next to
+// nothing to look for, and its loss is better reported at once than after the next restart.
+ViewPtr Tables::LoadCached(const RelationName& name) {
+  const StoredTablePtr table = relations_.cache().Find(name.Key());
+  if (!table || (IsLocal(*table) && !IsKnownToExist(table->metadata_url))) return nullptr;
+  return ViewOf(table);
+}
+
+ViewPtr Tables::Load(const RelationName& name) {
+  const std::string key = name.Key();
+  const auto lock = relations_.Lock({key});
+  const StoredTablePtr cached = relations_.cache().Find(key);
+  if (cached && IsLocal(*cached) && !context_.store.Stat(cached->metadata_url)) {
+    relations_.cache().Erase(key);
+  }
+  return ViewOf(Get(name));
+}
+
+ViewPtr Tables::LoadVersion(const std::string& metadata_location) {
+  return std::make_shared<TableView>(metadata_location, LoadMetadata(metadata_location),
+                                     context_.settings);
+}
+
+ViewPtr Tables::Create(Caller& caller, const RelationName& name,
+                       const iceberg::TableDefinition& definition) {
+  const auto lock = relations_.LockToWrite({&name, 1});
+  relations_.CheckFree(Kind::kTable, name);
+  TableMetadata metadata =
+      NewTable(definition, relations_.locations().NewOffer(), context_.clock.NowMs());
+  Draft draft = relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata));
+  return Save(caller, {StepTo(std::move(draft), std::move(metadata), nullptr)}).front();
+}
+
+ViewPtr Tables::Stage(const RelationName& name, const iceberg::TableDefinition& definition) {
+  const auto lock = relations_.LockToWrite({&name, 1});
+  relations_.CheckFree(Kind::kTable, name);
+  TableMetadata metadata =
+      NewTable(definition, relations_.locations().NewOffer(), context_.clock.NowMs());
+  relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata));  // for its checks
+  return std::make_shared<TableView>("", std::move(metadata), context_.settings);
+}
+
+ViewPtr Tables::Register(Caller& caller, const RelationName& name,
+                         std::string_view metadata_location, bool overwrite) {
+  const auto lock = relations_.LockToWrite({&name, 1});
+  auto base = overwrite ? relations_.Find(name) : std::nullopt;
+  if (!base || base->kind != Kind::kTable) relations_.CheckFree(Kind::kTable, name);
+  Draft draft = relations_.DraftRegistered(Kind::kTable, name, metadata_location, base);
+  TableMetadata metadata = LoadMetadata(metadata_location);
+  CheckLoadable(metadata);
+  relations_.AddFolders(draft, PlacementOf(metadata).Folders());
+  Step step = StepTo(std::move(draft), std::move(metadata), nullptr);
+  step.draft.json = {};
+  return Save(caller, {std::move(step)}).front();
+}
+
+ViewPtr Tables::Unregister(Caller& caller, const RelationName& name) {
+  const auto lock = relations_.LockToWrite({&name, 1});
+  const StoredTablePtr table = Get(name);
+  files_.Sync();  // the next catalog cannot restore them
+  caller.receipt.metadata_location = table->row.metadata_location;
+  relations_.Remove(caller, Kind::kTable, name, Removal::kUnregister);
+  return ViewOf(table);
+}
+
+std::vector<ViewPtr> Tables::Commit(Caller& caller, std::span<const TableChange> changes) {
+  if (changes.size() > kMaxTablesPerCommit) {
+    throw Error(ErrorCode::kLimitExceeded, "one commit may change {} tables at most",
+                kMaxTablesPerCommit);
+  }
+  std::vector<RelationName> names;
+  std::unordered_set<std::string> keys;
+  for (const TableChange& change : changes) {
+    names.push_back(change.name);
+    if (keys.insert(change.name.Key()).second) continue;
+    throw Error(ErrorCode::kInvalidArgument, "the commit names {} twice", change.name.Text())
+        .WithHint("put all of a table's updates in one change");
+  }
+  const auto lock = relations_.LockToWrite(names);
+  std::vector<Step> steps;
+  steps.reserve(changes.size());
+  for (const TableChange& change : changes) steps.push_back(Prepare(change));
+  return Save(caller, std::move(steps));
+}
+
+StoredTablePtr Tables::Find(const RelationName& name) {
+  std::string key = name.Key();
+  if (StoredTablePtr cached = relations_.cache().Find(key)) return cached;
+  const auto row = relations_.Find(name);
+  if (!row || row->kind != Kind::kTable) return nullptr;
+  StoredTablePtr table = std::make_shared<StoredTable>(
+      std::move(key), *row, LoadMetadata(row->metadata_location), context_.settings);
+  relations_.cache().Put({&table, 1});
+  return table;
+}
+
+StoredTablePtr Tables::Get(const RelationName& name) {
+  StoredTablePtr table = Find(name);
+  if (!table) throw NoSuchRelation(Kind::kTable, name);
+  return table;
+}
+
+Tables::Step Tables::Prepare(const TableChange& change) {
+  const auto& [name, commit] = change;
+  const int64_t now_ms = context_.clock.NowMs();
+  const StoredTablePtr base = commit.Creates() ? Find(name) : Get(name);
+  if (!base) {
+    relations_.CheckFree(Kind::kTable, name);
+    TableMetadata metadata = NewTable(commit, relations_.locations().NewOffer(), now_ms);
+    Draft draft = relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata));
+    return StepTo(std::move(draft), std::move(metadata), nullptr);
+  }
+  const metastore::RelationRow& row = base->row;
+  const TableMetadata& before = base->view.metadata();
+  std::optional<TableMetadata> after = ApplyCommit(before, row.metadata_location, commit, now_ms);
+  if (!after) {
+    // Swapping the pointer for itself makes sure that the requirements still hold.
+    return {base, base, {.name = name, .row = row, .old_location = row.metadata_location}};
+  }
+  Draft draft = relations_.DraftNext(name, row, PlacementOf(before), PlacementOf(*after));
+  return StepTo(std::move(draft), *std::move(after), base);
+}
+
+Tables::Step Tables::StepTo(Draft draft, TableMetadata metadata, StoredTablePtr base) const {
+  auto next = std::make_shared<StoredTable>(draft.name.Key(), draft.row, std::move(metadata),
+                                            context_.settings);
+  draft.json = next->view.AsText().metadata;
+  return {.base = std::move(base), .next = std::move(next), .draft = std::move(draft)};
+}
+
+std::vector<ViewPtr> Tables::Save(Caller& caller, std::vector<Step> steps) {
+  std::vector<Draft> drafts;
+  std::vector<StoredTablePtr> tables;
+  std::vector<ViewPtr> views;
+  for (Step& step : steps) {
+    drafts.push_back(std::move(step.draft));
+    tables.push_back(step.next);
+    views.push_back(ViewOf(step.next));
+  }
+  if (steps.size() == 1) caller.receipt.metadata_location = tables[0]->row.metadata_location;
+  relations_.Save(caller, drafts);
+  relations_.cache().Put(tables);
+  for (const Step& step : steps) DeleteOldMetadata(step);
+  return views;
+}
+
+// Deletes the files that have left the metadata log, if the table asks for that.
+void Tables::DeleteOldMetadata(const Step& step) {
+  const TableMetadata& metadata = step.next->view.metadata();
+  const auto wanted = Lookup(metadata.properties, "write.metadata.delete-after-commit.enabled");
+  if (!step.base || AsciiLower(wanted.value_or("")) != "true") return;
+  std::unordered_set<std::string_view> kept = {step.next->row.metadata_location};
+  for (const auto& entry : metadata.metadata_log) kept.insert(entry.metadata_file);
+  const std::vector<std::string_view> folders = PlacementOf(metadata).Folders();
+  for (const auto& entry : step.base->view.metadata().metadata_log) {
+    if (kept.contains(entry.metadata_file)) continue;
+    // The commit has landed, so no failure here may reach the client.
+    const auto error = Attempt([&] {
+      // The log of a registered table can name any file.
+      const std::string url = NormalizeUrl(entry.metadata_file);
+      const auto holds = [&](auto folder) { return IsWithin(url, NormalizeUrl(folder)); };
+      if (url.ends_with(".metadata.json") && std::ranges::any_of(folders, holds)) {
+        context_.store.Delete(url);
+      }
+    });
+    if (error) Log(LogLevel::kWarning, "cannot delete old metadata").With("error", error->what());
+  }
+}
+
+TableMetadata Tables::LoadMetadata(std::string_view location) {
+  const std::string json = files_.Load(location);
+  try {
+    return iceberg::ParseTableMetadata(json);
+  } catch (const Error& error) {
+    throw error.In(fmt::format("{} is not a table's metadata", location));
+  }
+}
+
+}  // namespace tarn::catalog

@@ -1,0 +1,71 @@
+#include "catalog/views.h"
+
+namespace tarn::catalog {
+namespace {
+
+using iceberg::ViewMetadata;
+
+Placement PlacementOf(const ViewMetadata& metadata) {
+  return {metadata.view_uuid, metadata.location, metadata.properties};
+}
+
+}  // namespace
+
+StoredView Views::Load(const RelationName& name) {
+  return LoadVersion(relations_.Get(Kind::kView, name).metadata_location);
+}
+
+StoredView Views::LoadVersion(const std::string& metadata_location) {
+  const std::string json = files_.Load(metadata_location);
+  try {
+    return {metadata_location, iceberg::ParseViewMetadata(json)};
+  } catch (const Error& error) {
+    throw error.In(metadata_location + " is not a view's metadata");
+  }
+}
+
+StoredView Views::Create(Caller& caller, const RelationName& name,
+                         const iceberg::ViewDefinition& definition) {
+  const auto lock = relations_.LockToWrite({&name, 1});
+  relations_.CheckFree(Kind::kView, name);
+  ViewMetadata metadata = NewView(definition, relations_.locations().NewOffer(), clock_.NowMs());
+  Draft draft = relations_.DraftNew(Kind::kView, name, PlacementOf(metadata));
+  return WriteAndSave(caller, std::move(draft), std::move(metadata));
+}
+
+StoredView Views::Register(Caller& caller, const RelationName& name,
+                           const std::string& metadata_location) {
+  const auto lock = relations_.LockToWrite({&name, 1});
+  relations_.CheckFree(Kind::kView, name);
+  Draft draft = relations_.DraftRegistered(Kind::kView, name, metadata_location, std::nullopt);
+  StoredView view = LoadVersion(metadata_location);
+  CheckLoadable(view.metadata);
+  relations_.AddFolders(draft, PlacementOf(view.metadata).Folders());
+  Save(caller, draft);
+  return view;
+}
+
+StoredView Views::Commit(Caller& caller, const RelationName& name,
+                         const iceberg::ViewCommit& commit) {
+  const auto lock = relations_.LockToWrite({&name, 1});
+  const metastore::RelationRow row = relations_.Get(Kind::kView, name);
+  StoredView base = LoadVersion(row.metadata_location);
+  std::optional<ViewMetadata> after = ApplyCommit(base.metadata, commit, clock_.NowMs());
+  if (!after) return base;
+  Draft draft = relations_.DraftNext(name, row, PlacementOf(base.metadata), PlacementOf(*after));
+  return WriteAndSave(caller, std::move(draft), *std::move(after));
+}
+
+StoredView Views::WriteAndSave(Caller& caller, Draft draft, ViewMetadata metadata) {
+  const std::string json = ToJsonText(metadata);
+  draft.json = json;
+  Save(caller, draft);
+  return {draft.row.metadata_location, std::move(metadata)};
+}
+
+void Views::Save(Caller& caller, const Draft& draft) {
+  caller.receipt.metadata_location = draft.row.metadata_location;
+  relations_.Save(caller, {&draft, 1});
+}
+
+}  // namespace tarn::catalog

@@ -1,0 +1,1 @@
+tarn_library(jobs USES base catalog)

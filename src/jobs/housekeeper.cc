@@ -1,0 +1,33 @@
+#include "jobs/housekeeper.h"
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+
+#include "base/log.h"
+#include "base/worker_pool.h"
+
+namespace tarn::jobs {
+namespace {
+
+// The chore runs once more when the thread is stopped.
+std::jthread Every(int64_t period_ms, std::string_view failure, Task chore) {
+  return std::jthread([=, chore = std::move(chore)](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    for (bool last = false; !last;) {
+      last = std::condition_variable_any().wait_for(
+          lock, stop, std::chrono::milliseconds(period_ms), [&] { return stop.stop_requested(); });
+      const auto error = Attempt(chore);
+      if (error) Log(LogLevel::kError, failure).With("error", error->what());
+    }
+  });
+}
+
+}  // namespace
+
+Housekeeper::Housekeeper(catalog::Catalog& catalog)
+    : syncer_(Every(kSecondMs, "cannot sync metadata files", [&] { catalog.SyncFiles(); })),
+      expirer_(Every(kMinuteMs, "cannot expire", [&] { catalog.Expire(); })) {}
+
+}  // namespace tarn::jobs

@@ -1,0 +1,19 @@
+// The catalog's own chores: syncing new metadata files, and ending what has expired.
+#pragma once
+#include <thread>
+
+#include "catalog/catalog.h"
+
+namespace tarn::jobs {
+
+// Each chore has a thread of its own, so that a long purge does not hold up the syncs.
+class Housekeeper {
+ public:
+  explicit Housekeeper(catalog::Catalog& catalog);
+
+ private:
+  std::jthread syncer_;
+  std::jthread expirer_;
+};
+
+}  // namespace tarn::jobs
