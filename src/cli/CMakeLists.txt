@@ -1,9 +1,23 @@
 find_package(CLI11 REQUIRED)
 find_package(mimalloc REQUIRED)
-tarn_library(cli USES base storage publish LIBRARIES CLI11::CLI11)
+tarn_library(cli USES base storage publish catalog jobs server LIBRARIES CLI11::CLI11)
 # Parsing a command line takes microseconds however it is compiled, and optimising CLI11 is slow.
 set_source_files_properties(verb.cc PROPERTIES
   COMPILE_DEFINITIONS TARN_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+
+# demo.cc includes the demo table as string literals. The log comes last, so that the table is
+# whole once it exists.
+set(table ${PROJECT_SOURCE_DIR}/demo/table)
+file(GLOB data_files CONFIGURE_DEPENDS RELATIVE ${table} ${table}/*=*/*.parquet)
+file(GLOB log_files CONFIGURE_DEPENDS RELATIVE ${table} ${table}/_delta_log/*)
+foreach(path IN LISTS data_files log_files)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table}/${path})
+  file(READ ${table}/${path} bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  string(APPEND literals "{\"${path}\", \"${bytes}\"sv},\n")
+endforeach()
+file(GENERATE OUTPUT demo_table.inc CONTENT "${literals}")
+set_source_files_properties(demo.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(tarn main.cc)
 target_link_libraries(tarn PRIVATE tarn_cli mimalloc)

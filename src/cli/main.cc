@@ -17,6 +17,8 @@ std::vector<Verb> Verbs() {
       // In the order that help lists them.
       SyncVerb(),
       CheckVerb(),
+      DemoVerb(),
+      ServeVerb(),
   };
 }
 

@@ -1,0 +1,140 @@
+#include "cli/serve.h"
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <initializer_list>
+
+#include "base/url.h"
+#include "cli/stop_signal.h"
+#include "cli/verbs.h"
+#include "server/server.h"
+
+namespace tarn::cli {
+namespace {
+
+// The value of the first of these variables that has one.
+std::optional<std::string> FindVariable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value != '\0') return value;
+  }
+  return std::nullopt;
+}
+
+StringMap S3ClientConfig() {
+  StringMap config;
+  if (const auto endpoint = FindVariable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"})) {
+    config["s3.endpoint"] = *endpoint;
+    config["s3.path-style-access"] = "true";
+  }
+  if (const auto region = FindVariable({"AWS_REGION", "AWS_DEFAULT_REGION"})) {
+    config["client.region"] = *region;  // for Java
+    config["s3.region"] = *region;      // for the others
+  }
+  return config;
+}
+
+catalog::Settings CatalogSettings(const Arguments& arguments) {
+  catalog::Settings settings{.home = HomeFolder(arguments),
+                             .copy_limit = arguments.Parse("--copy-limit", ParseByteSize),
+                             .s3_client_config = S3ClientConfig()};
+  for (const std::string& mount : arguments.All("--mount")) {
+    settings.mounts.push_back(catalog::ParseMountSpec(mount));
+  }
+  if (arguments.Has("--storage")) settings.storage = arguments.Parse("--storage", NormalizeUrl);
+  if (arguments.Has("--output")) settings.output = arguments.Parse("--output", NormalizeUrl);
+  if (arguments.Has("--max-lag")) {
+    settings.max_lag_ms = arguments.Parse("--max-lag", catalog::ParseMaxLagMs);
+  }
+  settings.load_wait_ms = arguments.Parse("--load-wait", ParseDurationMs);
+  return settings;
+}
+
+int Run(const Arguments& arguments) {
+  const server::HttpSettings http{.listen = arguments.Get("--listen"),
+                                  .tls_certificate = arguments.Find("--tls-cert").value_or(""),
+                                  .tls_key = arguments.Find("--tls-key").value_or(""),
+                                  .allow_plain_http = arguments.Has("--allow-plain-http")};
+  Serve(CatalogSettings(arguments), http, arguments.Parse("--log-level", ParseLogLevel));
+  return 0;
+}
+
+}  // namespace
+
+Option HomeOption(const std::string& default_folder) {
+  return {"--home", "DIR", "The server's own folder, with admin.token and the metastore", default_folder};
+}
+
+Option ListenOption() {
+  return {"--listen", "HOST:PORT", "Where to listen; port 0 picks a free one", "127.0.0.1:8181"};
+}
+
+std::string HomeFolder(const Arguments& arguments) {
+  std::string folder = arguments.Get("--home");
+  if (folder.starts_with("~/")) {
+    const auto home = FindVariable({"HOME"});
+    if (!home) {
+      throw Error(ErrorCode::kInvalidArgument, "cannot find {}: HOME is not set", folder)
+          .WithHint("pass --home with a folder for the server");
+    }
+    folder.replace(0, 1, *home);
+  }
+  const std::string url = NormalizeUrl(folder);
+  if (SplitUrl(url).scheme == "file") return std::string(SplitUrl(url).path);
+  throw Error(ErrorCode::kInvalidArgument, "--home must be a local folder, not {}", url);
+}
+
+void Serve(catalog::Settings settings, const server::HttpSettings& http, LogLevel log_level,
+           const std::function<std::string(const std::string&)>& more_text) {
+  CatchStopSignals();
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);  // a log that nobody reads must not end the server
+  const Logging logging(log_level);
+  const SystemClock clock;
+  const std::unique_ptr<ObjectStore> storage = OpenStorage();
+  // This reads nothing, but throws for a kind of storage that is not supported.
+  for (const catalog::MountSpec& mount : settings.mounts) storage->RequestsPerCore(mount.url);
+  if (!settings.storage.empty()) storage->RequestsPerCore(settings.storage);
+  if (!settings.output.empty()) storage->RequestsPerCore(settings.output);
+
+  const server::Server server(*storage, clock, std::move(settings), http);
+  fmt::print("Listening on {}\n{}", server.url(), more_text ? more_text(server.url()) : "");
+  std::ignore = std::fflush(stdout);
+  while (!WaitForStop(kHourMs)) {
+  }
+}
+
+Verb ServeVerb() {
+  return {
+      .name = "serve",
+      .summary = "Serve an Iceberg REST catalog, with mounted Delta tables kept current",
+      .options =
+          {
+              HomeOption("~/.tarn"),
+              ListenOption(),
+              {.name = "--mount",
+               .value = "CATALOG.SCHEMA=URL",
+               .help = "Serve each Delta table directly under URL, or URL itself; may be repeated",
+               .repeats = true},
+              {"--storage", "URL", "Where Iceberg tables and views lie (default: <home>/storage)"},
+              {"--output", "URL", "Keep mounted tables' Iceberg files beneath URL, not inside them"},
+              {"--copy-limit", "SIZE", "The most that one table's repaired copies may take",
+               FormatByteSize(publish::kDefaultCopyLimit)},
+              {"--max-lag", "DURATION|none",
+               "How stale a table may be served when it cannot catch up (default: 1m)"},
+              {"--load-wait", "DURATION", "How long a load waits for its table to catch up", "30s"},
+              {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
+              {"--tls-key", "FILE", "The certificate's PEM key"},
+              {"--allow-plain-http", "", "Allow HTTP without TLS beyond loopback"},
+              {"--log-level", "LEVEL", "debug, info, warning or error", "info"},
+          },
+      .reads_environment = true,
+      .examples = {"tarn serve --mount main.sales=/data/sales",
+                   "tarn serve --mount main.raw=s3://theirs/raw --output s3://ours/iceberg",
+                   "tarn serve --listen 0.0.0.0:8443 --tls-cert cert.pem --tls-key key.pem"},
+      .run = Run,
+  };
+}
+
+}  // namespace tarn::cli

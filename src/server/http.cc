@@ -1,0 +1,44 @@
+#include "server/http.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/url.h"
+
+namespace tarn::server {
+
+std::string_view Request::Header(std::string_view name) const {
+  for (const auto& [key, value] : headers) {
+    if (key.size() == name.size() && strncasecmp(key.data(), name.data(), name.size()) == 0) {
+      return value;
+    }
+  }
+  return "";
+}
+
+std::optional<std::string> Request::Query(std::string_view name) const {
+  for (const auto part : std::views::split(query, '&')) {
+    const std::string_view pair(part.begin(), part.end());
+    if (pair.substr(0, pair.find('=')) != name) continue;
+    return DecodeComponent(pair.substr(std::min(name.size() + 1, pair.size())));
+  }
+  return std::nullopt;
+}
+
+Response TextResponse(std::string text, std::string_view content_type) {
+  return {.content_type = content_type, .body = std::make_shared<std::string>(std::move(text))};
+}
+
+Response JsonResponse(std::string json) {
+  return {.body = std::make_shared<std::string>(std::move(json))};
+}
+
+std::string DecodeComponent(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  return PercentDecode(spaced);
+}
+
+}  // namespace tarn::server

@@ -1,0 +1,105 @@
+// The Iceberg REST catalog API, as rest-catalog-open-api.yaml defines it: its configuration, and
+// the way from a request to an operation.
+#include <cctype>
+
+#include "base/json_writer.h"
+#include "server/errors.h"
+#include "server/rest_call.h"
+#include "server/routes.h"
+
+namespace tarn::server {
+namespace {
+
+using catalog::Catalog;
+
+std::vector<const Operation*> AllOperations() {
+  std::vector<const Operation*> all;
+  for (const auto group : {TableOperations(), NamespaceOperations(), ViewOperations()}) {
+    for (const Operation& operation : group) all.push_back(&operation);
+  }
+  return all;
+}
+
+Response NoSuchWarehouse(const std::string& name) {
+  return ErrorResponse(404, "NoSuchWarehouseException",
+                       fmt::format("Warehouse does not exist: {} (it must name a catalog: {}, or "
+                                   "one that a --mount names)",
+                                   name, catalog::kMainCatalog));
+}
+
+// Clients put the prefix into their URLs as it is.
+std::string PrefixOf(std::string_view catalog) {
+  std::string prefix = "catalogs/";
+  for (const unsigned char c : catalog) {
+    const bool plain = std::isalnum(c) != 0 || c == '_' || c == '-';
+    prefix += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+  }
+  return prefix;
+}
+
+// The read-only path lists writes too, or clients would fail on their own, without the refusal
+// that says where to write.
+void GetConfig(const Catalog& catalog, Call& call) {
+  const std::string warehouse = call.request.Query("warehouse").value_or("");
+  const auto name = catalog.FindCatalog(warehouse.empty() ? catalog::kMainCatalog : warehouse);
+  if (!name) return call.respond(NoSuchWarehouse(warehouse));
+  JsonWriter out;
+  out.BeginObject().Member("defaults", StringMap());
+  out.Member("overrides", StringMap{{"prefix", PrefixOf(*name)}});
+  out.Member("idempotency-key-lifetime",
+             fmt::format("PT{}M", catalog::kRequestKeyLifetimeMs / kMinuteMs));
+  out.Key("endpoints").BeginArray();
+  for (const Operation* operation : AllOperations()) {
+    out.Value(fmt::format("{} /v1/{{prefix}}{}", operation->method, operation->path));
+  }
+  call.respond(JsonResponse(out.EndArray().EndObject().Take()));
+}
+
+void Dispatch(Catalog& catalog, Workers& workers, const Operation& operation, bool read_only,
+              Call& call) {
+  auto catalog_name = catalog.FindCatalog(call.Parameter("catalog"));
+  if (!catalog_name) return call.respond(NoSuchWarehouse(call.Parameter("catalog")));
+  RestCall rest{
+      .catalog = catalog,
+      .request = call.request,
+      .caller = {.principal = std::move(call.principal)},
+      .name = {.space = {*std::move(catalog_name), SplitLevels(call.Parameter("namespace"))},
+               .name = call.Parameter("table") + call.Parameter("view")},
+      .respond = call.respond};
+  const bool writes = operation.access == Access::kWrite;
+  if (writes) catalog::CheckWritable(catalog.settings(), rest.name.space);
+  if (writes && read_only) {
+    throw Error(ErrorCode::kForbidden, "{} is read-only: Iceberg engines write through {}",
+                kReadOnlyIcebergPath, kIcebergRestPath)
+        .WithHint("change the end of the client's URI to iceberg-rest");
+  }
+  if (operation.shortcut != nullptr && operation.shortcut(rest)) return;
+  (writes ? workers.writes : workers.reads).Post([&, writes, rest = std::move(rest)]() mutable {
+    rest.respond(Answering([&] {
+      if (catalog.stopping()) throw catalog::ShuttingDown();
+      return writes ? HandleOnce(operation, rest) : operation.handle(rest);
+    }));
+  });
+}
+
+}  // namespace
+
+void AddIcebergRoutes(Catalog& catalog, Workers& workers, std::vector<Route>& routes) {
+  for (const std::string_view root : {kIcebergRestPath, kReadOnlyIcebergPath}) {
+    for (const Operation* operation : AllOperations()) {
+      routes.push_back({
+          .name = std::string(operation->name),
+          .method = std::string(operation->method),
+          .pattern = fmt::format("{}/v1/catalogs/{{catalog}}{}", root, operation->path),
+          .handle = [&, operation, read_only = root == kReadOnlyIcebergPath](
+                        Call& call) { Dispatch(catalog, workers, *operation, read_only, call); },
+      });
+    }
+    routes.push_back({.name = "getConfig",
+                      .method = "GET",
+                      .pattern = fmt::format("{}/v1/config", root),
+                      .handle = [&catalog](Call& call) { GetConfig(catalog, call); }});
+  }
+}
+
+}  // namespace tarn::server

@@ -1,0 +1,82 @@
+#include "server/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+namespace tarn::server {
+namespace {
+
+double Seconds(int64_t ms) { return static_cast<double>(ms) / kSecondMs; }
+
+// Built afresh for each scrape, so that a table that has vanished leaves no series behind.
+std::vector<prometheus::MetricFamily> CollectTables(const catalog::Catalog& catalog) {
+  prometheus::Registry registry;
+  const auto gauges = [&](const std::string& name, const std::string& help) -> auto& {
+    return prometheus::BuildGauge().Name("tarn_table_" + name).Help(help).Register(registry);
+  };
+  auto& version = gauges("delta_version", "The newest Delta version that is published");
+  auto& timestamp = gauges("delta_timestamp_seconds", "When that version was committed");
+  auto& lag = gauges("lag_seconds", "The age of the oldest commit known to be unpublished");
+  auto& looked = gauges("last_look_timestamp_seconds", "When the Delta log was last looked at");
+  auto& failing = gauges("failing", "1 if the last attempt to publish failed");
+  for (const auto& mount : catalog.mounts()) {
+    for (const catalog::TablePtr& table : mount->KnownTables()) {
+      const catalog::TableStatus status = table->Status();
+      if (status.missing) continue;
+      const prometheus::Labels labels = {{"table", table->FullName()}};
+      failing.Add(labels).Set(status.failing ? 1 : 0);
+      if (status.looked_at_ms) looked.Add(labels).Set(Seconds(*status.looked_at_ms));
+      if (!status.publication) continue;
+      version.Add(labels).Set(static_cast<double>(status.publication->delta_version));
+      timestamp.Add(labels).Set(Seconds(status.publication->delta_timestamp_ms));
+      lag.Add(labels).Set(Seconds(status.lag_ms));
+    }
+  }
+  return registry.Collect();
+}
+
+}  // namespace
+
+struct Metrics::State {
+  explicit State(const catalog::Catalog& served) : catalog(served) {}
+
+  const catalog::Catalog& catalog;
+  prometheus::Registry registry;
+  prometheus::Family<prometheus::Counter>& requests = prometheus::BuildCounter()
+                                                          .Name("tarn_http_requests_total")
+                                                          .Help("Requests that were answered")
+                                                          .Register(registry);
+  prometheus::Family<prometheus::Histogram>& durations =
+      prometheus::BuildHistogram()
+          .Name("tarn_http_request_duration_seconds")
+          .Help("The time from a request's last byte until its answer was ready")
+          .Register(registry);
+};
+
+Metrics::Metrics(const catalog::Catalog& catalog) : state_(std::make_unique<State>(catalog)) {}
+
+Metrics::~Metrics() = default;
+
+Metrics::Meter Metrics::MeterFor(const std::string& route) {
+  const prometheus::Histogram::BucketBoundaries bounds = {0.001, 0.005, 0.025, 0.1, 0.5, 2, 10, 30};
+  auto& durations = state_->durations.Add({{"route", route}}, bounds);
+  const auto counter = [&requests = state_->requests, route](int status) -> auto& {
+    return requests.Add({{"route", route}, {"status", std::to_string(status)}});
+  };
+  // Finding a counter by its labels takes a lock, so the usual one is found beforehand.
+  return [&durations, &ok = counter(200), counter](int status, std::chrono::nanoseconds took) {
+    (status == 200 ? ok : counter(status)).Increment();
+    durations.Observe(std::chrono::duration<double>(took).count());
+  };
+}
+
+std::string Metrics::Text() const {
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(state_->registry.Collect()) +
+         serializer.Serialize(CollectTables(state_->catalog));
+}
+
+}  // namespace tarn::server

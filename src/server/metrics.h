@@ -1,0 +1,30 @@
+// What /metrics reports, in Prometheus' text format.
+#pragma once
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "catalog/catalog.h"
+
+namespace tarn::server {
+
+// Safe to share between threads.
+class Metrics {
+ public:
+  explicit Metrics(const catalog::Catalog& catalog);
+  ~Metrics();
+
+  // Counts one answered request.
+  using Meter = std::function<void(int status, std::chrono::nanoseconds took)>;
+  Meter MeterFor(const std::string& route);
+
+  // Reads no storage, but takes time in proportion to the number of tables.
+  std::string Text() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tarn::server

@@ -1,0 +1,20 @@
+#include "server/routes.h"
+
+namespace tarn::server {
+
+void AddMonitoringRoutes(const Metrics& metrics, WorkerPool& workers, std::vector<Route>& routes) {
+  // Tables are published on demand, so the server is ready whenever it accepts connections.
+  const auto alive = [](Call& call) { call.respond(TextResponse("ok\n")); };
+  for (const std::string method : {"GET", "HEAD"}) {
+    routes.push_back({"probe", method, "/healthz", alive, /*needs_token=*/false});
+    routes.push_back({"probe", method, "/readyz", alive, /*needs_token=*/false});
+  }
+  const auto report = [&metrics, &workers](Call& call) {
+    workers.Post([&metrics, respond = call.respond] {
+      respond(TextResponse(metrics.Text(), "text/plain; version=0.0.4; charset=utf-8"));
+    });
+  };
+  routes.push_back({"metrics", "GET", "/metrics", report});
+}
+
+}  // namespace tarn::server

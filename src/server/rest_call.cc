@@ -1,0 +1,72 @@
+#include "server/rest_call.h"
+
+#include <ranges>
+
+#include "base/json.h"
+#include "base/json_writer.h"
+#include "server/errors.h"
+
+namespace tarn::server {
+
+Json RestCall::Body() const {
+  Json body = ParseJson(request.body);
+  if (!body.is_object()) throw Error(ErrorCode::kInvalidArgument, "the body is not a JSON object");
+  return body;
+}
+
+catalog::RelationName RestCall::NameIn(const Json& body) const {
+  return {.space = name.space, .name = GetString(body, "name")};
+}
+
+catalog::RelationName RestCall::Identifier(const Json& identifier) const {
+  catalog::RelationName named{.space = {name.space.catalog, FindStrings(identifier, "namespace")},
+                              .name = GetString(identifier, "name")};
+  named.Check();
+  return named;
+}
+
+Response Answering(const std::function<Response()>& handle) {
+  Response response;
+  const auto error = Attempt([&] {
+    try {
+      response = handle();
+    } catch (const catalog::NameError& name_error) {
+      response = ErrorResponse(name_error);
+    }
+  });
+  return error ? ErrorResponse(*error) : response;
+}
+
+std::vector<std::string> SplitLevels(std::string_view text) {
+  std::vector<std::string> levels;
+  for (const auto level : std::views::split(text, '\x1f')) {
+    levels.emplace_back(level.begin(), level.end());
+  }
+  return levels;
+}
+
+Response NoContent() { return {.status = 204}; }
+
+Response IdentifierList(const catalog::NamespaceName& space, const Paging::Page& page) {
+  JsonWriter out;
+  out.BeginObject().Key("identifiers").BeginArray();
+  for (const std::string& name : page.names) {
+    out.BeginObject().Key("namespace").Array(space.levels).Member("name", name).EndObject();
+  }
+  return EndPage(out, page);
+}
+
+Response ListRelations(catalog::Kind kind, RestCall& call) {
+  const Paging paging(call.request);
+  const auto names = call.catalog.relations().List(kind, call.name.space, paging.Range());
+  return IdentifierList(call.name.space, paging.Take(names));
+}
+
+Response RenameRelation(catalog::Kind kind, RestCall& call) {
+  const Json body = call.Body();
+  call.catalog.relations().Rename(call.caller, kind, call.Identifier(GetMember(body, "source")),
+                                  call.Identifier(GetMember(body, "destination")));
+  return NoContent();
+}
+
+}  // namespace tarn::server

@@ -1,0 +1,66 @@
+// What the routes of Iceberg REST share.
+#pragma once
+#include <nlohmann/json_fwd.hpp>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "catalog/catalog.h"
+#include "server/paging.h"
+#include "server/router.h"
+
+namespace tarn::server {
+
+struct RestCall {
+  catalog::Catalog& catalog;
+  const Request& request;
+  catalog::Caller caller;
+  // What the path names. The parts that it lacks are empty.
+  catalog::RelationName name;
+  Responder respond;
+
+  // Throws kInvalidArgument unless the body is a JSON object.
+  nlohmann::json Body() const;
+  // The relation that the body's "name" gives, in the path's namespace.
+  catalog::RelationName NameIn(const nlohmann::json& body) const;
+  // Reads a TableIdentifier.
+  catalog::RelationName Identifier(const nlohmann::json& identifier) const;
+};
+
+enum class Access : uint8_t { kRead, kWrite };
+
+struct Operation {
+  std::string_view name;  // its operationId
+  std::string_view method;
+  std::string_view path;  // after /v1/{prefix}
+  Access access = Access::kRead;
+  // Runs on a worker thread, so it may block.
+  Response (*handle)(RestCall& call) = nullptr;
+  // Runs first, on the network thread. Returns true if it has seen to the answer.
+  bool (*shortcut)(RestCall& call) = nullptr;
+  // Answers a repeat of a request whose answer held this metadata file.
+  Response (*replay)(RestCall& call, const std::string& metadata_location) = nullptr;
+};
+
+std::span<const Operation> NamespaceOperations();
+std::span<const Operation> TableOperations();
+std::span<const Operation> ViewOperations();
+
+// Runs a write at most once for its Idempotency-Key, if it has one. Blocks.
+Response HandleOnce(const Operation& operation, RestCall& call);
+// Runs `handle`, and words what it throws.
+Response Answering(const std::function<Response()>& handle);
+
+// Splits a decoded namespace parameter into its levels.
+std::vector<std::string> SplitLevels(std::string_view text);
+
+Response NoContent();
+Response IdentifierList(const catalog::NamespaceName& space, const Paging::Page& page);
+
+// The handlers that tables and views have in common.
+Response ListRelations(catalog::Kind kind, RestCall& call);
+Response RenameRelation(catalog::Kind kind, RestCall& call);
+
+}  // namespace tarn::server

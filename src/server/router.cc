@@ -1,0 +1,153 @@
+#include "server/router.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/log.h"
+#include "server/errors.h"
+
+namespace tarn::server {
+namespace {
+
+using std::chrono::steady_clock;
+
+constexpr size_t kLongestLoggedText = 2000;
+
+// Clients double a slash when their URI ends in one. Past "v1", an empty segment is an empty name.
+std::vector<std::string_view> Segments(std::string_view path) {
+  std::vector<std::string_view> segments;
+  segments.reserve(16);
+  if (path.ends_with('/')) path.remove_suffix(1);
+  bool past_root = false;
+  for (const auto part : std::views::split(path, '/')) {
+    if (part.empty() && !past_root) continue;
+    past_root |= segments.emplace_back(part.begin(), part.end()) == "v1";
+  }
+  return segments;
+}
+
+bool IsParameter(std::string_view segment) { return segment.starts_with('{'); }
+
+bool Fits(std::span<const std::string> pattern, std::span<const std::string_view> path) {
+  return std::ranges::equal(pattern, path, [](std::string_view want, std::string_view segment) {
+    return IsParameter(want) || want == segment;
+  });
+}
+
+std::string_view BearerToken(const Request& request) {
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string_view header = request.Header("Authorization");
+  if (AsciiLower(header.substr(0, kScheme.size())) != kScheme) return "";
+  return Trim(header.substr(kScheme.size()));
+}
+
+// Requests that went well are many and dull, unless they were slow.
+LogLevel LevelOf(int status, std::chrono::nanoseconds took) {
+  if (status >= 500) return LogLevel::kError;
+  return status >= 400 || took > std::chrono::seconds(1) ? LogLevel::kInfo : LogLevel::kDebug;
+}
+
+}  // namespace
+
+const std::string& Call::Parameter(std::string_view name) const {
+  static const std::string kNone;
+  for (const auto& [key, value] : parameters) {
+    if (key == name) return value;
+  }
+  return kNone;
+}
+
+Router::Router(const catalog::Catalog& catalog, Metrics& metrics, std::vector<Route> routes)
+    : catalog_(catalog), unrouted_(metrics.MeterFor("none")) {
+  for (Route& route : routes) {
+    const std::vector<std::string_view> segments = Segments(route.pattern);
+    Entry entry{.segments = {segments.begin(), segments.end()},
+                .meter = metrics.MeterFor(route.name)};
+    entry.route = std::move(route);
+    entries_.push_back(std::move(entry));
+  }
+}
+
+Router::Admission Router::Admit(const Request& request,
+                                std::span<const std::string_view> path) const {
+  const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    return entry.route.method == request.method && Fits(entry.segments, path);
+  });
+  Admission admission{.entry = found == entries_.end() ? nullptr : &*found};
+  if (admission.entry != nullptr && !admission.entry->route.needs_token) return admission;
+  if (const auto error = Attempt(
+          [&] { admission.principal = catalog_.Authenticate(BearerToken(request)).name; })) {
+    admission.refusal = ErrorResponse(*error);
+  } else if (admission.entry == nullptr) {
+    admission.refusal = Unrouted(request, path);
+  }
+  return admission;
+}
+
+Response Router::Unrouted(const Request& request, std::span<const std::string_view> path) const {
+  std::string allowed;
+  for (const Entry& entry : entries_) {
+    if (Fits(entry.segments, path)) allowed += (allowed.empty() ? "" : ", ") + entry.route.method;
+  }
+  const std::string message = fmt::format("No route for {} {}", request.method, request.path);
+  if (allowed.empty()) {
+    return ErrorResponse(404, "NotFoundException",
+                         message + " (Iceberg REST is at /api/2.1/unity-catalog/iceberg-rest)");
+  }
+  Response response = ErrorResponse(405, "UnsupportedOperationException", message);
+  response.headers.emplace_back("Allow", std::move(allowed));
+  return response;
+}
+
+std::optional<Response> Router::Screen(const Request& head) {
+  Admission admission = Admit(head, Segments(head.path));
+  if (!admission.refusal && head.method != "POST" && admission.principal.empty()) {
+    admission.refusal = ErrorResponse(400, "BadRequestException", "this request takes no body");
+  }
+  if (admission.refusal) Record(head, admission.entry, admission.principal, *admission.refusal, {});
+  return std::move(admission.refusal);
+}
+
+void Router::Serve(const Request& request, Responder respond) {
+  const steady_clock::time_point start = steady_clock::now();
+  const std::vector<std::string_view> path = Segments(request.path);
+  Admission admission = Admit(request, path);
+  const Entry* entry = admission.entry;
+  Call call{.request = request, .principal = {admission.principal}};
+  call.respond = [this, &request, entry, start, principal = std::move(admission.principal),
+                  respond = std::move(respond)](Response response) {
+    Record(request, entry, principal, response, steady_clock::now() - start);
+    respond(std::move(response));
+  };
+  if (admission.refusal) return call.respond(*std::move(admission.refusal));
+
+  for (size_t i = 0; i < path.size(); ++i) {
+    const std::string_view segment = entry->segments[i];
+    if (!IsParameter(segment)) continue;
+    call.parameters.emplace_back(segment.substr(1, segment.size() - 2), DecodeComponent(path[i]));
+  }
+  if (const auto error = Attempt([&] { entry->route.handle(call); })) {
+    call.respond(ErrorResponse(*error));
+  }
+}
+
+Response Router::Reject(const Request& partial, int status, std::string_view reason) {
+  Response response = ErrorResponse(status, "BadRequestException", reason);
+  Record(partial, nullptr, "", response, {});
+  return response;
+}
+
+void Router::Record(const Request& request, const Entry* entry, std::string_view principal,
+                    const Response& response, std::chrono::nanoseconds took) const {
+  (entry != nullptr ? entry->meter : unrouted_)(response.status, took);
+  Log line(LevelOf(response.status, took), "request");
+  line.With("request_id", request.id).With("peer", request.peer).With("principal", principal);
+  line.With("method", request.method.substr(0, kLongestLoggedText));
+  line.With("path", request.path.substr(0, kLongestLoggedText)).With("status", response.status);
+  line.With("duration_us", took / std::chrono::microseconds(1));
+  if (response.status >= 400 && response.body) {
+    line.With("response", std::string_view(*response.body).substr(0, kLongestLoggedText));
+  }
+}
+
+}  // namespace tarn::server

@@ -1,0 +1,69 @@
+// Takes each request to its route, once it is known who sent it, and records how it ended.
+#pragma once
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "server/http.h"
+#include "server/metrics.h"
+
+namespace tarn::server {
+
+struct Call {
+  const Request& request;
+  catalog::Principal principal;  // nameless on a route that needs no token
+  // What stood in place of each {name} of the route's pattern, decoded.
+  std::vector<std::pair<std::string_view, std::string>> parameters;
+  Responder respond;
+
+  // Returns "" if the pattern has no such name.
+  const std::string& Parameter(std::string_view name) const;
+};
+
+struct Route {
+  std::string name;  // in logs and metrics
+  std::string method;
+  std::string pattern;  // such as /v1/namespaces/{namespace}
+  // Either throws Error, or sees to it that `respond` is called. It must not block.
+  std::function<void(Call& call)> handle;
+  bool needs_token = true;
+};
+
+class Router final : public Service {
+ public:
+  Router(const catalog::Catalog& catalog, Metrics& metrics, std::vector<Route> routes);
+
+  std::optional<Response> Screen(const Request& head) override;
+  void Serve(const Request& request, Responder respond) override;
+  Response Reject(const Request& partial, int status, std::string_view reason) override;
+
+ private:
+  struct Entry {
+    Route route;
+    std::vector<std::string> segments;
+    Metrics::Meter meter;
+  };
+  // A route and who may use it, or else the refusal.
+  struct Admission {
+    const Entry* entry = nullptr;
+    std::string principal;
+    std::optional<Response> refusal;
+  };
+
+  Admission Admit(const Request& request, std::span<const std::string_view> path) const;
+  Response Unrouted(const Request& request, std::span<const std::string_view> path) const;
+  void Record(const Request& request, const Entry* entry, std::string_view principal,
+              const Response& response, std::chrono::nanoseconds took) const;
+
+  const catalog::Catalog& catalog_;
+  std::vector<Entry> entries_;
+  Metrics::Meter unrouted_;
+};
+
+}  // namespace tarn::server

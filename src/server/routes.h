@@ -1,0 +1,27 @@
+// The groups of routes, each in a file of its own.
+#pragma once
+#include <vector>
+
+#include "base/worker_pool.h"
+#include "catalog/catalog.h"
+#include "server/metrics.h"
+#include "server/router.h"
+
+namespace tarn::server {
+
+inline constexpr std::string_view kIcebergRestPath = "/api/2.1/unity-catalog/iceberg-rest";
+inline constexpr std::string_view kReadOnlyIcebergPath = "/api/2.1/unity-catalog/iceberg";
+
+// Threads for the requests that block. Writes wait for each other and for storage, so reads have
+// threads of their own.
+struct Workers {
+  WorkerPool reads{64};
+  WorkerPool writes{256};
+};
+
+void AddIcebergRoutes(catalog::Catalog& catalog, Workers& workers, std::vector<Route>& routes);
+
+// The probes and /metrics, whose text is made on `workers`.
+void AddMonitoringRoutes(const Metrics& metrics, WorkerPool& workers, std::vector<Route>& routes);
+
+}  // namespace tarn::server

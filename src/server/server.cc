@@ -1,0 +1,38 @@
+#include "server/server.h"
+
+#include "base/log.h"
+
+namespace tarn::server {
+
+Server::Server(ObjectStore& store, const Clock& clock, catalog::Settings settings,
+               const HttpSettings& http)
+    : http_(http),
+      catalog_(store, clock, std::move(settings)),
+      metrics_(catalog_),
+      router_(catalog_, metrics_, Routes()),
+      watcher_(catalog_, clock),
+      housekeeper_(catalog_) {
+  http_.Start(router_);
+  Log(LogLevel::kInfo, "listening").With("url", url());
+}
+
+Server::~Server() {
+  Log(LogLevel::kInfo, "shutting down");
+  http_.Drain(5 * kSecondMs);
+  catalog_.Stop();
+  http_.Drain(kSecondMs);
+  workers_.writes.Stop();
+  workers_.reads.Stop();
+  scrapes_.Stop();
+  http_.Drain(kSecondMs);
+  http_.Stop();
+}
+
+std::vector<Route> Server::Routes() {
+  std::vector<Route> routes;
+  AddIcebergRoutes(catalog_, workers_, routes);
+  AddMonitoringRoutes(metrics_, scrapes_, routes);
+  return routes;
+}
+
+}  // namespace tarn::server

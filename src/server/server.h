@@ -1,0 +1,43 @@
+// The whole of a running server: the catalog, its background work, and the HTTP in front of them.
+#pragma once
+#include <memory>
+#include <string>
+
+#include "base/clock.h"
+#include "catalog/catalog.h"
+#include "jobs/housekeeper.h"
+#include "jobs/watcher.h"
+#include "server/http_server.h"
+#include "server/metrics.h"
+#include "server/router.h"
+#include "server/routes.h"
+#include "storage/object_store.h"
+
+namespace tarn::server {
+
+class Server {
+ public:
+  // Is serving when it returns, and has waited for no mount.
+  Server(ObjectStore& store, const Clock& clock, catalog::Settings settings,
+         const HttpSettings& http);
+  // Gives the requests in hand five seconds to finish. After that it waits for the commits that
+  // have begun, and answers the rest with a 503.
+  ~Server();
+
+  const std::string& url() const { return http_.url(); }
+
+ private:
+  std::vector<Route> Routes();
+
+  // First, since responders must not outlive it.
+  HttpServer http_;
+  catalog::Catalog catalog_;
+  Metrics metrics_;
+  Workers workers_;
+  WorkerPool scrapes_{1};
+  Router router_;
+  jobs::Watcher watcher_;
+  jobs::Housekeeper housekeeper_;
+};
+
+}  // namespace tarn::server

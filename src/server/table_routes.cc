@@ -1,0 +1,188 @@
+// Iceberg REST's operations on tables. The shortcuts serve mounted tables, whose loads wait without
+// holding a thread, and tables that are in memory.
+#include <array>
+
+#include "base/json.h"
+#include "server/errors.h"
+#include "server/rest_call.h"
+
+namespace tarn::server {
+namespace {
+
+using catalog::Kind;
+using catalog::Mount;
+using catalog::Snapshots;
+using catalog::ViewPtr;
+
+Response NoSuchTable(const catalog::RelationName& name) {
+  return ErrorResponse(catalog::NoSuchRelation(Kind::kTable, name));
+}
+
+Response TableResponse(const ViewPtr& view, Snapshots snapshots = Snapshots::kAll) {
+  const catalog::TableView::Text& text = view->AsText(snapshots);
+  return {.headers = {{"ETag", text.tag}}, .body = {view, &text.json}};
+}
+
+Snapshots SnapshotsWanted(const Request& request) {
+  const std::string wanted = AsciiLower(request.Query("snapshots").value_or("all"));
+  if (wanted == "all") return Snapshots::kAll;
+  if (wanted == "refs") return Snapshots::kReferenced;
+  throw Error(ErrorCode::kInvalidArgument, "snapshots must be 'all' or 'refs'");
+}
+
+Response LoadResponse(const Request& request, const ViewPtr& view, Snapshots snapshots) {
+  Response response = TableResponse(view, snapshots);
+  // The header may hold a list, and a proxy may have marked the tag as weak.
+  const std::string_view cached = request.Header("If-None-Match");
+  if (cached == "*" || cached.find(view->AsText(snapshots).tag) != std::string_view::npos) {
+    response.status = 304;
+    response.body = nullptr;
+  }
+  return response;
+}
+
+bool LoadWithoutWorker(RestCall& call) {
+  const Snapshots snapshots = SnapshotsWanted(call.request);
+  if (Mount* mount = call.catalog.FindMount(call.name.space)) {
+    mount->LoadTable(call.name.name, [call, snapshots](const catalog::Outcome<ViewPtr>& loaded) {
+      if (loaded.error) return call.respond(ErrorResponse(*loaded.error));
+      call.respond(loaded.value ? LoadResponse(call.request, loaded.value, snapshots)
+                                : NoSuchTable(call.name));
+    });
+    return true;
+  }
+  const ViewPtr view = call.catalog.tables().LoadCached(call.name);
+  if (view) call.respond(LoadResponse(call.request, view, snapshots));
+  return view != nullptr;
+}
+
+Response Load(RestCall& call) {
+  return LoadResponse(call.request, call.catalog.tables().Load(call.name),
+                      SnapshotsWanted(call.request));
+}
+
+bool ExistsInMount(RestCall& call) {
+  Mount* mount = call.catalog.FindMount(call.name.space);
+  if (mount == nullptr) return false;
+  mount->HasTable(call.name.name, [call](const catalog::Outcome<bool>& found) {
+    if (found.error) return call.respond(ErrorResponse(*found.error));
+    call.respond(found.value ? NoContent() : NoSuchTable(call.name));
+  });
+  return true;
+}
+
+Response Exists(RestCall& call) {
+  call.catalog.relations().Get(Kind::kTable, call.name);
+  return NoContent();
+}
+
+bool ListMount(RestCall& call) {
+  Mount* mount = call.catalog.FindMount(call.name.space);
+  if (mount == nullptr) return false;
+  const Paging paging(call.request);
+  const auto done = [call, paging](const catalog::Outcome<std::vector<std::string>>& names) {
+    call.respond(names.error ? ErrorResponse(*names.error)
+                             : IdentifierList(call.name.space, paging.Cut(names.value)));
+  };
+  // The first page has just looked at storage on behalf of the rest.
+  mount->ListTables(/*look_again=*/paging.IsFirstPage(), done);
+  return true;
+}
+
+Response List(RestCall& call) { return ListRelations(Kind::kTable, call); }
+
+// Reports are counted in /metrics and not kept, so one is not worth a look at a mount's storage.
+Response ReportMetrics(RestCall& call) {
+  GetString(call.Body(), "report-type");
+  return call.catalog.FindMount(call.name.space) != nullptr ? NoContent() : Exists(call);
+}
+
+Response Create(RestCall& call) {
+  const Json body = call.Body();
+  const catalog::RelationName name = call.NameIn(body);
+  const iceberg::TableDefinition definition = iceberg::ParseTableDefinition(body);
+  catalog::Tables& tables = call.catalog.tables();
+  return TableResponse(FindBool(body, "stage-create").value_or(false)
+                           ? tables.Stage(name, definition)
+                           : tables.Create(call.caller, name, definition));
+}
+
+Response Register(RestCall& call) {
+  const Json body = call.Body();
+  return TableResponse(call.catalog.tables().Register(call.caller, call.NameIn(body),
+                                                      GetString(body, "metadata-location"),
+                                                      FindBool(body, "overwrite").value_or(false)));
+}
+
+Response Unregister(RestCall& call) {
+  return TableResponse(call.catalog.tables().Unregister(call.caller, call.name));
+}
+
+Response Update(RestCall& call) {
+  const catalog::TableChange change{call.name, iceberg::ParseTableCommit(call.Body())};
+  return TableResponse(call.catalog.tables().Commit(call.caller, {&change, 1}).front());
+}
+
+Response CommitTransaction(RestCall& call) {
+  const Json body = call.Body();
+  std::vector<catalog::TableChange> changes;
+  for (const Json& change : GetArray(body, "table-changes")) {
+    changes.push_back(
+        {call.Identifier(GetMember(change, "identifier")), iceberg::ParseTableCommit(change)});
+  }
+  call.catalog.tables().Commit(call.caller, changes);
+  return NoContent();
+}
+
+Response Drop(RestCall& call) {
+  // PyIceberg sends True and False.
+  const std::string purge = AsciiLower(call.request.Query("purgeRequested").value_or("false"));
+  if (purge != "true" && purge != "false") {
+    throw Error(ErrorCode::kInvalidArgument, "purgeRequested must be true or false");
+  }
+  call.catalog.relations().Drop(
+      call.caller, Kind::kTable, call.name,
+      purge == "true" ? catalog::Removal::kPurge : catalog::Removal::kDrop);
+  return NoContent();
+}
+
+Response Rename(RestCall& call) { return RenameRelation(Kind::kTable, call); }
+
+// Later commits may have deleted the file, and the specification allows a newer state.
+Response Replay(RestCall& call, const std::string& metadata_location) {
+  try {
+    return TableResponse(call.catalog.tables().LoadVersion(metadata_location));
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kNotFound) throw;
+    return TableResponse(
+        call.catalog.tables().Load(call.name.name.empty() ? call.NameIn(call.Body()) : call.name));
+  }
+}
+
+using enum Access;
+
+constexpr std::string_view kTables = "/namespaces/{namespace}/tables";
+constexpr std::string_view kTable = "/namespaces/{namespace}/tables/{table}";
+
+constexpr auto kOperations = std::to_array<Operation>({
+    {"loadTable", "GET", kTable, kRead, Load, LoadWithoutWorker},
+    {"updateTable", "POST", kTable, kWrite, Update, nullptr, Replay},
+    {"tableExists", "HEAD", kTable, kRead, Exists, ExistsInMount},
+    {"dropTable", "DELETE", kTable, kWrite, Drop},
+    {"listTables", "GET", kTables, kRead, List, ListMount},
+    {"createTable", "POST", kTables, kWrite, Create, nullptr, Replay},
+    {"reportMetrics", "POST", "/namespaces/{namespace}/tables/{table}/metrics", kRead,
+     ReportMetrics},
+    {"registerTable", "POST", "/namespaces/{namespace}/register", kWrite, Register, nullptr,
+     Replay},
+    {"unregisterTable", "POST", "/namespaces/{namespace}/tables/{table}/unregister", kWrite,
+     Unregister, nullptr, Replay},
+    {"renameTable", "POST", "/tables/rename", kWrite, Rename},
+    {"commitTransaction", "POST", "/transactions/commit", kWrite, CommitTransaction},
+});
+
+}  // namespace
+
+std::span<const Operation> TableOperations() { return kOperations; }
+
+}  // namespace tarn::server

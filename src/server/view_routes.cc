@@ -1,0 +1,78 @@
+// Iceberg REST's operations on views.
+#include <array>
+
+#include "base/json.h"
+#include "base/json_writer.h"
+#include "server/rest_call.h"
+
+namespace tarn::server {
+namespace {
+
+using catalog::Kind;
+
+Response ViewResponse(const catalog::StoredView& view) {
+  JsonWriter out;
+  out.BeginObject().Member("metadata-location", view.metadata_location);
+  out.Member("config", StringMap()).Key("metadata").Raw(ToJsonText(view.metadata));
+  return JsonResponse(out.EndObject().Take());
+}
+
+Response List(RestCall& call) { return ListRelations(Kind::kView, call); }
+
+Response Load(RestCall& call) { return ViewResponse(call.catalog.views().Load(call.name)); }
+
+Response Exists(RestCall& call) {
+  call.catalog.relations().Get(Kind::kView, call.name);
+  return NoContent();
+}
+
+Response Create(RestCall& call) {
+  const Json body = call.Body();
+  return ViewResponse(call.catalog.views().Create(call.caller, call.NameIn(body),
+                                                  iceberg::ParseViewDefinition(body)));
+}
+
+Response Register(RestCall& call) {
+  const Json body = call.Body();
+  return ViewResponse(call.catalog.views().Register(call.caller, call.NameIn(body),
+                                                    GetString(body, "metadata-location")));
+}
+
+Response Replace(RestCall& call) {
+  return ViewResponse(
+      call.catalog.views().Commit(call.caller, call.name, iceberg::ParseViewCommit(call.Body())));
+}
+
+Response Drop(RestCall& call) {
+  call.catalog.relations().Drop(call.caller, Kind::kView, call.name, catalog::Removal::kDrop);
+  return NoContent();
+}
+
+Response Rename(RestCall& call) { return RenameRelation(Kind::kView, call); }
+
+Response Replay(RestCall& call, const std::string& metadata_location) {
+  return ViewResponse(call.catalog.views().LoadVersion(metadata_location));
+}
+
+using enum Access;
+
+constexpr std::string_view kViews = "/namespaces/{namespace}/views";
+constexpr std::string_view kView = "/namespaces/{namespace}/views/{view}";
+
+constexpr auto kOperations = std::to_array<Operation>({
+    {"loadView", "GET", kView, kRead, Load},
+    {"viewExists", "HEAD", kView, kRead, Exists},
+    {"replaceView", "POST", kView, kWrite, Replace, nullptr, Replay},
+    {"dropView", "DELETE", kView, kWrite, Drop},
+    {"listViews", "GET", kViews, kRead, List},
+    {"createView", "POST", kViews, kWrite, Create, nullptr, Replay},
+    {"registerView", "POST", "/namespaces/{namespace}/register-view", kWrite, Register, nullptr,
+     Replay},
+    {"renameView", "POST", "/views/rename", kWrite, Rename},
+});
+
+}  // namespace
+
+std::span<const Operation> ViewOperations() { return kOperations; }
+
+}  // namespace tarn::server
