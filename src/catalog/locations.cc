@@ -7,7 +7,7 @@
 
 #include "base/ids.h"
 #include "base/url.h"
-#include "catalog/mounted_table.h"
+#include "delta/discovery.h"
 
 namespace tarn::catalog {
 namespace {
@@ -126,7 +126,7 @@ void Locations::CheckClear(const std::string& url) const {
   // VACUUM would delete an Iceberg table's files there.
   for (std::string_view folder = url; folder.size() >= storage_.size();
        folder = ParentUrl(folder)) {
-    if (IsDeltaTable(context_.store, folder)) throw refuse("the Delta table", folder);
+    if (delta::IsDeltaTable(context_.store, folder)) throw refuse("the Delta table", folder);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/url.h"
+#include "delta/discovery.h"
 
 namespace tarn::catalog {
 namespace {
@@ -169,7 +170,7 @@ std::vector<std::string> Mount::ListFolders() {
   // A table's own folder can hold a million files, so it is ruled out before any listing.
   const bool may_be_table = known.empty() || Known(spec_.url);
   std::vector<std::string> urls;
-  if (may_be_table && IsDeltaTable(context_.store, spec_.url)) {
+  if (may_be_table && delta::IsDeltaTable(context_.store, spec_.url)) {
     urls = {spec_.url};
   } else {
     for (const ObjectInfo& entry : context_.store.List(spec_.url, "")) {
@@ -189,7 +190,7 @@ Mount::Failures Mount::Probe(const std::vector<std::string>& urls) {
   ParallelFor(urls.size(), context_.store.RequestsPerCore(spec_.url), [&](size_t index, size_t) {
     if (context_.stopping) throw ShuttingDown();
     const std::string& url = urls[index];
-    if (auto error = Attempt([&] { Record(url, IsDeltaTable(context_.store, url)); })) {
+    if (auto error = Attempt([&] { Record(url, delta::IsDeltaTable(context_.store, url)); })) {
       const std::scoped_lock lock(failures_mutex);
       failures.emplace(FoldedName(url), *std::move(error));
     }

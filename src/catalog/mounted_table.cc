@@ -1,11 +1,11 @@
 #include "catalog/mounted_table.h"
 
 #include <algorithm>
-#include <cctype>
 #include <vector>
 
 #include "base/log.h"
 #include "base/url.h"
+#include "delta/discovery.h"
 
 namespace tarn::catalog {
 namespace {
@@ -61,16 +61,6 @@ std::optional<Error> AttemptUnlocked(std::unique_lock<std::mutex>& lock, const W
 }
 
 }  // namespace
-
-bool IsDeltaTable(ObjectStore& store, std::string_view url) {
-  const std::string log = JoinUrl(url, "_delta_log");
-  // Nearly every log has one of these, which spares listing a long one.
-  if (store.Stat(JoinUrl(log, "00000000000000000000.json"))) return true;
-  if (store.Stat(JoinUrl(log, "_last_checkpoint"))) return true;
-  return std::ranges::any_of(store.List(log, ""), [](const ObjectInfo& file) {
-    return std::isdigit(static_cast<unsigned char>(file.name.front())) != 0;
-  });
-}
 
 MountedTable::MountedTable(Context& context, const MountSpec& mount, std::string url)
     : context_(context),
@@ -223,7 +213,7 @@ void MountedTable::CatchUp(Lock& lock) {
 
 void MountedTable::FailCatchUp(const Error& error, int64_t attempt_ms, Ticket covered, Lock& lock) {
   bool exists = true;
-  AttemptUnlocked(lock, [&] { exists = IsDeltaTable(context_.store, url_); });
+  AttemptUnlocked(lock, [&] { exists = delta::IsDeltaTable(context_.store, url_); });
   missing_ = !exists;
   if (missing_) {
     current_until_ms_.reset();

@@ -29,9 +29,6 @@ struct Outcome {
 template <typename T>
 using Callback = std::function<void(const Outcome<T>&)>;
 
-// True if a Delta log lies in the folder. It takes one to three requests.
-bool IsDeltaTable(ObjectStore& store, std::string_view url);
-
 struct TableStatus {
   std::shared_ptr<const publish::Publication> publication;  // null before the first
   int64_t lag_ms = 0;                                       // as far as the last look could tell
