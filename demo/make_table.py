@@ -10,7 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
-from deltalake import DeltaTable, write_deltalake
+from deltalake import write_deltalake
 
 TABLE = Path(__file__).parent / "table"
 ORDERS_A_DAY = 30
@@ -52,7 +52,6 @@ def main() -> None:
     write_deltalake(TABLE, orders(0), partition_by=["region"], name="orders")
     write_deltalake(TABLE, orders(1), mode="append")
     write_deltalake(TABLE, orders(2), mode="append")
-    DeltaTable(TABLE).delete("order_id = 7")
 
 
 if __name__ == "__main__":
