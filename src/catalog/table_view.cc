@@ -7,12 +7,8 @@
 namespace tarn::catalog {
 
 TableView::TableView(std::string metadata_location, iceberg::TableMetadata metadata,
-                     const Settings& settings)
-    : metadata_location_(std::move(metadata_location)), metadata_(std::move(metadata)) {
-  if (metadata_location_.starts_with("s3") || metadata_.location.starts_with("s3")) {
-    config_ = settings.s3_client_config;
-  }
-}
+                     const Settings& /*settings*/)
+    : metadata_location_(std::move(metadata_location)), metadata_(std::move(metadata)) {}
 
 const TableView::Text& TableView::AsText(Snapshots snapshots) const {
   const auto index = static_cast<size_t>(snapshots);

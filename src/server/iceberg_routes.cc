@@ -44,7 +44,8 @@ void GetConfig(const Catalog& catalog, Call& call) {
   const auto name = catalog.FindCatalog(warehouse.empty() ? catalog::kMainCatalog : warehouse);
   if (!name) return call.respond(NoSuchWarehouse(warehouse));
   JsonWriter out;
-  out.BeginObject().Member("defaults", StringMap());
+  // Not in each table's config, where an endpoint without keys makes DuckDB set its own keys aside.
+  out.BeginObject().Member("defaults", catalog.settings().s3_client_config);
   out.Member("overrides", StringMap{{"prefix", PrefixOf(*name)}});
   out.Member("idempotency-key-lifetime",
              fmt::format("PT{}M", catalog::kRequestKeyLifetimeMs / kMinuteMs));

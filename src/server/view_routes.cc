@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "server/errors.h"
 #include "server/rest_call.h"
 
 namespace tarn::server {
@@ -28,8 +29,14 @@ Response Exists(RestCall& call) {
 
 Response Create(RestCall& call) {
   const Json body = call.Body();
-  return ViewResponse(call.catalog.views().Create(call.caller, call.NameIn(body),
-                                                  iceberg::ParseViewDefinition(body)));
+  const iceberg::ViewDefinition definition = iceberg::ParseViewDefinition(body);
+  try {
+    return ViewResponse(call.catalog.views().Create(call.caller, call.NameIn(body), definition));
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kInvalidArgument) throw;
+    // Java's catalogs throw this for an invalid view, and its compatibility kit expects it.
+    return ErrorResponse(400, "IllegalArgumentException", error.what());
+  }
 }
 
 Response Register(RestCall& call) {
