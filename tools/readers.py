@@ -45,7 +45,8 @@ class PyIceberg:
         self.snapshot_id = snapshot_id
 
     def rows(self) -> pa.Table:
-        return self.table.scan(snapshot_id=self.snapshot_id).to_arrow()
+        # to_arrow() cannot join files of string and of string_view, which delta-rs's UPDATE writes.
+        return self.table.scan(snapshot_id=self.snapshot_id).to_arrow_batch_reader().read_all()
 
     def count(self, where: Filter | None) -> int:
         if where is None:

@@ -8,13 +8,16 @@ from tools import readers as iceberg_readers
 from tools.minio import Minio
 from tools.program import Tarn
 from tools.spark import start_spark
+from tools.trino import Trino
+from tools.trino_reader import TrinoReader
 
 from logs import Log
-from tables import SparkTable, Table, Uploaded
+from tables import SparkTable, Table, Uploaded, View
 
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="give soak tests more seeds and steps")
+    parser.addoption("--trino", action="store_true", help="have Trino read every table too")
     parser.addoption("--seed", type=int, default=1, help="the first seed of each soak test")
 
 
@@ -27,7 +30,7 @@ def pytest_generate_tests(metafunc):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "spark" in item.fixturenames:
+        if {"spark", "trino"} & set(item.fixturenames):
             item.add_marker(pytest.mark.jvm)
 
 
@@ -40,6 +43,7 @@ def scale(request):
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory):
     with Minio(tmp_path_factory.mktemp("minio")) as server:
+        View.storage_properties = server.properties
         yield server
 
 
@@ -66,6 +70,17 @@ def spark(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def trino(tmp_path_factory):
+    with Trino(tmp_path_factory.mktemp("trino")) as node:
+        yield node
+
+
+@pytest.fixture(scope="session")
+def trino_reader(trino, minio):
+    return TrinoReader(trino, minio)
+
+
+@pytest.fixture(scope="session")
 def readers(request, minio):
     """PyIceberg and DuckDB. Once a run includes Spark's tests, Spark reads every table too."""
     found = {
@@ -74,6 +89,8 @@ def readers(request, minio):
     }
     if any("spark" in item.fixturenames for item in request.session.items):
         found["spark"] = iceberg_readers.Spark(request.getfixturevalue("spark"))
+    if request.config.option.trino:
+        found["trino"] = request.getfixturevalue("trino_reader")
     return found
 
 
@@ -89,14 +106,35 @@ def table(new_table):
 
 
 @pytest.fixture(params=["disk", "s3"])
-def stored_table(request, table, minio):
+def stored_table(request, table, s3_table):
     """`table` on each kind of storage."""
-    return table if request.param == "disk" else Uploaded(table, minio)
+    return table if request.param == "disk" else s3_table
+
+
+@pytest.fixture
+def s3_table(table, minio):
+    return Uploaded(table, minio)
 
 
 @pytest.fixture
 def spark_table(table, spark):
     return SparkTable(table.path, table.tarn, table.readers, spark)
+
+
+@pytest.fixture
+def spark_settings(spark):
+    """spark_settings({name: value}) lasts until the test ends."""
+    with contextlib.ExitStack() as undo:
+
+        def change(settings):
+            for name, value in settings.items():
+                if (old := spark.conf.get(name, None)) is None:
+                    undo.callback(spark.conf.unset, name)
+                else:
+                    undo.callback(spark.conf.set, name, old)
+                spark.conf.set(name, value)
+
+        yield change
 
 
 @pytest.fixture

@@ -2,12 +2,14 @@
 
 import base64
 import json
+import os
 import struct
 import time
 import uuid
 import zlib
 from urllib.parse import quote
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from pyroaring import BitMap, BitMap64
 
@@ -31,6 +33,20 @@ def field(name, kind, nullable=True, **metadata):
 def mapped(name, kind, field_id, physical):
     ids = {"delta.columnMapping.id": field_id, "delta.columnMapping.physicalName": physical}
     return field(name, kind, **ids)
+
+
+def struct_of(*fields):
+    return {"type": "struct", "fields": fields}
+
+
+def list_of(element):
+    return {"type": "array", "elementType": element, "containsNull": True}
+
+
+def with_ids(rows, *ids):
+    """`rows`, whose columns will be written with these Parquet field ids."""
+    fields = zip(rows.schema, ids, strict=True)
+    return rows.cast(pa.schema(f.with_metadata({"PARQUET:field_id": str(n)}) for f, n in fields))
 
 
 def protocol(*features, writer_only=()):
@@ -69,6 +85,12 @@ class Log:
     def commit(self, *actions):
         versions = (int(path.stem) for path in self.folder.glob(f"{'?' * 20}.json"))
         self.write(self.path(max(versions, default=-1) + 1), actions)
+
+    def age(self, version, seconds):
+        """Makes a commit look `seconds` old, and returns its time in milliseconds."""
+        then = int(time.time() - seconds)
+        os.utime(self.path(version), (then, then))
+        return then * 1000
 
     def delete_before(self, version):
         """What Delta's own clean-up does, once `version` has a checkpoint."""

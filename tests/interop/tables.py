@@ -4,17 +4,21 @@ import functools
 import json
 import uuid
 from pathlib import Path
+from typing import ClassVar
 
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from pyarrow.fs import FileSelector
 from pyiceberg.table import StaticTable
 
 from tools.answers import ask
 from tools.minio import BUCKET
 
+HINT = "metadata/version-hint.text"
+
 # Readers' own faults, to pass as `excused`.
-NULL_LIST_OF_STRUCTS = {"pyiceberg": "reads a null list of structs as an empty list"}
-STRING_VIEW = {"pyiceberg": "a filter throws on files whose Arrow schema says string_view"}
+DOUBLE_PARTITION = ["pyiceberg"]  # its Avro decoder rounds a double to a float
+STRING_VIEW = ["pyiceberg"]  # a filter throws on a file whose Arrow schema says string_view
 
 
 def numbered(ids):
@@ -27,6 +31,11 @@ def numbered(ids):
             "part": pa.array([n % 3 for n in ids], pa.int32()),
         }
     )
+
+
+def numbered_query(first, end):
+    """The same, in Spark's SQL."""
+    return f"SELECT id, 'row-' || id text, int(id % 3) part FROM range({first}, {end})"
 
 
 def contents(folder):
@@ -42,12 +51,14 @@ def local(url):
 class View:
     """One Iceberg metadata file, and what `tarn sync --json` said of it."""
 
+    storage_properties: ClassVar = {}  # the `minio` fixture's
+
     def __init__(self, location, readers, report=None):
         self.location, self.readers, self.report = location, readers, report
 
     @functools.cached_property
     def iceberg(self):
-        return StaticTable.from_metadata(self.location, self.readers["pyiceberg"].properties)
+        return StaticTable.from_metadata(self.location, View.storage_properties)
 
     @property
     def json(self):
@@ -63,6 +74,12 @@ class View:
         return "\n".join(self.report["warnings"])
 
     @property
+    def warned_of(self):
+        """The readers that a warning says will throw, to pass as `excused`."""
+        warnings = [text.lower() for text in self.report["warnings"] if "throw" in text]
+        return [name for name in self.readers if any(name in text for text in warnings)]
+
+    @property
     def snapshots(self):
         """By Delta version."""
         snapshots = self.iceberg.snapshots()
@@ -75,6 +92,10 @@ class View:
 
     def field_id(self, name):
         return self.iceberg.schema().find_field(name).field_id
+
+    def files(self):
+        """The data files of the current snapshot."""
+        return sorted(task.file.file_path for task in self.tasks())
 
     def assert_reads(self, expected, version=None, probe=False, excused=()):
         snapshot_id = None if version is None else self.snapshots[version].snapshot_id
@@ -111,19 +132,36 @@ class Table:
     def overwrite(self, rows, **options):
         write_deltalake(self.path, rows, mode="overwrite", **options)
 
+    def set(self, properties):
+        self.delta().alter.set_table_properties(properties, raise_if_not_exists=False)
+
     def vacuum(self):
         self.delta().vacuum(retention_hours=0, dry_run=False, enforce_retention_duration=False)
 
+    def upload(self):
+        """Makes `url` show what was written to `path`, which here is the same place."""
+
     def sync(self, *flags):
+        self.upload()
         report = self.tarn.sync(self.url, *flags)
         return View(report["metadata_location"], self.readers, report)
 
     def refusal(self, *flags):
-        return self.tarn.refusal("sync", self.url, *flags)
+        """The message of a sync that must fail, say what to do, and leave the view as it was."""
+        before = self.hinted()
+        message = self.tarn.refusal("sync", self.url, *flags)
+        assert "\nhint: " in message
+        after = self.hinted()
+        assert (before and before.location) == (after and after.location)
+        return message
+
+    def own_files(self, pattern="**/*"):
+        """Tarn's files."""
+        return {file for file in (self.path / "_iceberg").glob(pattern) if file.is_file()}
 
     def hinted(self):
         """The view that a reader finds through version-hint.text, if there is one."""
-        hint = self.path / "_iceberg/metadata/version-hint.text"
+        hint = self.path / "_iceberg" / HINT
         if not hint.exists():
             return None
         return View(str(hint.with_name(f"v{int(hint.read_text())}.metadata.json")), self.readers)
@@ -143,7 +181,8 @@ class Table:
 
     def publish_in_both_formats(self, **checks):
         """As `publish`; format 3 goes beside the table. Returns both views."""
-        checks["expected"] = checks.get("expected") or self.rows()
+        if "expected" not in checks:
+            checks["expected"] = self.rows()
         views = (
             self.publish(**checks),
             self.publish("--format-version", 3, "--output", f"{self.url}-3", **checks),
@@ -160,6 +199,12 @@ def without_views(field):
     return field.with_type(plain.get(field.type, field.type))
 
 
+def property_clause(properties):
+    """A property's name is spelled with __ for each dot, and without `delta.`."""
+    pairs = [f"'delta.{k.replace('__', '.')}' = '{str(v).lower()}'" for k, v in properties.items()]
+    return f"TBLPROPERTIES ({', '.join(pairs)})" if pairs else ""
+
+
 class SparkTable(Table):
     """A local Delta table, written and read by Spark."""
 
@@ -167,16 +212,22 @@ class SparkTable(Table):
         super().__init__(path, tarn, readers)
         self.spark, self.name = spark, f"delta.`{path}`"
 
-    def create(self, columns, clauses="", verb="CREATE", **properties):
-        """A property's name is spelled with __ for each dot, and without `delta.`."""
-        pairs = (f"'delta.{k.replace('__', '.')}' = '{v}'" for k, v in properties.items())
-        clauses += f" TBLPROPERTIES ({', '.join(pairs)})" if properties else ""
-        self.sql(f"{verb} TABLE $t ({columns}) USING delta {clauses}")
+    def create(self, columns, clauses="", **properties):
+        self.sql(f"CREATE TABLE $t ({columns}) USING delta {clauses} {property_clause(properties)}")
+
+    def create_as(self, query, clauses="", verb="CREATE", **properties):
+        self.sql(f"{verb} TABLE $t USING delta {clauses} {property_clause(properties)} AS {query}")
+
+    def create_numbered(self, count, clauses="", **properties):
+        self.create_as(numbered_query(0, count), clauses, **properties)
 
     def sql(self, *statements):
         """Runs statements in which $t stands for this table."""
         for statement in statements:
             self.spark.sql(statement.replace("$t", self.name)).collect()
+
+    def vacuum(self):
+        self.sql("VACUUM $t RETAIN 0 HOURS")
 
     def rows(self, version=None):
         options = {} if version is None else {"versionAsOf": version}
@@ -187,9 +238,9 @@ class Uploaded(Table):
     """A local table's twin on MinIO, brought level with it before each sync."""
 
     def __init__(self, original, minio):
-        readers = {name: original.readers[name] for name in ("pyiceberg", "duckdb")}
+        readers = {name: reader for name, reader in original.readers.items() if name != "spark"}
         super().__init__(original.path, original.tarn, readers)
-        self.rows, self.fs, self.sent = original.rows, minio.fs, {}
+        self.rows, self.minio, self.fs, self.sent = original.rows, minio, minio.fs, {}
         self.prefix = f"{BUCKET}/{uuid.uuid4()}/{self.path.name}"
         self.url = f"s3://{self.prefix}"
 
@@ -199,19 +250,21 @@ class Uploaded(Table):
             self.fs.delete_file(key)
         for key in sorted(files, key=lambda key: ("_delta_log" in key, key)):
             if self.sent.get(key) != files[key]:
-                with self.fs.open_output_stream(key, compression=None) as out:
-                    out.write(files[key])
+                self.minio.put(key, files[key])
         self.sent = files
 
     def _files(self):
         """Hadoop's hidden checksums exist on local disks only."""
         return (item for item in contents(self.path).items() if not item[0].name.startswith("."))
 
-    def sync(self, *flags):
-        self.upload()
-        return super().sync(*flags)
+    def own_files(self):
+        files = self.fs.get_file_info(FileSelector(f"{self.prefix}/_iceberg", True, True))
+        return {file.path for file in files if file.is_file}
 
     def hinted(self):
-        with self.fs.open_input_file(f"{self.prefix}/_iceberg/metadata/version-hint.text") as hint:
-            number = int(hint.read())
+        try:
+            with self.fs.open_input_file(f"{self.prefix}/_iceberg/{HINT}") as hint:
+                number = int(hint.read())
+        except FileNotFoundError:
+            return None
         return View(f"{self.url}/_iceberg/metadata/v{number}.metadata.json", self.readers)
