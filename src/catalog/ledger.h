@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "catalog/access.h"
 #include "catalog/key_locks.h"
 #include "metastore/metastore.h"
 #include "metastore/queries.h"
@@ -14,10 +15,6 @@ namespace tarn::catalog {
 
 // Clients may repeat a key for this long. Receipts are kept for twice as long.
 inline constexpr int64_t kRequestKeyLifetimeMs = 30 * kMinuteMs;
-
-struct Principal {
-  std::string name;
-};
 
 // One request.
 struct Caller {

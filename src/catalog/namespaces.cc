@@ -41,15 +41,6 @@ std::optional<std::string> FindContent(Connection& db, const NamespaceName& name
 
 }  // namespace
 
-void CheckWritable(const Settings& settings, const NamespaceName& name) {
-  const MountSpec* mount = FindMountSpec(settings, name);
-  if (mount == nullptr) return;
-  throw Error(ErrorCode::kForbidden,
-              "{}.{} is read-only: it is published from {}, where Delta is the only writer",
-              mount->catalog, mount->schema, mount->url)
-      .WithHint("write there with a Delta client, and the next load shows the change");
-}
-
 metastore::NamespaceRow GetNamespace(Connection& db, const NamespaceName& name) {
   auto row = FindNamespace(db, name.Key());
   if (!row) throw NoSuchNamespace(name);
@@ -96,7 +87,6 @@ StringMap Namespaces::LoadProperties(const NamespaceName& name) {
 void Namespaces::Create(Caller& caller, const NamespaceName& name, const StringMap& properties) {
   name.Check();
   if (name.levels.size() == 1 && FindMountSpec(settings_, name)) throw AlreadyExists(name);
-  CheckWritable(settings_, name);
   const std::string json = EncodeProperties(properties);
   ledger_.Write(caller, [&](Connection& db) {
     if (FindNamespace(db, name.Key())) throw AlreadyExists(name);
@@ -112,7 +102,6 @@ void Namespaces::Create(Caller& caller, const NamespaceName& name, const StringM
 
 void Namespaces::EditProperties(Caller& caller, const NamespaceName& name,
                                 const std::function<void(StringMap&)>& edit) {
-  CheckWritable(settings_, name);
   ledger_.Write(caller, [&](Connection& db) {
     const metastore::NamespaceRow row = GetNamespace(db, name);
     StringMap properties = DecodeProperties(row.properties);
@@ -122,7 +111,6 @@ void Namespaces::EditProperties(Caller& caller, const NamespaceName& name,
 }
 
 void Namespaces::Drop(Caller& caller, const NamespaceName& name) {
-  CheckWritable(settings_, name);
   ledger_.Write(caller, [&](Connection& db) {
     const std::string id = GetNamespace(db, name).id;
     if (const auto content = FindContent(db, name, id)) {

@@ -12,9 +12,6 @@ namespace tarn::catalog {
 
 inline constexpr size_t kMaxNamespacePropertyBytes = 1 << 20;
 
-// Throws kForbidden, naming the writer, for a namespace that is or lies in a mount.
-void CheckWritable(const Settings& settings, const NamespaceName& name);
-
 // Throws NameError.
 metastore::NamespaceRow GetNamespace(metastore::Connection& db, const NamespaceName& name);
 

@@ -81,7 +81,7 @@ std::optional<RelationRow> Relations::Find(const RelationName& name) {
 void Relations::Rename(Caller& caller, Kind kind, const RelationName& from,
                        const RelationName& to) {
   to.Check();
-  const auto lock = LockToWrite(std::array{from, to});
+  const auto lock = Lock(std::array{from, to});
   cache_.Erase(from.Key());
   ledger_.Write(caller, [&](Connection& db) {
     const RelationRow row = GetRow(db, kind, from);
@@ -96,7 +96,7 @@ void Relations::Rename(Caller& caller, Kind kind, const RelationName& from,
 }
 
 void Relations::Drop(Caller& caller, Kind kind, const RelationName& name, Removal removal) {
-  const auto lock = LockToWrite({&name, 1});
+  const auto lock = Lock(name);
   Remove(caller, kind, name, removal);
 }
 
@@ -117,13 +117,10 @@ void Relations::Remove(Caller& caller, Kind kind, const RelationName& name, Remo
       .With("purge", removal == Removal::kPurge);
 }
 
-KeyLocks::Guard Relations::LockToWrite(std::span<const RelationName> names) {
+KeyLocks::Guard Relations::Lock(std::span<const RelationName> names) {
   std::vector<std::string> keys;
-  for (const RelationName& name : names) {
-    CheckWritable(context_.settings, name.space);
-    keys.push_back(name.Key());
-  }
-  return Lock(std::move(keys));
+  for (const RelationName& name : names) keys.push_back(name.Key());
+  return locks_.Lock(std::move(keys));
 }
 
 void Relations::CheckFree(Kind kind, const RelationName& name) {

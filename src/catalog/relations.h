@@ -53,11 +53,8 @@ class Relations {
   const Locations& locations() const { return locations_; }
   TableCache& cache() { return cache_; }
 
-  [[nodiscard]] KeyLocks::Guard Lock(std::vector<std::string> keys) {
-    return locks_.Lock(std::move(keys));
-  }
-  // As Lock, but first refuses a name that may not be written.
-  [[nodiscard]] KeyLocks::Guard LockToWrite(std::span<const RelationName> names);
+  [[nodiscard]] KeyLocks::Guard Lock(std::span<const RelationName> names);
+  [[nodiscard]] KeyLocks::Guard Lock(const RelationName& name) { return Lock({&name, 1}); }
 
   // Throws unless the name is valid and free, and its namespace exists.
   void CheckFree(Kind kind, const RelationName& name);

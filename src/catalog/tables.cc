@@ -31,7 +31,7 @@ ViewPtr Tables::LoadCached(const RelationName& name) {
 
 ViewPtr Tables::Load(const RelationName& name) {
   const std::string key = name.Key();
-  const auto lock = relations_.Lock({key});
+  const auto lock = relations_.Lock(name);
   const StoredTablePtr cached = relations_.cache().Find(key);
   if (cached && IsLocal(*cached) && !context_.store.Stat(cached->metadata_url)) {
     relations_.cache().Erase(key);
@@ -46,7 +46,7 @@ ViewPtr Tables::LoadVersion(const std::string& metadata_location) {
 
 ViewPtr Tables::Create(Caller& caller, const RelationName& name,
                        const iceberg::TableDefinition& definition) {
-  const auto lock = relations_.LockToWrite({&name, 1});
+  const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kTable, name);
   TableMetadata metadata =
       NewTable(definition, relations_.locations().NewOffer(), context_.clock.NowMs());
@@ -55,7 +55,7 @@ ViewPtr Tables::Create(Caller& caller, const RelationName& name,
 }
 
 ViewPtr Tables::Stage(const RelationName& name, const iceberg::TableDefinition& definition) {
-  const auto lock = relations_.LockToWrite({&name, 1});
+  const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kTable, name);
   TableMetadata metadata =
       NewTable(definition, relations_.locations().NewOffer(), context_.clock.NowMs());
@@ -65,7 +65,7 @@ ViewPtr Tables::Stage(const RelationName& name, const iceberg::TableDefinition& 
 
 ViewPtr Tables::Register(Caller& caller, const RelationName& name,
                          std::string_view metadata_location, bool overwrite) {
-  const auto lock = relations_.LockToWrite({&name, 1});
+  const auto lock = relations_.Lock(name);
   auto base = overwrite ? relations_.Find(name) : std::nullopt;
   if (!base || base->kind != Kind::kTable) relations_.CheckFree(Kind::kTable, name);
   Draft draft = relations_.DraftRegistered(Kind::kTable, name, metadata_location, base);
@@ -78,7 +78,7 @@ ViewPtr Tables::Register(Caller& caller, const RelationName& name,
 }
 
 ViewPtr Tables::Unregister(Caller& caller, const RelationName& name) {
-  const auto lock = relations_.LockToWrite({&name, 1});
+  const auto lock = relations_.Lock(name);
   const StoredTablePtr table = Get(name);
   files_.Sync();  // the next catalog cannot restore them
   caller.receipt.metadata_location = table->row.metadata_location;
@@ -99,7 +99,7 @@ std::vector<ViewPtr> Tables::Commit(Caller& caller, std::span<const TableChange>
     throw Error(ErrorCode::kInvalidArgument, "the commit names {} twice", change.name.Text())
         .WithHint("put all of a table's updates in one change");
   }
-  const auto lock = relations_.LockToWrite(names);
+  const auto lock = relations_.Lock(names);
   std::vector<Step> steps;
   steps.reserve(changes.size());
   for (const TableChange& change : changes) steps.push_back(Prepare(change));

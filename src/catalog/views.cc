@@ -26,7 +26,7 @@ StoredView Views::LoadVersion(const std::string& metadata_location) {
 
 StoredView Views::Create(Caller& caller, const RelationName& name,
                          const iceberg::ViewDefinition& definition) {
-  const auto lock = relations_.LockToWrite({&name, 1});
+  const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kView, name);
   ViewMetadata metadata = NewView(definition, relations_.locations().NewOffer(), clock_.NowMs());
   Draft draft = relations_.DraftNew(Kind::kView, name, PlacementOf(metadata));
@@ -35,7 +35,7 @@ StoredView Views::Create(Caller& caller, const RelationName& name,
 
 StoredView Views::Register(Caller& caller, const RelationName& name,
                            const std::string& metadata_location) {
-  const auto lock = relations_.LockToWrite({&name, 1});
+  const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kView, name);
   Draft draft = relations_.DraftRegistered(Kind::kView, name, metadata_location, std::nullopt);
   StoredView view = LoadVersion(metadata_location);
@@ -47,7 +47,7 @@ StoredView Views::Register(Caller& caller, const RelationName& name,
 
 StoredView Views::Commit(Caller& caller, const RelationName& name,
                          const iceberg::ViewCommit& commit) {
-  const auto lock = relations_.LockToWrite({&name, 1});
+  const auto lock = relations_.Lock(name);
   const metastore::RelationRow row = relations_.Get(Kind::kView, name);
   StoredView base = LoadVersion(row.metadata_location);
   std::optional<ViewMetadata> after = ApplyCommit(base.metadata, commit, clock_.NowMs());

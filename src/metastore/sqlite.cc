@@ -1,4 +1,5 @@
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 #include <map>
 
@@ -132,6 +133,9 @@ class Sqlite final : public Connection {
 }  // namespace
 
 std::unique_ptr<Connection> OpenSqlite(const std::string& path) {
+  // SQLite would let every user read a new file, and gives its log the same mode. If this fails,
+  // the file is there already, or opening it says what is wrong.
+  mknod(path.c_str(), S_IFREG | S_IRUSR | S_IWUSR, 0);
   return std::make_unique<Sqlite>(path);
 }
 

@@ -98,6 +98,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
  private:
   using Step = void (Connection::*)();
 
+  // Holds the connection while the service works. Only the network thread may destroy a connection,
+  // so the reference goes back there: with the response, or else when the last responder is dropped.
+  struct Wait {
+    std::shared_ptr<Connection> connection;
+
+    ~Wait() {
+      if (!connection) return;
+      const auto executor = connection->socket_.get_executor();
+      asio::post(executor, [unanswered = std::move(connection)] {});
+    }
+  };
+
   void Allow(int64_t timeout_ms) { deadline_ms_ = SteadyMs() + timeout_ms; }
 
   void Read(size_t bytes, Step next) {
@@ -199,12 +211,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void Serve() {
     deadline_ms_ = kNoDeadline;
-    // The reference goes back to the network thread with the response, so that the connection is
-    // destroyed there, however long a copy of the responder lives.
-    auto holder = std::make_shared<std::shared_ptr<Connection>>(shared_from_this());
-    common_.service->Serve(request_, [holder = std::move(holder)](Response response) {
-      const auto executor = (*holder)->socket_.get_executor();
-      asio::dispatch(executor, [self = std::move(*holder), sent = std::move(response)]() mutable {
+    auto wait = std::make_shared<Wait>(shared_from_this());
+    common_.service->Serve(request_, [wait = std::move(wait)](Response response) {
+      const auto executor = wait->connection->socket_.get_executor();
+      asio::dispatch(executor, [self = std::move(wait->connection), sent = std::move(response)]() mutable {
         self->Send(std::move(sent));
       });
     });

@@ -67,19 +67,16 @@ void Dispatch(Catalog& catalog, Workers& workers, const Operation& operation, bo
       .name = {.space = {*std::move(catalog_name), SplitLevels(call.Parameter("namespace"))},
                .name = call.Parameter("table") + call.Parameter("view")},
       .respond = call.respond};
-  const bool writes = operation.access == Access::kWrite;
-  if (writes) catalog::CheckWritable(catalog.settings(), rest.name.space);
+  rest.Authorize(operation.action, rest.name);
+  const bool writes = Writes(operation.action);
   if (writes && read_only) {
     throw Error(ErrorCode::kForbidden, "{} is read-only: Iceberg engines write through {}",
                 kReadOnlyIcebergPath, kIcebergRestPath)
         .WithHint("change the end of the client's URI to iceberg-rest");
   }
   if (operation.shortcut != nullptr && operation.shortcut(rest)) return;
-  (writes ? workers.writes : workers.reads).Post([&, writes, rest = std::move(rest)]() mutable {
-    rest.respond(Answering([&] {
-      if (catalog.stopping()) throw catalog::ShuttingDown();
-      return writes ? HandleOnce(operation, rest) : operation.handle(rest);
-    }));
+  (writes ? workers.writes : workers.reads).Post([&operation, rest = std::move(rest)]() mutable {
+    rest.respond(Answering([&] { return HandleOnce(operation, rest); }));
   });
 }
 

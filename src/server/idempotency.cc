@@ -41,11 +41,17 @@ Response Replay(const Operation& operation, RestCall& call, const metastore::Rec
       .WithHint("load the table or view afresh");
 }
 
+// Java's client takes a 503 to mean that nothing landed, so a receipt is looked for before this.
+Response Handle(const Operation& operation, RestCall& call) {
+  if (call.catalog.stopping()) throw catalog::ShuttingDown();
+  return operation.handle(call);
+}
+
 }  // namespace
 
 Response HandleOnce(const Operation& operation, RestCall& call) {
   const std::string_view key = call.request.Header("Idempotency-Key");
-  if (key.empty()) return operation.handle(call);
+  if (key.empty() || !Writes(operation.action)) return Handle(operation, call);
   if (!IsUuid(key)) throw Error(ErrorCode::kInvalidArgument, "Idempotency-Key must be a UUID");
 
   catalog::Ledger& ledger = call.catalog.ledger();
@@ -53,7 +59,7 @@ Response HandleOnce(const Operation& operation, RestCall& call) {
   const auto in_use = ledger.UseKey(caller, key, FingerprintOf(call.request));
   if (const auto earlier = ledger.FindReceipt(caller)) return Replay(operation, call, *earlier);
 
-  Response response = Answering([&] { return operation.handle(call); });
+  Response response = Answering([&] { return Handle(operation, call); });
   if (!caller.receipt_kept && IsFinal(response.status)) {  // it changed nothing
     caller.receipt.status = response.status;
     caller.receipt.metadata_location.clear();

@@ -20,6 +20,7 @@ Response List(RestCall& call) {
   const Paging paging(call.request);
   const catalog::NamespaceName parent{call.name.space.catalog,
                                       SplitLevels(call.request.Query("parent").value_or(""))};
+  call.Authorize(catalog::Action::kBrowse, {.space = parent});
   const std::vector<std::string> names = call.catalog.namespaces().List(parent, paging.Range());
   const Paging::Page page = paging.Take(names);
   JsonWriter out;
@@ -45,6 +46,9 @@ Response Exists(RestCall& call) {
 Response Create(RestCall& call) {
   const Json body = call.Body();
   const catalog::NamespaceName name{call.name.space.catalog, FindStrings(body, "namespace")};
+  name.Check();
+  call.Authorize(catalog::Action::kCreate,
+                 {.space = {name.catalog, {name.levels.begin(), name.levels.end() - 1}}});
   const StringMap properties = FindStringMap(body, "properties");
   call.caller.receipt.body = NamespaceJson(name, properties);
   call.catalog.namespaces().Create(call.caller, name, properties);
@@ -91,15 +95,15 @@ Response Drop(RestCall& call) {
   return NoContent();
 }
 
-using enum Access;
+using enum catalog::Action;
 
 constexpr auto kOperations = std::to_array<Operation>({
-    {"listNamespaces", "GET", "/namespaces", kRead, List},
-    {"loadNamespaceMetadata", "GET", "/namespaces/{namespace}", kRead, Load},
-    {"namespaceExists", "HEAD", "/namespaces/{namespace}", kRead, Exists},
-    {"createNamespace", "POST", "/namespaces", kWrite, Create},
-    {"updateProperties", "POST", "/namespaces/{namespace}/properties", kWrite, UpdateProperties},
-    {"dropNamespace", "DELETE", "/namespaces/{namespace}", kWrite, Drop},
+    {"listNamespaces", "GET", "/namespaces", kBrowse, List},
+    {"loadNamespaceMetadata", "GET", "/namespaces/{namespace}", kBrowse, Load},
+    {"namespaceExists", "HEAD", "/namespaces/{namespace}", kBrowse, Exists},
+    {"createNamespace", "POST", "/namespaces", kCreate, Create},
+    {"updateProperties", "POST", "/namespaces/{namespace}/properties", kModify, UpdateProperties},
+    {"dropNamespace", "DELETE", "/namespaces/{namespace}", kManage, Drop},
 });
 
 }  // namespace

@@ -8,6 +8,10 @@
 
 namespace tarn::server {
 
+void RestCall::Authorize(catalog::Action action, const catalog::RelationName& object) const {
+  catalog::Authorize(catalog.settings(), caller.principal, action, object);
+}
+
 Json RestCall::Body() const {
   Json body = ParseJson(request.body);
   if (!body.is_object()) throw Error(ErrorCode::kInvalidArgument, "the body is not a JSON object");
@@ -18,10 +22,11 @@ catalog::RelationName RestCall::NameIn(const Json& body) const {
   return {.space = name.space, .name = GetString(body, "name")};
 }
 
-catalog::RelationName RestCall::Identifier(const Json& identifier) const {
+catalog::RelationName RestCall::Identifier(catalog::Action action, const Json& identifier) const {
   catalog::RelationName named{.space = {name.space.catalog, FindStrings(identifier, "namespace")},
                               .name = GetString(identifier, "name")};
   named.Check();
+  Authorize(action, named);
   return named;
 }
 
@@ -64,8 +69,9 @@ Response ListRelations(catalog::Kind kind, RestCall& call) {
 
 Response RenameRelation(catalog::Kind kind, RestCall& call) {
   const Json body = call.Body();
-  call.catalog.relations().Rename(call.caller, kind, call.Identifier(GetMember(body, "source")),
-                                  call.Identifier(GetMember(body, "destination")));
+  const auto from = call.Identifier(catalog::Action::kManage, GetMember(body, "source"));
+  const auto to = call.Identifier(catalog::Action::kCreate, GetMember(body, "destination"));
+  call.catalog.relations().Rename(call.caller, kind, from, to);
   return NoContent();
 }
 

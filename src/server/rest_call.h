@@ -21,21 +21,22 @@ struct RestCall {
   catalog::RelationName name;
   Responder respond;
 
+  // What the path names has been authorised. Any name from elsewhere has to pass through here.
+  void Authorize(catalog::Action action, const catalog::RelationName& object) const;
+
   // Throws kInvalidArgument unless the body is a JSON object.
   nlohmann::json Body() const;
-  // The relation that the body's "name" gives, in the path's namespace.
+  // The relation that the body's "name" creates in the path's namespace.
   catalog::RelationName NameIn(const nlohmann::json& body) const;
-  // Reads a TableIdentifier.
-  catalog::RelationName Identifier(const nlohmann::json& identifier) const;
+  // Reads a TableIdentifier, and authorises the action on it.
+  catalog::RelationName Identifier(catalog::Action action, const nlohmann::json& identifier) const;
 };
-
-enum class Access : uint8_t { kRead, kWrite };
 
 struct Operation {
   std::string_view name;  // its operationId
   std::string_view method;
   std::string_view path;  // after /v1/{prefix}
-  Access access = Access::kRead;
+  catalog::Action action;  // on what the path names
   // Runs on a worker thread, so it may block.
   Response (*handle)(RestCall& call) = nullptr;
   // Runs first, on the network thread. Returns true if it has seen to the answer.
@@ -48,7 +49,7 @@ std::span<const Operation> NamespaceOperations();
 std::span<const Operation> TableOperations();
 std::span<const Operation> ViewOperations();
 
-// Runs a write at most once for its Idempotency-Key, if it has one. Blocks.
+// Runs an operation, and a write at most once for its Idempotency-Key. Blocks.
 Response HandleOnce(const Operation& operation, RestCall& call);
 // Runs `handle`, and words what it throws.
 Response Answering(const std::function<Response()>& handle);

@@ -41,10 +41,11 @@ std::string_view BearerToken(const Request& request) {
   return Trim(header.substr(kScheme.size()));
 }
 
-// Requests that went well are many and dull, unless they were slow.
-LogLevel LevelOf(int status, std::chrono::nanoseconds took) {
+// Reads that went well are many and dull, unless they were slow.
+LogLevel LevelOf(std::string_view method, int status, std::chrono::nanoseconds took) {
   if (status >= 500) return LogLevel::kError;
-  return status >= 400 || took > std::chrono::seconds(1) ? LogLevel::kInfo : LogLevel::kDebug;
+  const bool reads = method == "GET" || method == "HEAD";
+  return !reads || status >= 400 || took > std::chrono::seconds(1) ? LogLevel::kInfo : LogLevel::kDebug;
 }
 
 }  // namespace
@@ -140,7 +141,7 @@ Response Router::Reject(const Request& partial, int status, std::string_view rea
 void Router::Record(const Request& request, const Entry* entry, std::string_view principal,
                     const Response& response, std::chrono::nanoseconds took) const {
   (entry != nullptr ? entry->meter : unrouted_)(response.status, took);
-  Log line(LevelOf(response.status, took), "request");
+  Log line(LevelOf(request.method, response.status, took), "request");
   line.With("request_id", request.id).With("peer", request.peer).With("principal", principal);
   line.With("method", request.method.substr(0, kLongestLoggedText));
   line.With("path", request.path.substr(0, kLongestLoggedText)).With("status", response.status);

@@ -127,8 +127,8 @@ Response CommitTransaction(RestCall& call) {
   const Json body = call.Body();
   std::vector<catalog::TableChange> changes;
   for (const Json& change : GetArray(body, "table-changes")) {
-    changes.push_back(
-        {call.Identifier(GetMember(change, "identifier")), iceberg::ParseTableCommit(change)});
+    changes.push_back({call.Identifier(catalog::Action::kModify, GetMember(change, "identifier")),
+ iceberg::ParseTableCommit(change)});
   }
   call.catalog.tables().Commit(call.caller, changes);
   return NoContent();
@@ -159,26 +159,26 @@ Response Replay(RestCall& call, const std::string& metadata_location) {
   }
 }
 
-using enum Access;
+using enum catalog::Action;
 
 constexpr std::string_view kTables = "/namespaces/{namespace}/tables";
 constexpr std::string_view kTable = "/namespaces/{namespace}/tables/{table}";
 
 constexpr auto kOperations = std::to_array<Operation>({
     {"loadTable", "GET", kTable, kRead, Load, LoadWithoutWorker},
-    {"updateTable", "POST", kTable, kWrite, Update, nullptr, Replay},
-    {"tableExists", "HEAD", kTable, kRead, Exists, ExistsInMount},
-    {"dropTable", "DELETE", kTable, kWrite, Drop},
-    {"listTables", "GET", kTables, kRead, List, ListMount},
-    {"createTable", "POST", kTables, kWrite, Create, nullptr, Replay},
+    {"updateTable", "POST", kTable, kModify, Update, nullptr, Replay},
+    {"tableExists", "HEAD", kTable, kBrowse, Exists, ExistsInMount},
+    {"dropTable", "DELETE", kTable, kManage, Drop},
+    {"listTables", "GET", kTables, kBrowse, List, ListMount},
+    {"createTable", "POST", kTables, kCreate, Create, nullptr, Replay},
     {"reportMetrics", "POST", "/namespaces/{namespace}/tables/{table}/metrics", kRead,
      ReportMetrics},
-    {"registerTable", "POST", "/namespaces/{namespace}/register", kWrite, Register, nullptr,
+    {"registerTable", "POST", "/namespaces/{namespace}/register", kCreate, Register, nullptr,
      Replay},
-    {"unregisterTable", "POST", "/namespaces/{namespace}/tables/{table}/unregister", kWrite,
+    {"unregisterTable", "POST", "/namespaces/{namespace}/tables/{table}/unregister", kManage,
      Unregister, nullptr, Replay},
-    {"renameTable", "POST", "/tables/rename", kWrite, Rename},
-    {"commitTransaction", "POST", "/transactions/commit", kWrite, CommitTransaction},
+    {"renameTable", "POST", "/tables/rename", kManage, Rename},
+    {"commitTransaction", "POST", "/transactions/commit", kModify, CommitTransaction},
 });
 
 }  // namespace

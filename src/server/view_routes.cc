@@ -61,21 +61,21 @@ Response Replay(RestCall& call, const std::string& metadata_location) {
   return ViewResponse(call.catalog.views().LoadVersion(metadata_location));
 }
 
-using enum Access;
+using enum catalog::Action;
 
 constexpr std::string_view kViews = "/namespaces/{namespace}/views";
 constexpr std::string_view kView = "/namespaces/{namespace}/views/{view}";
 
 constexpr auto kOperations = std::to_array<Operation>({
     {"loadView", "GET", kView, kRead, Load},
-    {"viewExists", "HEAD", kView, kRead, Exists},
-    {"replaceView", "POST", kView, kWrite, Replace, nullptr, Replay},
-    {"dropView", "DELETE", kView, kWrite, Drop},
-    {"listViews", "GET", kViews, kRead, List},
-    {"createView", "POST", kViews, kWrite, Create, nullptr, Replay},
-    {"registerView", "POST", "/namespaces/{namespace}/register-view", kWrite, Register, nullptr,
+    {"viewExists", "HEAD", kView, kBrowse, Exists},
+    {"replaceView", "POST", kView, kModify, Replace, nullptr, Replay},
+    {"dropView", "DELETE", kView, kManage, Drop},
+    {"listViews", "GET", kViews, kBrowse, List},
+    {"createView", "POST", kViews, kCreate, Create, nullptr, Replay},
+    {"registerView", "POST", "/namespaces/{namespace}/register-view", kCreate, Register, nullptr,
      Replay},
-    {"renameView", "POST", "/views/rename", kWrite, Rename},
+    {"renameView", "POST", "/views/rename", kManage, Rename},
 });
 
 }  // namespace

@@ -1,0 +1,116 @@
+"""The REST catalog's rates beside Iceberg's reference server, and what it costs to have running."""
+
+import contextlib
+import http.client
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from bench.harness import Figure, Run, benchmark, medians
+from bench.rest_load import Workload
+from tools import INSTALLED, ROOT
+from tools.processes import Background
+from tools.program import PROGRAM, Tarn
+
+# Each has the least ratio to the yardstick that is wanted.
+LOADS: dict[str, tuple[Callable[[Workload, int], float], float]] = {
+    "loads": (Workload.loads, 6),
+    "commits by one writer": (partial(Workload.commits, writers=1), 1.3),
+    "commits by eight writers": (partial(Workload.commits, writers=8), 1.5),
+}
+
+
+def start_yardstick(folder: Path) -> Background:
+    """It syncs its database and writes no metadata files, so no real catalog is as fast."""
+    settings = {
+        "CATALOG_IO__IMPL": "org.apache.iceberg.inmemory.InMemoryFileIO",
+        "CATALOG_URI": "jdbc:sqlite:c.db?journal_mode=WAL&synchronous=FULL&busy_timeout=30000",
+        "CATALOG_WAREHOUSE": str(folder / "warehouse"),
+    }
+    java = [INSTALLED / "java17/lib/jvm/bin/java", "-Xmx4g", "-cp", f"{INSTALLED}/kit/*"]
+    # It would otherwise log two lines for each request.
+    quiet = "-Dorg.slf4j.simpleLogger.log.org.apache.iceberg=warn"
+    main = "org.apache.iceberg.rest.RESTCatalogServer"
+    server = Background([*java, quiet, main], folder, settings)
+    server.wait_until(lambda: ":8181" in server.stderr, "the reference server to listen")
+    return server
+
+
+def contest(run: Run) -> dict[str, list[float]]:
+    """Tarn's rate and the yardstick's, for each load."""
+    seconds, warm_up_seconds = (1, 1) if run.quick else (3, 30)
+    with start_yardstick(run.folder / "yardstick"), Tarn().serve(run.folder / "tarn") as tarn:
+        ours = Workload(tarn.rest_uri, tarn.token, run.folder)
+        theirs = Workload("http://127.0.0.1:8181", None, run.folder)
+
+        def rate(measure: Callable[[Workload, int], float], workload: Workload) -> float:
+            os.sync()  # so that neither pays for the other's writes
+            return measure(workload, seconds)
+
+        rates = {}
+        for what, (measure, _) in LOADS.items():
+            measure(theirs, warm_up_seconds)
+            turns = (partial(rate, measure, workload) for workload in (ours, theirs))
+            rates[what] = medians(run.rounds(5), *turns)
+        return rates
+
+
+@benchmark
+def rest(run: Run) -> Iterator[Figure]:
+    """Load and commit over REST, beside Iceberg's reference server with its files in memory."""
+    # That server listens on every address, so both run in a network of their own.
+    isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    command = [sys.executable, "-m", "bench.rest", str(run.folder), *["quick"] * run.quick]
+    rates = json.loads(subprocess.check_output([*isolated, *command], cwd=ROOT))
+    for what, (ours, theirs) in rates.items():
+        yield Figure(what, ours, "a second", theirs, "reference server", at_least=LOADS[what][1])
+
+
+@contextlib.contextmanager
+def ready_server(home: Path) -> Iterator[subprocess.Popen[str]]:
+    """Waits on the server's own output, since polling would blur so short a time."""
+    command = [str(PROGRAM), "serve", "--home", str(home), "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(
+        command, env=Tarn().env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
+        try:
+            assert server.stdout
+            connection = http.client.HTTPConnection(server.stdout.readline().split("//")[1].strip())
+            connection.request("GET", "/readyz")
+            if connection.getresponse().status != 200:
+                raise RuntimeError("the server is not ready")
+            yield server
+        finally:
+            server.terminate()
+
+
+def ready_ms(home: Path) -> float:
+    started = time.perf_counter()
+    with ready_server(home):
+        return (time.perf_counter() - started) * 1000
+
+
+@benchmark
+def server_start(run: Run) -> Iterator[Figure]:
+    """Start the server until /readyz answers, and leave it idle."""
+    home = run.folder / "home"
+    first_ms, later_ms = medians(
+        run.rounds(15), lambda: ready_ms(run.folder / str(uuid.uuid4())), partial(ready_ms, home)
+    )
+    yield Figure("ready, with a new home", first_ms, "ms", at_most=200)
+    yield Figure("ready, with an old home", later_ms, "ms", at_most=200)
+    with ready_server(home) as server:
+        time.sleep(3)
+        (kib,) = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())
+    yield Figure("resident when idle", int(kib) * 1024 / 1e6, "MB", at_most=100)
+
+
+if __name__ == "__main__":
+    print(json.dumps(contest(Run(Path(sys.argv[1]), quick="quick" in sys.argv[2:]))))
