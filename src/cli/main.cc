@@ -17,6 +17,7 @@ std::vector<Verb> Verbs() {
       // In the order that help lists them.
       SyncVerb(),
       CheckVerb(),
+      VerifyVerb(),
       DemoVerb(),
       ServeVerb(),
   };

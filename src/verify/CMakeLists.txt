@@ -1,0 +1,1 @@
+tarn_library(verify USES delta iceberg)
