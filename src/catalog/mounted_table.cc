@@ -314,8 +314,7 @@ ViewPtr MountedTable::CurrentView() {
 ViewPtr MountedTable::MakeView(const publish::Publication& publication, int64_t lag_ms) const {
   iceberg::TableMetadata metadata = publication.metadata;
   metadata.properties[std::string(kLagProperty)] = std::to_string(lag_ms);
-  return std::make_shared<TableView>(publication.metadata_location, std::move(metadata),
-                                     context_.settings);
+  return std::make_shared<TableView>(publication.metadata_location, std::move(metadata));
 }
 
 Outcome<ViewPtr> MountedTable::StaleViewOr(const Error& cause) const {

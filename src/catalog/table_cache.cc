@@ -10,11 +10,11 @@ size_t BytesOf(const StoredTable& table) { return table.view.AsText().json.size(
 }  // namespace
 
 StoredTable::StoredTable(std::string name_key, metastore::RelationRow stored,
-                         iceberg::TableMetadata metadata, const Settings& settings)
+                         iceberg::TableMetadata metadata)
     : key(std::move(name_key)),
       row(std::move(stored)),
       metadata_url(NormalizeUrl(row.metadata_location)),
-      view(row.metadata_location, std::move(metadata), settings) {
+      view(row.metadata_location, std::move(metadata)) {
   view.AsText();  // here, and not under the cache's lock
 }
 

@@ -15,8 +15,7 @@
 namespace tarn::catalog {
 
 struct StoredTable {
-  StoredTable(std::string name_key, metastore::RelationRow stored, iceberg::TableMetadata metadata,
-              const Settings& settings);
+  StoredTable(std::string name_key, metastore::RelationRow stored, iceberg::TableMetadata metadata);
 
   const std::string key;
   const metastore::RelationRow row;

@@ -6,8 +6,7 @@
 
 namespace tarn::catalog {
 
-TableView::TableView(std::string metadata_location, iceberg::TableMetadata metadata,
-                     const Settings& /*settings*/)
+TableView::TableView(std::string metadata_location, iceberg::TableMetadata metadata)
     : metadata_location_(std::move(metadata_location)), metadata_(std::move(metadata)) {}
 
 const TableView::Text& TableView::AsText(Snapshots snapshots) const {
@@ -24,7 +23,7 @@ void TableView::Render(const iceberg::TableMetadata& metadata, Text& text) const
   JsonWriter out;
   out.BeginObject();
   if (!metadata_location_.empty()) out.Member("metadata-location", metadata_location_);
-  const std::string head = out.Member("config", config_).Key("metadata").Take();
+  const std::string head = out.Member("config", StringMap()).Key("metadata").Take();
   JsonWriter whole;
   iceberg::Write(metadata, whole.Raw(head));
   text.json = whole.EndObject().Take();

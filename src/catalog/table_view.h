@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include "catalog/settings.h"
 #include "iceberg/table_metadata.h"
 
 namespace tarn::catalog {
@@ -24,8 +23,7 @@ class TableView {
   };
 
   // `metadata_location` is empty for a table that is only staged.
-  TableView(std::string metadata_location, iceberg::TableMetadata metadata,
-            const Settings& settings);
+  TableView(std::string metadata_location, iceberg::TableMetadata metadata);
 
   const iceberg::TableMetadata& metadata() const { return metadata_; }
 
@@ -37,7 +35,6 @@ class TableView {
 
   std::string metadata_location_;
   iceberg::TableMetadata metadata_;
-  StringMap config_;
   mutable std::array<std::once_flag, 2> rendered_;
   mutable std::array<Text, 2> texts_;
 };

@@ -40,8 +40,7 @@ ViewPtr Tables::Load(const RelationName& name) {
 }
 
 ViewPtr Tables::LoadVersion(const std::string& metadata_location) {
-  return std::make_shared<TableView>(metadata_location, LoadMetadata(metadata_location),
-                                     context_.settings);
+  return std::make_shared<TableView>(metadata_location, LoadMetadata(metadata_location));
 }
 
 ViewPtr Tables::Create(Caller& caller, const RelationName& name,
@@ -60,7 +59,7 @@ ViewPtr Tables::Stage(const RelationName& name, const iceberg::TableDefinition& 
   TableMetadata metadata =
       NewTable(definition, relations_.locations().NewOffer(), context_.clock.NowMs());
   relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata));  // for its checks
-  return std::make_shared<TableView>("", std::move(metadata), context_.settings);
+  return std::make_shared<TableView>("", std::move(metadata));
 }
 
 ViewPtr Tables::Register(Caller& caller, const RelationName& name,
@@ -112,7 +111,7 @@ StoredTablePtr Tables::Find(const RelationName& name) {
   const auto row = relations_.Find(name);
   if (!row || row->kind != Kind::kTable) return nullptr;
   StoredTablePtr table = std::make_shared<StoredTable>(
-      std::move(key), *row, LoadMetadata(row->metadata_location), context_.settings);
+      std::move(key), *row, LoadMetadata(row->metadata_location));
   relations_.cache().Put({&table, 1});
   return table;
 }
@@ -145,8 +144,7 @@ Tables::Step Tables::Prepare(const TableChange& change) {
 }
 
 Tables::Step Tables::StepTo(Draft draft, TableMetadata metadata, StoredTablePtr base) const {
-  auto next = std::make_shared<StoredTable>(draft.name.Key(), draft.row, std::move(metadata),
-                                            context_.settings);
+  auto next = std::make_shared<StoredTable>(draft.name.Key(), draft.row, std::move(metadata));
   draft.json = next->view.AsText().metadata;
   return {.base = std::move(base), .next = std::move(next), .draft = std::move(draft)};
 }
