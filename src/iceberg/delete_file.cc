@@ -45,7 +45,7 @@ int64_t WritePositions(ObjectStore& store, std::string_view url, std::string_vie
   return writer.Commit();
 }
 
-// Readers that predate referenced_data_file match a delete file to its data file by these bounds.
+// PyIceberg, and readers that predate referenced_data_file, find a data file's deletes by these.
 EncodedMetrics PositionMetrics(std::string_view data_file, const RowPositions& rows,
                                EntryBatch& batch) {
   const Type string_type{.kind = TypeKind::kString};
@@ -139,6 +139,7 @@ ManifestEntry WriteDeleteFile(ObjectStore& store, std::string_view url, int form
   ManifestEntry entry{.content = FileContent::kPositionDeletes,
                       .file_path = batch.Keep(url),
                       .record_count = rows.Count(),
+                      .metrics = PositionMetrics(data_file, rows, batch),
                       .referenced_data_file = batch.Keep(data_file)};
   if (format_version >= 3) {
     const EncodedPuffin puffin = EncodePuffin(data_file, rows);
@@ -150,7 +151,6 @@ ManifestEntry WriteDeleteFile(ObjectStore& store, std::string_view url, int form
   } else {
     entry.file_format = "PARQUET";
     entry.file_size_in_bytes = WritePositions(store, url, data_file, rows);
-    entry.metrics = PositionMetrics(data_file, rows, batch);
   }
   return entry;
 }

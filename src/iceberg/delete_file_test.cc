@@ -43,11 +43,11 @@ TEST_P(DeleteFile, GivesBackItsRowsForItsDataFileOnly) {
   }
 }
 
-TEST_P(DeleteFile, NamesItsDataFileInWholeBoundsIfItIsParquet) {
+TEST_P(DeleteFile, NamesItsDataFileInWholeBounds) {
   const Type string_type{.kind = TypeKind::kString};
   const MetricsColumn file_path{.id = 2147483546, .type = &string_type};
   const ColumnStats stats = DecodeMetrics({&file_path, 1}, Write(Multiples(1, 3)).metrics)[0];
-  const Value want = GetParam() == 2 ? Value(std::string(kData)) : Value();
+  const Value want = std::string(kData);
   EXPECT_TRUE(stats.lower == want && stats.upper == want);
 }
 

@@ -32,6 +32,10 @@ std::string_view FindFooter(std::string_view bytes) {
 StringMap VectorProperties(std::string_view footer, BlobRange range) try {
   const Json json = ParseJson(footer);
   for (const Json& blob : GetArray(json, "blobs")) {
+    // Nothing here needs these, but other readers refuse a footer without them.
+    GetArray(blob, "fields");
+    GetInt64(blob, "snapshot-id");
+    GetInt64(blob, "sequence-number");
     if (GetString(blob, "type") == kVectorType && GetInt64(blob, "offset") == range.offset &&
         GetInt64(blob, "length") == range.length) {
       return FindStringMap(blob, "properties");

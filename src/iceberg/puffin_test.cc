@@ -58,6 +58,7 @@ TEST(Puffin, RefusesAFooterThatMisdescribesIt) {
   EXPECT_FAILS(kCorrupt, "not a Puffin file", parse("\x01" + vector));  // Delta's own file
   EXPECT_FAILS(kCorrupt, "compressed", parse(Puffin(vector, footer, 1)));
   EXPECT_FAILS(kCorrupt, "in its footer", parse(Puffin(vector, "{")));
+  EXPECT_FAILS(kCorrupt, "'fields' is missing", parse(Puffin(vector, Footer("{}"))));
   EXPECT_FAILS(kCorrupt, "as long as it says", parse(Puffin(vector, footer).insert(60, " ")));
   EXPECT_FAILS(kCorrupt, "miscounts", parse(Puffin(vector, Footer(Blob(range, "a", 2)))));
   for (const BlobRange outside : {BlobRange{-1, 8}, {4, -1}, {4, INT64_MAX}, {INT64_MAX, 0}}) {

@@ -343,20 +343,23 @@ class S3Store final : public ObjectStore {
         !(etag && MeansAbsent(error))) {
       throw client_.Explain(error, "write", url, in_doubt);
     }
-    // An empty body leaves no trace of having been sent twice.
-    if (!in_doubt && !bytes.empty()) return Conditional::kRefused;
-    // The object in the way may be this call's own earlier attempt.
-    return WriteIdOf(url) == write_id ? Conditional::kWritten : Conditional::kRefusedOrReplaced;
+    // The object in the way may be this call's own, even from an attempt that left no trace here.
+    const std::optional<std::string> in_the_way = WriteIdOf(url);
+    if (in_the_way == write_id) return Conditional::kWritten;
+    if (!in_doubt) return Conditional::kRefused;
+    if (!in_the_way) throw LostReply(url, "it has been deleted since");
+    return Conditional::kRefusedOrReplaced;
   }
 
-  std::string WriteIdOf(std::string_view url) const {
+  // Returns nullopt if the object is absent.
+  std::optional<std::string> WriteIdOf(std::string_view url) const {
     std::optional<model::HeadObjectResult> head;
     try {
       head = HeadObject(url);
     } catch (const Error& error) {
       throw LostReply(url, error.message()).WithHint(error.hint());
     }
-    if (!head) throw LostReply(url, "it has been deleted since");
+    if (!head) return std::nullopt;
     const auto found = head->GetMetadata().find(kWriteIdKey);
     return found == head->GetMetadata().end() ? "" : found->second;
   }
