@@ -25,14 +25,14 @@ constexpr auto kSizeUnits = std::to_array<Unit>({
     {"k", kKi},
     {"kib", kKi},
     {"mb", 1e6},
-    {"m", kKi* kKi},
-    {"mib", kKi* kKi},
+    {"m", kKi * kKi},
+    {"mib", kKi * kKi},
     {"gb", 1e9},
     {"g", kKi * kKi * kKi},
     {"gib", kKi * kKi * kKi},
     {"tb", 1e12},
-    {"t", kKi * kKi * kKi* kKi},
-    {"tib", kKi * kKi * kKi* kKi},
+    {"t", kKi * kKi * kKi * kKi},
+    {"tib", kKi * kKi * kKi * kKi},
 });
 constexpr auto kTimeUnits = std::to_array<Unit>({
     {"microsecond", 1e-3},

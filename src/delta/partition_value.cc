@@ -63,6 +63,8 @@ std::string_view FindText(const FileAction& file, const std::string& column) {
 
 }  // namespace
 
+void CheckTimeZone(std::string_view name) { FindTimeZone(name); }
+
 PartitionParser::PartitionParser(const Definition& definition, std::string_view time_zone)
     : offset_us_(FindTimeZone(time_zone)) {
   for (const size_t position : definition.partition_columns) {

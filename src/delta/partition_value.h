@@ -12,6 +12,9 @@
 
 namespace tarn::delta {
 
+// Throws kInvalidArgument unless `name` is like Europe/Paris, UTC or +05:30.
+void CheckTimeZone(std::string_view name);
+
 // Safe to share between threads.
 class PartitionParser {
  public:

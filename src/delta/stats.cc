@@ -1,5 +1,6 @@
 #include "delta/stats.h"
 
+#include <fmt/format.h>
 #include <simdjson.h>
 
 #include <algorithm>
@@ -50,14 +51,18 @@ struct Node {
   }
 };
 
-// A maximum of the prefix's length was perhaps cut, and Spark marks a cut with a high character,
-// which in some versions was not the highest.
-Value StringUpperBound(std::string_view text, size_t prefix_length) {
-  for (const std::string_view mark : {"\x7F", "\xEF\xBF\xBD", "\xF4\x8F\xBF\xBF"}) {
+Value StringBound(std::string text, Part part, size_t prefix_length) {
+  // U+FFFD stands for bytes that were not UTF-8, which could sort anywhere.
+  const size_t known = text.find("\xEF\xBF\xBD");
+  if (known != std::string::npos) text.resize(known);
+  if (part == Part::kLower) return text;
+  if (known != std::string::npos) return StringAbove(text);
+  // A maximum of the prefix's length was perhaps cut, and Spark marks a cut with a high character,
+  // which in some versions was not the highest.
+  for (const std::string_view mark : {"\x7F", "\xF4\x8F\xBF\xBF"}) {
     if (text.ends_with(mark)) return StringAbove(text.substr(0, text.size() - mark.size()));
   }
-  if (text.size() < prefix_length || Utf16Prefix(text, prefix_length - 1) == text)
-    return std::string(text);
+  if (text.size() < prefix_length || Utf16Prefix(text, prefix_length - 1) == text) return text;
   return StringAbove(Utf16Prefix(text, prefix_length));
 }
 
@@ -90,11 +95,43 @@ Value OrNull(const std::optional<T>& value) {
   return value ? Value(*value) : Value();
 }
 
-// The text of a number or a string. A string has to be one that needs no unescaping.
-std::string_view Token(json::value& value) {
-  std::string_view token = value.raw_json_token();
+std::string_view Trimmed(std::string_view token) {
   while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
+  return token;
+}
+
+std::string_view Unquoted(std::string_view token) {
   return token.size() >= 2 && token.front() == '"' ? token.substr(1, token.size() - 2) : token;
+}
+
+// Returns nullopt if an escape is malformed.
+std::optional<std::string> Unescape(std::string_view escaped) {
+  thread_local simdjson::dom::parser parser;
+  std::string_view text = escaped;
+  if (escaped.find('\\') != std::string_view::npos &&
+      parser.parse(fmt::format("\"{}\"", escaped)).get(text) != simdjson::SUCCESS) {
+    return std::nullopt;
+  }
+  return std::string(text);
+}
+
+// Calls `visit(escaped_key, token, object)` for each member, where `object` is null unless the
+// value is one. Returns false if the JSON is malformed, or `visit` does.
+//
+// No simdjson value leaves this loop: GCC copies one whose address is taken in a way that stalls
+// the processor, which would triple the time.
+template <typename Visit>
+bool VisitMembers(json::object& object, const Visit& visit) {
+  for (auto&& member : object) {
+    if (member.error() != simdjson::SUCCESS) return false;
+    const std::string_view key = member.value_unsafe().escaped_key();
+    const std::string_view token = member.value_unsafe().value().raw_json_token();
+    json::object inner;
+    const bool is_object = token.starts_with('{');
+    if (is_object && member.value_unsafe().value().get(inner) != simdjson::SUCCESS) return false;
+    if (!visit(key, Trimmed(token), is_object ? &inner : nullptr)) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -104,110 +141,90 @@ struct StatsParser::Plan {
   size_t column_count = 0;
   size_t string_prefix = kDefaultStringPrefix;
 
-  Value ParseBound(const Node& node, Part part, json::value& value) const {
+  Value ParseBound(const Node& node, Part part, std::string_view token) const {
     switch (node.kind) {
       case TypeKind::kBoolean:
-        if (bool flag = false; value.get(flag) == simdjson::SUCCESS) return int64_t{flag ? 1 : 0};
-        return {};
+        return token == "true" || token == "false" ? int64_t{token == "true" ? 1 : 0} : Value();
       case TypeKind::kInt:
-      case TypeKind::kLong: {
-        int64_t number = 0;
-        if (value.get(number) != simdjson::SUCCESS) return {};
-        return node.kind == TypeKind::kLong || std::in_range<int32_t>(number) ? Value(number)
-                                                                              : Value();
-      }
+        return OrNull<int64_t>(ParseInteger<int32_t>(token));
+      case TypeKind::kLong:
+        return OrNull(ParseInteger(token));
       case TypeKind::kFloat:
       case TypeKind::kDouble:
-        return OrNull(ParseFloating(Token(value), node.kind));
+        return OrNull(ParseFloating(Unquoted(token), node.kind));
       case TypeKind::kDecimal:
-        return DecimalBound(Token(value), node.scale, part);
+        return DecimalBound(Unquoted(token), node.scale, part);
       case TypeKind::kDate:
-        return OrNull(ParseDate(Token(value)));
+        return OrNull(ParseDate(Unquoted(token)));
       case TypeKind::kTimestamp:
       case TypeKind::kTimestampTz:
-        return TimestampBound(Token(value), node.kind, part);
+        return TimestampBound(Unquoted(token), node.kind, part);
       case TypeKind::kString: {
-        std::string_view text;
-        if (value.get(text) != simdjson::SUCCESS) return {};
-        return part == Part::kUpper ? StringUpperBound(text, string_prefix) : std::string(text);
+        auto text = token.starts_with('"') ? Unescape(Unquoted(token)) : std::nullopt;
+        if (!text) return {};
+        return StringBound(std::move(*text), part, string_prefix);
       }
       default:
         return {};  // writers do not agree on how to spell binary
     }
   }
 
-  // Keys nearly always come in schema order, so one comparison finds each.
-  static const Node* FindMember(const Node& parent, size_t expected, json::field& field) {
-    if (expected < parent.members.size()) {
-      const Node& node = parent.members[expected];
-      if (node.plain_name && field.escaped_key() == node.name) return &node;
-    }
-    std::string_view key;
-    if (field.unescaped_key(false).get(key) != simdjson::SUCCESS) return nullptr;
-    const auto found = parent.positions.find(std::string(key));
+  static const Node* FindMember(const Node& parent, std::string_view escaped_key) {
+    const std::optional<std::string> key = Unescape(escaped_key);
+    const auto found = key ? parent.positions.find(*key) : parent.positions.end();
     return found == parent.positions.end() ? nullptr : &parent.members[found->second];
   }
 
   // These return false if the JSON is malformed.
-  bool ParseStruct(const Node& parent, Part part, json::value& value, FileStats& stats) const {
-    json::object object;
-    if (value.get(object) != simdjson::SUCCESS) return true;
-    size_t expected = 0;
-    for (auto member : object) {
-      if (member.error() != simdjson::SUCCESS) return false;
-      json::field& field = member.value_unsafe();
-      const Node* node = FindMember(parent, expected, field);
-      if (node == nullptr) continue;
-      expected = node - parent.members.data() + 1;
-      if (node->kind == TypeKind::kStruct) {
-        if (!ParseStruct(*node, part, field.value(), stats)) return false;
-        continue;
-      }
+  bool ParseStruct(const Node& parent, Part part, json::object* object, FileStats& stats) const {
+    if (object == nullptr) return true;
+    const Node* expected = parent.members.data();
+    const Node* const end = expected + parent.members.size();
+    return VisitMembers(*object, [&](auto key, auto token, json::object* inner) {
+      // Keys nearly always come in schema order, so one comparison finds each.
+      const bool in_order = expected != end && expected->plain_name && key == expected->name;
+      const Node* node = in_order ? expected : FindMember(parent, key);
+      if (node == nullptr) return true;
+      expected = node + 1;
+      if (node->kind == TypeKind::kStruct) return ParseStruct(*node, part, inner, stats);
       ColumnStats& column = stats.columns[node->column];
       if (part != Part::kNullCount) {
-        (part == Part::kLower ? column.lower : column.upper) =
-            ParseBound(*node, part, field.value());
-      } else if (int64_t count = 0; field.value().get(count) == simdjson::SUCCESS && count >= 0) {
-        column.null_count = count;
+        (part == Part::kLower ? column.lower : column.upper) = ParseBound(*node, part, token);
+      } else if (const std::optional<int64_t> count = ParseInteger(token); count >= 0) {
+        column.null_count = *count;
       }
-    }
-    return true;
+      return true;
+    });
   }
 
   bool ParseDocument(json::document& document, FileStats& stats) const {
     json::object object;
     if (document.get(object) != simdjson::SUCCESS) return false;
     bool tight = true;
-    for (auto member : object) {
-      if (member.error() != simdjson::SUCCESS) return false;
-      const std::string_view key = member.value_unsafe().escaped_key();
-      json::value& value = member.value_unsafe().value();
-      bool well_formed = true;
-      if (key == "minValues") {
-        well_formed = ParseStruct(root, Part::kLower, value, stats);
-      } else if (key == "maxValues") {
-        well_formed = ParseStruct(root, Part::kUpper, value, stats);
-      } else if (key == "nullCount") {
-        well_formed = ParseStruct(root, Part::kNullCount, value, stats);
-      } else if (key == "tightBounds") {
-        tight = Token(value) != "false";
-      } else if (key == "numRecords") {
-        stats.num_records = ParseInteger(Token(value));
-      }
-      if (!well_formed) return false;
-    }
-    if (tight) return true;
+    const bool well_formed = VisitMembers(object, [&](auto key, auto token, json::object* inner) {
+      if (key == "minValues") return ParseStruct(root, Part::kLower, inner, stats);
+      if (key == "maxValues") return ParseStruct(root, Part::kUpper, inner, stats);
+      if (key == "nullCount") return ParseStruct(root, Part::kNullCount, inner, stats);
+      if (key == "tightBounds") tight = Unquoted(token) != "false";
+      if (key == "numRecords") stats.num_records = ParseInteger(Unquoted(token));
+      return true;
+    });
+    if (tight) return well_formed;
     for (ColumnStats& column : stats.columns) {
       if (column.null_count != 0 && column.null_count != stats.num_records)
         column.null_count.reset();
     }
-    return true;
+    return well_formed;
   }
 
   void Clear(FileStats& stats) const {
     stats.num_records.reset();
-    stats.columns.clear();
     stats.columns.resize(column_count);
+    for (ColumnStats& column : stats.columns) {
+      column.null_count.reset();
+      column.lower.emplace<std::monostate>();
+      column.upper.emplace<std::monostate>();
+    }
   }
 };
 

@@ -106,6 +106,19 @@ void ReadFooterColumns(const Footer& footer, std::vector<FooterColumn>& columns)
   });
 }
 
+// True if the column's statistics show some value other than `value`.
+bool HoldsOtherThan(const FooterColumn& column, const Value& value) {
+  const auto& [null_count, lower, upper] = column.stats;
+  if (null_count && null_count != (IsNull(value) ? column.value_count : 0)) return true;
+  if (!column.bounded || IsNull(lower)) return false;
+  // A bound that is shorter than the value may have been cut.
+  const auto* text = std::get_if<std::string>(&value);
+  if (text != nullptr && lower != value) {
+    return !text->starts_with(std::get<std::string>(lower)) || !ValueLess(value, upper);
+  }
+  return lower != value || upper != value;
+}
+
 void SettleFloating(const StoredField& stored, ColumnStats& stats) {
   auto* lower = std::get_if<double>(&stats.lower);
   auto* upper = std::get_if<double>(&stats.upper);
@@ -154,6 +167,22 @@ void SettleStats(const Layout& layout, const Verdict& verdict, const Footer& foo
       SettleFloating(*verdict.stats_sources[i], stats.columns[i]);
     }
   }
+}
+
+bool ContradictsPartition(const Layout& layout, const Verdict& verdict, const Footer& footer,
+                          std::span<const Value> partition) {
+  if (verdict.partition_leaves.empty()) return false;
+  std::vector<FooterColumn> columns;
+  for (const auto& [stored, position] : verdict.partition_leaves) {
+    const Type& type = layout.partition_types[position];
+    // The log's timestamps may name no zone, so the file's own are the better evidence.
+    const bool bounded = type.kind != TypeKind::kTimestampTz && HasUsableBounds(*stored, type);
+    columns.push_back({.position = position, .stored = stored, .bounded = bounded});
+  }
+  ReadFooterColumns(footer, columns);
+  return std::ranges::any_of(columns, [&](const FooterColumn& column) {
+    return HoldsOtherThan(column, partition[column.position]);
+  });
 }
 
 std::optional<int64_t> StoredMinimum(const Footer& footer, const StoredField& stored) {

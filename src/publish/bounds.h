@@ -18,4 +18,9 @@ void SettleStats(const Layout& layout, const Verdict& verdict, const Footer& foo
 // int64_t if it holds only nulls.
 std::optional<int64_t> StoredMinimum(const Footer& footer, const StoredField& stored);
 
+// True if the footer shows that a partition column in the file has other values than `partition`.
+// Delta returns the log's values, and PyIceberg and DuckDB would return the file's.
+bool ContradictsPartition(const Layout& layout, const Verdict& verdict, const Footer& footer,
+                          std::span<const Value> partition);
+
 }  // namespace tarn::publish

@@ -13,6 +13,9 @@ class DiscardingStore final : public ObjectStore {
                                std::span<char> into) override {
     return inner_.ReadAt(url, offset, into);
   }
+  RangeReader ReaderBeneath(std::string_view folder) override {
+    return inner_.ReaderBeneath(folder);
+  }
   std::optional<ObjectInfo> Stat(std::string_view url) override { return inner_.Stat(url); }
   std::vector<ObjectInfo> List(std::string_view folder, std::string_view after) override {
     return inner_.List(folder, after);

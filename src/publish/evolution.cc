@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/url.h"
+#include "delta/partition_value.h"
 #include "publish/retention.h"
 #include "publish/warnings.h"
 
@@ -200,6 +201,10 @@ void SetWarnings(const std::vector<std::string>& omitted, const Options& options
   set(warning::kCollations, !collated.empty(),
       fmt::format("Iceberg has no collations, so every reader compares by bytes in columns {}",
                   fmt::join(collated, ", ")));
+  set(warning::kDoublePartitions,
+      std::ranges::count(view.layout->partition_types, TypeKind::kDouble, &Type::kind) > 0,
+      "a partition column is a double, whose values PyIceberg rounds to 32 bits; the other readers "
+      "are exact");
   set(warning::kFormat3, view.metadata.format_version >= 3 && !options.format_version,
       "the view is in Iceberg format 3, which readers from before 2025 cannot open");
   const std::string problem = ReadRetention(view.metadata.properties).problem;
@@ -253,6 +258,7 @@ Evolution Evolve(View& view, delta::Definition definition, const Options& option
   if (!options.partition_time_zone.empty()) view.chosen_time_zone = options.partition_time_zone;
   const StringMap before = std::exchange(
       metadata.properties, TableProperties(view.layout->definition, view.chosen_time_zone));
+  delta::CheckTimeZone(Lookup(metadata.properties, kTimeZoneProperty).value_or("UTC"));
   if (view.HasSnapshot() && DependsOnTimeZone(metadata) &&
       Lookup(before, kTimeZoneProperty) != Lookup(metadata.properties, kTimeZoneProperty)) {
     evolution.continuity = Continuity::kRecheck;

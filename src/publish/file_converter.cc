@@ -50,7 +50,7 @@ FileConverter::FileConverter(const Context& context, NewFiles& files, Copies& co
       partitions_(layout_.definition,
                   Lookup(view.metadata.properties, kTimeZoneProperty).value_or("UTC")),
       tracks_rows_(layout_.definition.Enables("delta.enableRowTracking")),
-      inspector_(context.store, layout_, view.names),
+      inspector_(context, layout_, view.names),
       next_row_id_(view.metadata.next_row_id) {}
 
 void FileConverter::Add(std::span<const FileAction> files) {
@@ -67,7 +67,8 @@ void FileConverter::Add(std::span<const FileAction> files) {
 
 void FileConverter::Convert(const FileAction& file, Work& work) {
   CheckAllowed(file.url);
-  inspector_.Inspect(file, work.inspection);
+  partitions_.Parse(file, work.partition_values);
+  inspector_.Inspect(file, work.partition_values, work.inspection);
   if (!work.inspection.flaw.empty()) {
     ConvertFlawed(file, work);
     return;
@@ -84,7 +85,6 @@ ManifestEntry FileConverter::MakeEntry(const FileAction& file, Work& work, Entry
     throw Error(ErrorCode::kLimitExceeded, "data file {} has over {} rows", file.url, kMaxFileRows)
         .WithHint("rewrite it as several files");
   }
-  partitions_.Parse(file, work.partition_values);
   work.partition.clear();
   iceberg::EncodePartition(layout_.partition_types, work.partition_values, work.partition);
   ManifestEntry entry{.snapshot_id = snapshot_.snapshot_id,
@@ -207,7 +207,7 @@ void FileConverter::NoteFindings() {
   view_.metadata.next_row_id = next_row_id_;
   RelaxColumns(inspector_.AbsentColumnIds(), view_.metadata);
   StringMap& warnings = view_.warnings;
-  inspector_.AddWarnings(warnings);
+  inspector_.AddWarnings(view_.metadata.format_version, warnings);
   if (!flaw_.empty()) {
     warnings.emplace(
         warning::kCopies,

@@ -74,7 +74,7 @@ std::pair<Type, Storage> DescribeLeaf(const arrow::DataType& stored, bool int96)
 
 StoredField Describe(const SchemaField& source, std::string name,
                      const parquet::SchemaDescriptor& schema) {
-  StoredField field{.name = std::move(name)};
+  StoredField field{.name = std::move(name), .written_name = source.field->name()};
   if (const auto& metadata = source.field->metadata()) {
     field.id = ParseInteger<int32_t>(metadata->Get("PARQUET:field_id").ValueOr(""));
   }
@@ -107,6 +107,7 @@ void FindOldForms(const Node& node, int depth, FileSchema& schema) {
   if (depth > 3 * kMaxTypeDepth)
     throw Error(ErrorCode::kCorrupt, "its schema is nested too deeply");
   const auto* group = node.is_group() ? static_cast<const GroupNode*>(&node) : nullptr;
+  schema.has_null_type |= node.logical_type()->is_null();
   if (depth > 0 && node.is_repeated()) {
     if (node.parent()->logical_type()->is_map()) {
       schema.has_old_maps |= node.name() != "key_value";
@@ -127,6 +128,9 @@ FileSchema ParseFileSchema(std::string_view footer) try {
   const auto metadata = parquet::FileMetaData::Make(footer.data(), &length);
   FileSchema schema{.root = {.type = {.kind = TypeKind::kStruct}}};
   FindOldForms(*metadata->schema()->group_node(), 0, schema);
+  for (int leaf = 0; leaf < metadata->num_columns(); ++leaf) {
+    schema.has_int96 |= metadata->schema()->Column(leaf)->physical_type() == parquet::Type::INT96;
+  }
   parquet::arrow::SchemaManifest manifest;
   Check(parquet::arrow::SchemaManifest::Make(metadata->schema(), nullptr,
                                              parquet::ArrowReaderProperties(), &manifest),

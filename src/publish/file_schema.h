@@ -23,7 +23,8 @@ enum class Storage : uint8_t {
 };
 
 struct StoredField {
-  std::string name;  // "element", "key" or "value" in a list or map
+  std::string name;          // "element", "key" or "value" in a list or map
+  std::string written_name;  // what the file calls it
   std::optional<int32_t> id;
   Type type;  // without its fields, which are `members`
   Storage storage = Storage::kStandard;
@@ -38,6 +39,8 @@ struct FileSchema {
   // The forms from before the Parquet specification settled on one.
   bool has_old_lists = false;
   bool has_old_maps = false;
+  bool has_int96 = false;
+  bool has_null_type = false;  // a leaf whose type allows only nulls
 };
 
 // Throws kCorrupt.

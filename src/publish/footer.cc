@@ -126,14 +126,21 @@ void Footer::VisitKeyValues(
   });
 }
 
+FooterLoader::FooterLoader(ObjectStore& store, std::string_view table,
+                           std::atomic<int64_t>& recent_length)
+    : store_(store),
+      read_(store.ReaderBeneath(table)),
+      least_read_(store.RequestsPerCore(table) > 1 ? kLeastRemoteRead : kLeastLocalRead),
+      recent_length_(recent_length) {}
+
 // Returns nullopt unless the file ends at `size` as a Parquet file does.
 std::optional<std::string_view> FooterLoader::LoadTail(std::string_view url, int64_t size,
-                                                       int64_t length, std::string& buffer) {
+                                                       int64_t length) {
   length = std::min(length, size);
   if (length < kTrailerBytes) return std::nullopt;
-  if (std::ssize(buffer) < length) buffer.resize(length);
-  const std::span<char> tail = std::span(buffer).first(length);
-  if (store_.ReadAt(url, size - length, tail) != tail.size()) return std::nullopt;
+  if (std::ssize(buffer_) < length) buffer_.resize(length);
+  const std::span<char> tail = std::span(buffer_).first(length);
+  if (read_(url, size - length, tail) != tail.size()) return std::nullopt;
   const std::string_view text(tail.data(), tail.size());
   if (text.ends_with("PARE")) {
     throw Error(ErrorCode::kUnsupported, "it is encrypted")
@@ -142,16 +149,15 @@ std::optional<std::string_view> FooterLoader::LoadTail(std::string_view url, int
   return text.ends_with("PAR1") ? std::optional(text) : std::nullopt;
 }
 
-std::string_view FooterLoader::Load(std::string_view url, int64_t& size, std::string& buffer) {
-  const int64_t least = store_.RequestsPerCore(url) > 1 ? kLeastRemoteRead : kLeastLocalRead;
+std::string_view FooterLoader::Load(std::string_view url, int64_t& size) {
   const int64_t recent = recent_length_.load(std::memory_order_relaxed);
-  const int64_t guess = std::max(least, recent + (recent / 16));
-  std::optional<std::string_view> tail = LoadTail(url, size, guess, buffer);
+  const int64_t guess = std::max(least_read_, recent + (recent / 16));
+  std::optional<std::string_view> tail = LoadTail(url, size, guess);
   if (!tail) {
     const std::optional<ObjectInfo> object = store_.Stat(url);
     if (!object) throw Error(ErrorCode::kNotFound, "it is missing");
     size = object->size;
-    tail = LoadTail(url, size, guess, buffer);
+    tail = LoadTail(url, size, guess);
   }
   if (!tail) throw Error(ErrorCode::kCorrupt, "it does not end as a Parquet file does");
 
@@ -166,7 +172,7 @@ std::string_view FooterLoader::Load(std::string_view url, int64_t& size, std::st
   if (length > recent || length < recent / 2) {
     recent_length_.store(std::max(length, recent - (recent / 64)), std::memory_order_relaxed);
   }
-  if (length > std::ssize(*tail)) tail = LoadTail(url, size, length, buffer);
+  if (length > std::ssize(*tail)) tail = LoadTail(url, size, length);
   if (!tail) throw Error(ErrorCode::kCorrupt, "it changed while it was being read");
   return tail->substr(tail->size() - length, length - kTrailerBytes);
 }

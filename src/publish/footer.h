@@ -43,21 +43,24 @@ class Footer {
   int64_t row_count_ = 0;
 };
 
-// Reads footers, nearly always in one request each. Safe to share between threads.
+// Reads one table's footers, nearly always in one request each. Each thread has its own.
 class FooterLoader {
  public:
-  explicit FooterLoader(ObjectStore& store) : store_(store) {}
+  // The loaders of one table share `recent_length`, from which they guess how much to read.
+  FooterLoader(ObjectStore& store, std::string_view table, std::atomic<int64_t>& recent_length);
 
-  // Returns a footer's bytes, which lie in `buffer`. Corrects `size` if the file has another.
-  // Throws kNotFound, kCorrupt and kUnsupported, without naming the file.
-  std::string_view Load(std::string_view url, int64_t& size, std::string& buffer);
+  // Returns a footer's bytes, which last until the next call. Corrects `size` if the file has
+  // another. Throws kNotFound, kCorrupt and kUnsupported, without naming the file.
+  std::string_view Load(std::string_view url, int64_t& size);
 
  private:
-  std::optional<std::string_view> LoadTail(std::string_view url, int64_t size, int64_t length,
-                                           std::string& buffer);
+  std::optional<std::string_view> LoadTail(std::string_view url, int64_t size, int64_t length);
 
   ObjectStore& store_;
-  std::atomic<int64_t> recent_length_ = 0;
+  const ObjectStore::RangeReader read_;
+  const int64_t least_read_;
+  std::atomic<int64_t>& recent_length_;
+  std::string buffer_;
 };
 
 }  // namespace tarn::publish

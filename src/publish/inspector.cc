@@ -1,6 +1,7 @@
 #include "publish/inspector.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "base/error.h"
 #include "publish/bounds.h"
@@ -26,6 +27,21 @@ bool IsLoggedAsModern(const Verdict::TimeLeaf& leaf, const Inspection& file) {
   return *lower >= delta::LegacyCalendar::FirstModernValue(leaf.stored->type.kind);
 }
 
+// PyIceberg reads INT96 as 64 bits of nanoseconds, so other years than these come out as nonsense.
+constexpr int64_t kMostInt96Us = std::numeric_limits<int64_t>::max() / 1000;
+constexpr const char* kInt96Years = "INT96 timestamps outside the years 1678 to 2261";
+
+// Returns nullopt if the log does not tell. Footers have no bounds for INT96.
+std::optional<bool> OverflowsNanoseconds(const Verdict::TimeLeaf& leaf, const Inspection& file) {
+  if (!leaf.stats_position) return std::nullopt;
+  const ColumnStats& stats = file.stats.columns[*leaf.stats_position];
+  if (stats.null_count == file.footer->row_count()) return false;
+  const auto* lower = std::get_if<int64_t>(&stats.lower);
+  const auto* upper = std::get_if<int64_t>(&stats.upper);
+  if ((lower && *lower < -kMostInt96Us) || (upper && *upper > kMostInt96Us)) return true;
+  return lower && upper ? std::optional(false) : std::nullopt;
+}
+
 bool IsStoredAsModern(const StoredField& leaf, const Footer& footer) {
   return leaf.storage == Storage::kStandard &&
          StoredMinimum(footer, leaf) >= delta::LegacyCalendar::FirstModernValue(leaf.type.kind);
@@ -40,19 +56,28 @@ SourceFile Inspection::AsSource(std::string_view url) const {
   return source;
 }
 
-void Inspector::Inspect(const delta::FileAction& file, Inspection& result) try {
+void Inspector::Inspect(const delta::FileAction& file, std::span<const Value> partition,
+                        Inspection& result) try {
+  if (!result.loader) {
+    result.loader.emplace(context_.store, context_.options.table, recent_footer_length_);
+  }
   result.size = file.size;
-  result.footer.emplace(footers_.Load(file.url, result.size, result.buffer), result.judged_schema);
+  result.footer.emplace(result.loader->Load(file.url, result.size), result.judged_schema);
   if (result.footer->schema() != result.judged_schema) Judge(result);
   layout_.stats_parser.Parse(file.stats, result.stats);
   SettleStats(layout_, *result.verdict, *result.footer, file.deletion_vector.has_value(),
               result.stats);
   result.flaw = result.verdict->flaw;
+  if (result.flaw.empty()) CheckInt96(result);
   if (HasLegacyValues(file.url, result) && result.flaw.empty()) {
     result.flaw = "it has dates before 1582 in Spark's legacy calendar";
   }
+  if (result.flaw.empty() &&
+      ContradictsPartition(layout_, *result.verdict, *result.footer, partition)) {
+    result.flaw = "it stores a partition column with other values than the log gives";
+  }
 } catch (const Error& error) {
-  if (StatusOf(error.code()).http >= 500 && error.code() != ErrorCode::kCorrupt) throw;
+  if (StatusOf(error.code()).http >= 500) throw;
   throw error.In(fmt::format("data file {}", file.url))
       .WithHint(error.hint().empty() ? CureFor(error.code()) : error.hint());
 }
@@ -69,6 +94,18 @@ void Inspector::Judge(Inspection& result) {
   result.verdict = found->second.get();
 }
 
+void Inspector::CheckInt96(Inspection& result) {
+  static const std::string kFlaw = fmt::format("it has {}", kInt96Years);
+  for (const Verdict::TimeLeaf& leaf : result.verdict->time_leaves) {
+    if (leaf.stored->storage != Storage::kInt96) continue;
+    const std::optional<bool> overflows = OverflowsNanoseconds(leaf, result);
+    if (overflows == true) result.flaw = kFlaw;
+    if (!overflows && unbounded_int96_.load(std::memory_order_relaxed) == nullptr) {
+      unbounded_int96_ = &leaf;
+    }
+  }
+}
+
 // Rows are read only as a last resort: for a legacy file's column that has no modern lower bound.
 bool Inspector::HasLegacyValues(std::string_view url, Inspection& result) const {
   std::optional<SourceFile> source;
@@ -78,7 +115,7 @@ bool Inspector::HasLegacyValues(std::string_view url, Inspection& result) const 
     if (!source) source.emplace(result.AsSource(url));
     const StoredField& stored = *leaf.stored;
     if (!source->UsesLegacyCalendar(stored) || IsStoredAsModern(stored, *result.footer) ||
-        !HoldsLegacyValues(store_, *source, stored)) {
+        !HoldsLegacyValues(context_.store, *source, stored)) {
       continue;
     }
     found = true;
@@ -97,13 +134,31 @@ std::set<int32_t> Inspector::AbsentColumnIds() const {
   return ids;
 }
 
-void Inspector::AddWarnings(StringMap& warnings) const {
+void Inspector::AddWarnings(int format_version, StringMap& warnings) const {
+  if (const Verdict::TimeLeaf* leaf = unbounded_int96_) {
+    warnings.emplace(warning::kInt96Range,
+                     fmt::format("PyIceberg misreads {}, and the log has no bounds to rule those "
+                                 "out in column {}; if it may hold any, add it to "
+                                 "delta.dataSkippingStatsColumns and compute Delta's statistics",
+                                 kInt96Years, leaf->column));
+  }
   for (const auto& [schema, verdict] : verdicts_) {
     if (!verdict->flaw.empty()) continue;
     if (verdict->schema.has_old_lists) {
       warnings.emplace(warning::kOldLists,
                        "some files have Parquet's old two-level lists, on which DuckDB throws; "
                        "OPTIMIZE without spark.sql.parquet.writeLegacyFormat rewrites them");
+    }
+    if (verdict->schema.has_int96 && format_version >= 3) {
+      warnings.emplace(warning::kInt96,
+                       "some files have INT96 timestamps, on which PyIceberg throws in Iceberg "
+                       "format 3 unless downcast-ns-timestamp-to-us-on-write is set");
+    }
+    if (verdict->schema.has_null_type && format_version < 3) {
+      warnings.emplace(
+          warning::kNullType,
+          "some files store a void column, on which PyIceberg throws in Iceberg format "
+          "2; give the column a type, or pass --format-version 3");
     }
     if (verdict->schema.has_old_maps) {
       warnings.emplace(warning::kOldMaps,

@@ -9,6 +9,7 @@
 
 #include "delta/actions.h"
 #include "delta/stats.h"
+#include "publish/context.h"
 #include "publish/footer.h"
 #include "publish/layout.h"
 #include "publish/repair.h"
@@ -24,7 +25,7 @@ struct Inspection {
   delta::FileStats stats;
   std::string_view flaw;  // why it needs a repaired copy; empty if it does not
 
-  std::string buffer;
+  std::optional<FooterLoader> loader;
   std::string_view judged_schema;
 
   SourceFile AsSource(std::string_view url) const;
@@ -33,22 +34,24 @@ struct Inspection {
 // Safe to share between threads, while nothing else uses `names`.
 class Inspector {
  public:
-  Inspector(ObjectStore& store, const Layout& layout, NameMapping& names)
-      : store_(store), footers_(store), layout_(layout), names_(names) {}
+  Inspector(const Context& context, const Layout& layout, NameMapping& names)
+      : context_(context), layout_(layout), names_(names) {}
 
   // Throws, naming the file, if it is missing or cannot be read as the table's.
-  void Inspect(const delta::FileAction& file, Inspection& result);
+  void Inspect(const delta::FileAction& file, std::span<const Value> partition, Inspection& result);
 
   // These are for when all files are inspected.
   std::set<int32_t> AbsentColumnIds() const;
-  void AddWarnings(StringMap& warnings) const;
+  void AddWarnings(int format_version, StringMap& warnings) const;
 
  private:
   void Judge(Inspection& result);
+  void CheckInt96(Inspection& result);
   bool HasLegacyValues(std::string_view url, Inspection& result) const;
 
-  ObjectStore& store_;
-  FooterLoader footers_;
+  const Context& context_;
+  std::atomic<int64_t> recent_footer_length_ = 0;
+  std::atomic<const Verdict::TimeLeaf*> unbounded_int96_ = nullptr;  // one example
   const Layout& layout_;
   NameMapping& names_;
   std::mutex mutex_;

@@ -51,13 +51,22 @@ ManifestWriter::ManifestWriter(const Context& context, NewFiles& files,
                                const iceberg::Snapshot& snapshot)
     : context_(context), files_(files), metadata_(metadata), snapshot_(snapshot) {}
 
+// Once each partition would fill a manifest, gathering more only lets the entries go cold.
+bool ManifestWriter::Window::IsWorthCutting() const {
+  return bytes >= std::min((partitions.size() + 2) * kManifestBytes, kWindowBytes);
+}
+
 void ManifestWriter::Add(ManifestContent content, EntryBatch batch) {
   if (batch.entries.empty()) return;
   std::unique_lock window_lock(window_mutex_);
   Window& window = windows_[static_cast<size_t>(content)];
   window.bytes += batch.ByteSize();
+  for (const ManifestEntry& entry : batch.entries) {
+    if (window.partitions.size() * kManifestBytes >= kWindowBytes) break;
+    window.partitions.insert(entry.partition);
+  }
   window.batches.push_back(std::move(batch));
-  if (window.bytes < kWindowBytes) return;
+  if (!window.IsWorthCutting()) return;
   // One window fills while one is written. A second full one holds every thread up.
   const std::scoped_lock flush_lock(flush_mutex_);
   const Window full = std::exchange(window, {});

@@ -5,6 +5,8 @@
 #include <map>
 #include <mutex>
 #include <span>
+#include <string_view>
+#include <unordered_set>
 
 #include "iceberg/manifest.h"
 #include "publish/manifests.h"
@@ -33,6 +35,9 @@ class ManifestWriter {
   struct Window {
     std::vector<iceberg::EntryBatch> batches;
     size_t bytes = 0;
+    std::unordered_set<std::string_view> partitions;  // as many as IsWorthCutting needs
+
+    bool IsWorthCutting() const;
   };
 
   void Flush(iceberg::ManifestContent content, const Window& window);

@@ -150,7 +150,7 @@ std::optional<int64_t> OutputFolder::NumberOfName(std::string_view name) {
 }
 
 Fingerprint SourceKey(std::string_view data_file, std::string_view copy_folder) {
-  if (ParentUrl(data_file) == copy_folder) {
+  if (IsCopy(data_file, copy_folder)) {
     const auto key = Fingerprint::FromHex(BaseName(data_file).substr(0, Fingerprint::kHexLength));
     if (key) return *key;
   }

@@ -63,6 +63,10 @@ class OutputFolder {
   std::string url_;
 };
 
+inline bool IsCopy(std::string_view data_file, std::string_view copy_folder) {
+  return data_file.starts_with(copy_folder) && data_file.rfind('/') == copy_folder.size();
+}
+
 // The key of the Delta file that a manifest's path stands for: its own, or a copy's source's.
 Fingerprint SourceKey(std::string_view data_file, std::string_view copy_folder);
 

@@ -1,6 +1,7 @@
 #include "publish/publisher.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <mutex>
 
 #include "base/url.h"
@@ -20,8 +21,12 @@ constexpr size_t kCommitsPerVersion = 256;
 constexpr int64_t kOrphanHuntShare = 100;
 
 // True if the fault is in the table at one version, and so perhaps not at a later one.
-bool IsTablesFault(const Error& error) {
-  return error.code() == ErrorCode::kCorrupt || StatusOf(error.code()).http < 500;
+bool IsTablesFault(const Error& error) { return StatusOf(error.code()).http < 500; }
+
+bool IsSameLocalFolder(std::string_view a, std::string_view b) {
+  std::error_code ignored;
+  return a.starts_with("file://") && b.starts_with("file://") &&
+         std::filesystem::equivalent(SplitUrl(a).path, SplitUrl(b).path, ignored);
 }
 
 std::optional<int64_t> Earliest(std::initializer_list<std::optional<int64_t>> times) {
@@ -39,14 +44,25 @@ class Publisher::State {
   State(ObjectStore& store, const Clock& clock, Options options, bool preview)
       : context_(store, clock, std::move(options), preview), copies_(context_) {}
 
+  // Returns null if the view knows the table by another path, which Renamed then takes up.
   std::shared_ptr<const Publication> Sync() {
     for (int race = 0; race < kMostRaces; ++race) {
       const bool remembered = Refresh();
+      const std::string& known_as = view_.metadata.location;
+      const std::string& table = context_.options.table;
+      if (known_as != table && IsSameLocalFolder(known_as, table)) return nullptr;
       if (CatchUp(remembered)) return Last();
     }
     throw Error(ErrorCode::kUnavailable, "other publishers keep getting to {} first",
                 context_.output.url())
         .WithHint("try again, or run fewer of them");
+  }
+
+  std::shared_ptr<State> Renamed() const {
+    Options options = context_.options;
+    options.table = view_.metadata.location;
+    return std::make_shared<State>(context_.store, context_.clock, std::move(options),
+                                   context_.preview);
   }
 
   std::optional<int64_t> Tidy() {
@@ -202,22 +218,29 @@ class Publisher::State {
 
 Publication Preview(ObjectStore& store, const Clock& clock, Options options) {
   DiscardingStore discarding(store);
-  return *Publisher::State(discarding, clock, std::move(options), /*preview=*/true).Sync();
+  return *Publisher(discarding, clock, std::move(options), /*preview=*/true).Sync();
 }
 
 Publisher::Publisher(ObjectStore& store, const Clock& clock, Options options)
-    : state_(std::make_unique<State>(store, clock, std::move(options), /*preview=*/false)) {}
+    : Publisher(store, clock, std::move(options), /*preview=*/false) {}
 
-Publisher::~Publisher() = default;
+Publisher::Publisher(ObjectStore& store, const Clock& clock, Options options, bool preview)
+    : state_(std::make_shared<State>(store, clock, std::move(options), preview)) {}
 
-std::shared_ptr<const Publication> Publisher::Sync() { return state_->Sync(); }
+std::shared_ptr<const Publication> Publisher::Sync() {
+  while (true) {
+    const std::shared_ptr<State> state = state_;
+    if (auto publication = state->Sync()) return publication;
+    state_ = state->Renamed();
+  }
+}
 
-std::optional<int64_t> Publisher::Tidy() { return state_->Tidy(); }
+std::optional<int64_t> Publisher::Tidy() { return state_.load()->Tidy(); }
 
-std::shared_ptr<const Publication> Publisher::Last() const { return state_->Last(); }
+std::shared_ptr<const Publication> Publisher::Last() const { return state_.load()->Last(); }
 
 std::optional<Backlog> Publisher::FindBacklog(bool check_output) const {
-  return state_->FindBacklog(check_output);
+  return state_.load()->FindBacklog(check_output);
 }
 
 }  // namespace tarn::publish

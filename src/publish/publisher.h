@@ -1,5 +1,6 @@
 // Keeps one Delta table's Iceberg view current.
 #pragma once
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -27,7 +28,9 @@ struct Progress {
 };
 
 struct Options {
-  std::string table;   // the Delta table's root, as a stored-form URL
+  // The Delta table's root, as a stored-form URL. If a link gives a local folder several paths,
+  // the view keeps the one under which it was first published.
+  std::string table;
   std::string output;  // replaces <table>/_iceberg, unless empty
   // Absent: the published version, or for a first publication the lowest that can hold the table.
   std::optional<int> format_version;
@@ -75,7 +78,6 @@ Publication Preview(ObjectStore& store, const Clock& clock, Options options);
 class Publisher {
  public:
   Publisher(ObjectStore& store, const Clock& clock, Options options);
-  ~Publisher();
 
   // Publishes every Delta commit made before the call, and returns the result: the same pointer as
   // last time if nothing changed. On failure the last good view stays readable, and commits before
@@ -97,8 +99,10 @@ class Publisher {
 
  private:
   friend Publication Preview(ObjectStore& store, const Clock& clock, Options options);
+  Publisher(ObjectStore& store, const Clock& clock, Options options, bool preview);
+
   class State;
-  std::unique_ptr<State> state_;
+  std::atomic<std::shared_ptr<State>> state_;
 };
 
 }  // namespace tarn::publish

@@ -7,7 +7,6 @@
 #include <ranges>
 #include <unordered_map>
 
-#include "base/url.h"
 #include "iceberg/delete_file.h"
 #include "publish/warnings.h"
 
@@ -139,7 +138,7 @@ void SnapshotBuilder::ApplyDifference(const delta::Snapshot& table) {
     Published& file = published[key];
     if (entry.content != iceberg::FileContent::kData) {
       file.vector = VectorIdOf(entry);
-    } else if (ParentUrl(entry.file_path) != copy_folder) {
+    } else if (!IsCopy(entry.file_path, copy_folder)) {
       file.size = entry.file_size_in_bytes;
     }
     return false;

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/url.h"
+#include "publish/output_folder.h"
 
 namespace tarn::publish {
 namespace {
@@ -44,7 +44,7 @@ void Tally::Count(const iceberg::ManifestEntry& entry, std::string_view copy_fol
   }
   ++data_files;
   records += entry.record_count;
-  if (ParentUrl(entry.file_path) != copy_folder) return;
+  if (!IsCopy(entry.file_path, copy_folder)) return;
   ++copied_files;
   copied_bytes += entry.file_size_in_bytes;
 }

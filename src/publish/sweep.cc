@@ -23,6 +23,10 @@ struct Garbage {
   int64_t swept_ms = 0;
   int64_t swept_number = 0;  // the version of the metadata then
   std::map<std::string, int64_t> first_seen_ms;
+
+  bool IsDone(const View& view) const {
+    return swept_number == view.file.number && first_seen_ms.empty();
+  }
 };
 
 // A damaged record only makes files wait a new grace period.
@@ -127,17 +131,23 @@ Urls FindUnreferenced(const Context& context, const View& view) {
   return unreferenced;
 }
 
-void DeleteAbandonedWrites(const Context& context, int64_t now_ms) {
+// Returns whether some writes are still too young to tell.
+bool DeleteAbandonedWrites(const Context& context, int64_t now_ms) {
   const OutputFolder& output = context.output;
-  if (SplitUrl(output.url()).scheme != "file") return;
+  if (SplitUrl(output.url()).scheme != "file") return false;
+  bool some_remain = false;
   for (const std::string& folder : {output.url(), output.MetadataFolder(), output.ManifestFolder(),
                                     output.DeleteFolder(), output.CopyFolder()}) {
     for (const ObjectInfo& object : context.store.List(folder, "")) {
-      if (object.name.starts_with(".tarn-") && object.modified_ms + kAbandonedMs < now_ms) {
+      if (!object.name.starts_with(".tarn-")) continue;
+      if (object.modified_ms + kAbandonedMs < now_ms) {
         context.store.Delete(JoinUrl(folder, object.name));
+      } else {
+        some_remain = true;
       }
     }
   }
+  return some_remain;
 }
 
 }  // namespace
@@ -146,7 +156,7 @@ std::optional<int64_t> Sweep(const Context& context, const View& view) {
   const int64_t grace_ms = ReadRetention(view.metadata.properties).grace_ms;
   const int64_t now_ms = context.clock.NowMs();
   const Garbage before = LoadGarbage(context);
-  if (before.swept_number == view.file.number && before.first_seen_ms.empty()) return std::nullopt;
+  if (before.IsDone(view)) return std::nullopt;
   const int64_t due_ms = before.swept_ms + (grace_ms / 4);
   if (before.swept_ms <= now_ms && now_ms < due_ms) return due_ms;
 
@@ -164,10 +174,11 @@ std::optional<int64_t> Sweep(const Context& context, const View& view) {
   }
   ParallelFor(doomed.size(), context.OutputThreads(),
               [&](size_t i, size_t) { context.store.Delete(doomed[i]); });
-  DeleteAbandonedWrites(context, now_ms);
+  // Half of a copy may hold erased rows, so the sweep is not done while one is there.
+  if (DeleteAbandonedWrites(context, now_ms)) after.swept_number = 0;
   SaveGarbage(context, after);
-  if (after.first_seen_ms.empty()) return std::nullopt;
-  return now_ms + (grace_ms / 4);
+  if (after.IsDone(view)) return std::nullopt;
+  return now_ms + std::max(grace_ms / 4, kSecondMs);
 }
 
 }  // namespace tarn::publish

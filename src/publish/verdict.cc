@@ -100,6 +100,7 @@ class Verdict::Judge {
       const bool partition = id == NameMapping::kRoot && layout_.definition.IsPartitionColumn(i);
       if (const StoredField* member = finder.Find(column)) {
         matched.insert(member);
+        if (partition) NotePartitionLeaf(*member, i);
         JudgeIdentity(*member, column, id, prefix + column.name);
         JudgeType(*member, column, partition, prefix + column.name);
       } else if (!partition) {
@@ -116,6 +117,12 @@ class Verdict::Judge {
     if (verdict_.flaw.empty()) verdict_.flaw = std::move(flaw);
   }
 
+  void NotePartitionLeaf(const StoredField& stored, size_t column) {
+    const auto& columns = layout_.definition.partition_columns;
+    const size_t position = std::ranges::find(columns, column) - columns.begin();
+    verdict_.partition_leaves.push_back({.stored = &stored, .position = position});
+  }
+
   void JudgeIdentity(const StoredField& stored, const Field& column, int32_t parent,
                      const std::string& path) {
     if (has_any_id_ && !stored.id) {
@@ -123,7 +130,7 @@ class Verdict::Judge {
     } else if (has_any_id_ && stored.id != column.id) {
       Flaw(fmt::format("column {} has a stray field id", path));
     } else if (!has_every_id_ && verdict_.flaw.empty() &&
-               !names_.Add(parent, stored.name, column.id)) {
+               !names_.Add(parent, stored.written_name, column.id)) {
       Flaw(fmt::format("column {} is stored under another column's name", path));
     }
   }

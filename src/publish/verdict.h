@@ -30,6 +30,13 @@ class Verdict {
   // For each of the layout's stats_fields, the result of Find.
   std::vector<const StoredField*> stats_sources;
 
+  // The partition columns that it stores, which some readers prefer to the manifest's values.
+  struct PartitionLeaf {
+    const StoredField* stored = nullptr;
+    size_t position = 0;  // in the partition
+  };
+  std::vector<PartitionLeaf> partition_leaves;
+
   // A date or timestamp, whose meaning before 1582 depends on the writer's calendar.
   struct TimeLeaf {
     const StoredField* stored = nullptr;

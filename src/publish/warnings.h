@@ -9,6 +9,7 @@ namespace tarn::publish::warning {
 inline constexpr std::string_view kVoid = "void";
 inline constexpr std::string_view kCollations = "collations";
 inline constexpr std::string_view kFormat3 = "format-3";
+inline constexpr std::string_view kDoublePartitions = "double-partitions";
 inline constexpr std::string_view kSettings = "settings";
 inline constexpr std::string_view kBuckets = "buckets";
 
@@ -16,6 +17,9 @@ inline constexpr std::string_view kBuckets = "buckets";
 inline constexpr std::string_view kCopies = "copies";
 inline constexpr std::string_view kOldLists = "old-lists";
 inline constexpr std::string_view kOldMaps = "old-maps";
+inline constexpr std::string_view kInt96 = "int96";
+inline constexpr std::string_view kInt96Range = "int96-range";
+inline constexpr std::string_view kNullType = "null-type";
 inline constexpr std::string_view kTimeZone = "time-zone";
 inline constexpr std::string_view kOutsideFiles = "outside-files";
 

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <cstring>
 #include <ctime>
 #include <system_error>
 
@@ -70,8 +71,9 @@ class Path {
 class Descriptor {
  public:
   // O_NONBLOCK keeps a named pipe from hanging the caller.
-  Descriptor(std::string_view url, int flags)
-      : fd_(open(Path(url).c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666)) {}
+  Descriptor(int folder, const char* path, int flags)
+      : fd_(openat(folder, path, flags | O_CLOEXEC | O_NONBLOCK, 0666)) {}
+  Descriptor(std::string_view url, int flags) : Descriptor(AT_FDCWD, Path(url).c_str(), flags) {}
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor() {
@@ -212,6 +214,19 @@ class LocalStore final : public ObjectStore {
   std::optional<size_t> ReadAt(std::string_view url, int64_t offset,
                                std::span<char> into) override {
     return ReadFully(Descriptor(url, O_RDONLY), url, offset, into);
+  }
+
+  // Walking a path from the root is a sixth of the cost of reading a footer.
+  RangeReader ReaderBeneath(std::string_view folder) override {
+    const auto base = std::make_shared<Descriptor>(folder, O_PATH | O_DIRECTORY);
+    return [this, base, prefix = JoinUrl(folder, "")](std::string_view url, int64_t offset,
+                                                      std::span<char> into) {
+      if (!base->is_open() || !url.starts_with(prefix)) return ReadAt(url, offset, into);
+      const Path path(url);
+      const char* rest = path.c_str() + prefix.size() - kScheme.size();
+      return ReadFully(Descriptor(base->fd(), rest + std::strspn(rest, "/"), O_RDONLY), url, offset,
+                       into);
+    };
   }
 
   std::optional<ObjectInfo> Stat(std::string_view url) override {

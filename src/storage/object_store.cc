@@ -16,6 +16,12 @@ class Storage final : public ObjectStore {
                                std::span<char> into) override {
     return Route(url).ReadAt(url, offset, into);
   }
+  RangeReader ReaderBeneath(std::string_view folder) override {
+    return [this, folder = std::string(folder), beneath = Route(folder).ReaderBeneath(folder)](
+               std::string_view url, int64_t offset, std::span<char> into) {
+      return url.starts_with(folder) ? beneath(url, offset, into) : ReadAt(url, offset, into);
+    };
+  }
   std::optional<ObjectInfo> Stat(std::string_view url) override { return Route(url).Stat(url); }
   std::vector<ObjectInfo> List(std::string_view folder, std::string_view after) override {
     return Route(folder).List(folder, after);

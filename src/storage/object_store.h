@@ -51,6 +51,14 @@ class ObjectStore {
   virtual std::optional<size_t> ReadAt(std::string_view url, int64_t offset,
                                        std::span<char> into) = 0;
 
+  // Returns a ReadAt that spends less on each object beneath `folder`. It is for one thread and a
+  // short while, as it may go on reading a folder that has been moved.
+  using RangeReader =
+      std::function<std::optional<size_t>(std::string_view url, int64_t, std::span<char>)>;
+  virtual RangeReader ReaderBeneath(std::string_view /*folder*/) {
+    return std::bind_front(&ObjectStore::ReadAt, this);
+  }
+
   // A folder counts as absent.
   virtual std::optional<ObjectInfo> Stat(std::string_view url) = 0;
 
