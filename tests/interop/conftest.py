@@ -1,6 +1,7 @@
 """Fixtures: the program and its server, MinIO, Spark, the readers, and tables to write to."""
 
 import contextlib
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,12 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="give soak tests more seeds and steps")
     parser.addoption("--trino", action="store_true", help="have Trino read every table too")
     parser.addoption("--seed", type=int, default=1, help="the first seed of each soak test")
+    parser.addoption("--openapi", type=Path, help="Iceberg's rest-catalog-open-api.yaml")
+
+
+def pytest_ignore_collect(collection_path, config):
+    # No package carries that file, so its tests run when it is given.
+    return (collection_path.name == "test_managed_openapi.py" and not config.option.openapi) or None
 
 
 def pytest_generate_tests(metafunc):
