@@ -4,17 +4,15 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <cstring>
 #include <unordered_map>
 #include <utility>
 
+#include "delta/json_cursor.h"
 #include "schema/string_bounds.h"
 #include "schema/value_text.h"
 
 namespace tarn::delta {
 namespace {
-
-namespace json = simdjson::ondemand;
 
 constexpr size_t kDefaultStringPrefix = 32;
 
@@ -95,43 +93,18 @@ Value OrNull(const std::optional<T>& value) {
   return value ? Value(*value) : Value();
 }
 
-std::string_view Trimmed(std::string_view token) {
-  while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
-  return token;
-}
-
 std::string_view Unquoted(std::string_view token) {
   return token.size() >= 2 && token.front() == '"' ? token.substr(1, token.size() - 2) : token;
 }
 
-// Returns nullopt if an escape is malformed.
-std::optional<std::string> Unescape(std::string_view escaped) {
+// Returns nullopt if the text is malformed.
+std::optional<std::string> Unescape(std::string_view text) {
+  if (text.find('\\') == std::string_view::npos) {
+    return IsUtf8(text) ? std::optional(std::string(text)) : std::nullopt;
+  }
   thread_local simdjson::dom::parser parser;
-  std::string_view text = escaped;
-  if (escaped.find('\\') != std::string_view::npos &&
-      parser.parse(fmt::format("\"{}\"", escaped)).get(text) != simdjson::SUCCESS) {
-    return std::nullopt;
-  }
+  if (parser.parse(fmt::format("\"{}\"", text)).get(text) != simdjson::SUCCESS) return std::nullopt;
   return std::string(text);
-}
-
-// Calls `visit(escaped_key, token, object)` for each member, where `object` is null unless the
-// value is one. Returns false if the JSON is malformed, or `visit` does.
-//
-// No simdjson value leaves this loop: GCC copies one whose address is taken in a way that stalls
-// the processor, which would triple the time.
-template <typename Visit>
-bool VisitMembers(json::object& object, const Visit& visit) {
-  for (auto&& member : object) {
-    if (member.error() != simdjson::SUCCESS) return false;
-    const std::string_view key = member.value_unsafe().escaped_key();
-    const std::string_view token = member.value_unsafe().value().raw_json_token();
-    json::object inner;
-    const bool is_object = token.starts_with('{');
-    if (is_object && member.value_unsafe().value().get(inner) != simdjson::SUCCESS) return false;
-    if (!visit(key, Trimmed(token), is_object ? &inner : nullptr)) return false;
-  }
-  return true;
 }
 
 }  // namespace
@@ -176,43 +149,44 @@ struct StatsParser::Plan {
   }
 
   // These return false if the JSON is malformed.
-  bool ParseStruct(const Node& parent, Part part, json::object* object, FileStats& stats) const {
-    if (object == nullptr) return true;
+  bool ParseStruct(const Node& parent, Part part, JsonCursor& json, FileStats& stats) const {
+    if (!json.AtObject()) return !json.TakeValue().empty();
     const Node* expected = parent.members.data();
     const Node* const end = expected + parent.members.size();
-    return VisitMembers(*object, [&](auto key, auto token, json::object* inner) {
+    return json.VisitMembers([&](std::string_view key) {
       // Keys nearly always come in schema order, so one comparison finds each.
       const bool in_order = expected != end && expected->plain_name && key == expected->name;
       const Node* node = in_order ? expected : FindMember(parent, key);
-      if (node == nullptr) return true;
+      if (node == nullptr) return !json.TakeValue().empty();
       expected = node + 1;
-      if (node->kind == TypeKind::kStruct) return ParseStruct(*node, part, inner, stats);
+      if (node->kind == TypeKind::kStruct) return ParseStruct(*node, part, json, stats);
+      const std::string_view token = json.TakeValue();
       ColumnStats& column = stats.columns[node->column];
       if (part != Part::kNullCount) {
         (part == Part::kLower ? column.lower : column.upper) = ParseBound(*node, part, token);
       } else if (const std::optional<int64_t> count = ParseInteger(token); count >= 0) {
         column.null_count = *count;
       }
-      return true;
+      return !token.empty();
     });
   }
 
-  bool ParseDocument(json::document& document, FileStats& stats) const {
-    json::object object;
-    if (document.get(object) != simdjson::SUCCESS) return false;
+  bool ParseDocument(JsonCursor json, FileStats& stats) const {
     bool tight = true;
-    const bool well_formed = VisitMembers(object, [&](auto key, auto token, json::object* inner) {
-      if (key == "minValues") return ParseStruct(root, Part::kLower, inner, stats);
-      if (key == "maxValues") return ParseStruct(root, Part::kUpper, inner, stats);
-      if (key == "nullCount") return ParseStruct(root, Part::kNullCount, inner, stats);
+    const bool well_formed = json.VisitMembers([&](std::string_view key) {
+      if (key == "minValues") return ParseStruct(root, Part::kLower, json, stats);
+      if (key == "maxValues") return ParseStruct(root, Part::kUpper, json, stats);
+      if (key == "nullCount") return ParseStruct(root, Part::kNullCount, json, stats);
+      const std::string_view token = json.TakeValue();
       if (key == "tightBounds") tight = Unquoted(token) != "false";
       if (key == "numRecords") stats.num_records = ParseInteger(Unquoted(token));
-      return true;
+      return !token.empty();
     });
     if (tight) return well_formed;
     for (ColumnStats& column : stats.columns) {
-      if (column.null_count != 0 && column.null_count != stats.num_records)
+      if (column.null_count != 0 && column.null_count != stats.num_records) {
         column.null_count.reset();
+      }
     }
     return well_formed;
   }
@@ -253,19 +227,8 @@ StatsParser::StatsParser(const Definition& definition) {
 StatsParser::~StatsParser() = default;
 
 void StatsParser::Parse(std::string_view text, FileStats& stats) const {
-  thread_local json::parser parser;
-  thread_local std::string padded;
   plan_->Clear(stats);
-  if (text.empty()) return;
-  if (padded.size() < text.size() + simdjson::SIMDJSON_PADDING)
-    padded.resize((2 * text.size()) + simdjson::SIMDJSON_PADDING);
-  std::memcpy(padded.data(), text.data(), text.size());
-  json::document document;
-  if (parser.iterate(padded.data(), text.size(), padded.size()).get(document) !=
-          simdjson::SUCCESS ||
-      !plan_->ParseDocument(document, stats)) {
-    plan_->Clear(stats);
-  }
+  if (!plan_->ParseDocument(JsonCursor(text), stats)) plan_->Clear(stats);
 }
 
 }  // namespace tarn::delta

@@ -114,6 +114,7 @@ void FindOldForms(const Node& node, int depth, FileSchema& schema) {
     } else {
       schema.has_old_lists |= !node.parent()->logical_type()->is_list() || group == nullptr ||
                               group->field_count() != 1 || node.name() == "array";
+      if (node.name() != "list") schema.list_group_names.insert(node.name());
     }
   }
   for (int i = 0; group != nullptr && i < group->field_count(); ++i) {

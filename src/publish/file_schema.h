@@ -2,6 +2,7 @@
 #pragma once
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,6 +40,8 @@ struct FileSchema {
   // The forms from before the Parquet specification settled on one.
   bool has_old_lists = false;
   bool has_old_maps = false;
+  // What lists call their repeated groups, if not "list". DuckDB takes that for the element's name.
+  std::set<std::string> list_group_names;
   bool has_int96 = false;
   bool has_null_type = false;  // a leaf whose type allows only nulls
 };

@@ -123,6 +123,12 @@ class Verdict::Judge {
     verdict_.partition_leaves.push_back({.stored = &stored, .position = position});
   }
 
+  void NameElement(const Field& list) {
+    for (const std::string& name : verdict_.schema.list_group_names) {
+      std::ignore = names_.Add(list.id, name, list.type.fields[0].id);  // it has no rival
+    }
+  }
+
   void JudgeIdentity(const StoredField& stored, const Field& column, int32_t parent,
                      const std::string& path) {
     if (has_any_id_ && !stored.id) {
@@ -143,6 +149,7 @@ class Verdict::Judge {
     if (type.kind == TypeKind::kVariant && IsVariant(stored)) return;
     if (type.IsNested() && stored.type.kind == type.kind) {
       JudgeMembers(stored, type, column.id, path + ".");
+      if (type.kind == TypeKind::kList && !has_any_id_) NameElement(column);
       return;
     }
     if (!partition && (stored.type.kind == TypeKind::kDate || IsTimestamp(stored.type.kind))) {
