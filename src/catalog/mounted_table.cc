@@ -198,14 +198,17 @@ void MountedTable::CatchUp(Lock& lock) {
   const int64_t steady_start_ms = SteadyMs();
   const auto before = publisher_.Last();
   catch_up_wanted_ = false;
-  const auto error = AttemptUnlocked(lock, [&] { publisher_.Sync(); });
+  const auto answer = [&] {
+    Lock inner(mutex_);
+    NoteCurrent(start_ms);
+    if (IsAwaited(covered)) Answer(covered, {.value = CurrentView()}, inner);
+  };
+  const auto error = AttemptUnlocked(lock, [&] { publisher_.Sync(answer); });
   const int64_t attempt_ms = SteadyMs() - steady_start_ms;
   progress_.clear();
   if (error) {
     FailCatchUp(*error, attempt_ms, covered, lock);
   } else {
-    NoteCurrent(start_ms);
-    if (IsAwaited(covered)) Answer(covered, {.value = CurrentView()}, lock);
     LogPublication(FullName(), before.get(), *publisher_.Last(), attempt_ms);
   }
   FinishWork();

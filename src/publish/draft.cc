@@ -50,8 +50,8 @@ Evolution Draft::Prepare(View& next, delta::Definition definition) {
   Evolution evolution = Evolve(next, std::move(definition), context_.options);
   if (view_.file.number == 0 && !changed_) context_.output.Claim();
   if (!stored) {
-    next.definition_url = files_.Reserve(context_.output.ManifestFolder(), "-definition.json");
-    context_.store.Put(next.definition_url, next.layout->definition.actions.ToLines());
+    next.definition_url = files_.NewUrl(context_.output.ManifestFolder(), "-definition.json");
+    files_.Put(next.definition_url, next.layout->definition.actions.ToLines());
   }
   return evolution;
 }
@@ -154,7 +154,8 @@ bool Draft::Commit() {
     if (error.code() != ErrorCode::kOutcomeUnknown) files_.Reclaim(std::move(referenced));
     throw;
   }
-  const std::optional<MetadataFile> newest = context_.output.Settle();
+  // A stalled publisher can write a number that was deleted, so only a listing says who won.
+  const std::optional<MetadataFile> newest = context_.output.FindNewest();
   if (!newest || newest->number != number) return false;
   view_.file = *newest;
   return true;

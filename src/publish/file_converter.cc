@@ -155,11 +155,11 @@ void FileConverter::WriteVector(const FileAction& file, const ManifestEntry& dat
         .WithHint("restore both from a backup");
   }
   const int format = view_.metadata.format_version;
-  const std::string url = files_.Reserve(
+  const std::string url = files_.NewUrl(
       context_.output.DeleteFolder(),
       fmt::format("-{:016x}{}", file.VectorId(), iceberg::DeleteFileExtension(format)));
   ManifestEntry entry =
-      iceberg::WriteDeleteFile(context_.store, url, format, data_file.file_path, rows, deletes);
+      iceberg::WriteDeleteFile(files_, url, format, data_file.file_path, rows, deletes);
   entry.snapshot_id = snapshot_.snapshot_id;
   entry.sequence_number = entry.file_sequence_number = snapshot_.sequence_number;
   entry.partition = deletes.Keep(data_file.partition);

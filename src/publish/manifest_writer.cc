@@ -81,8 +81,7 @@ void ManifestWriter::Flush(ManifestContent content, const Window& window) {
   const size_t least =
       std::clamp(kManifestBytes * sorted.size() / window.bytes, kFullManifestEntries, kMostEntries);
   const size_t count = std::max<size_t>(sorted.size() / least, 1);
-  // A thread more than the cores, as each waits for the disk at times.
-  ParallelFor(count, context_.OutputThreads() + 1, [&](size_t i, size_t) {
+  ParallelFor(count, context_.OutputThreads(), [&](size_t i, size_t) {
     std::vector<ManifestEntry> entries;
     entries.reserve((sorted.size() / count) + 1);
     for (size_t at = i * sorted.size() / count; at < (i + 1) * sorted.size() / count; ++at) {
@@ -106,10 +105,10 @@ const iceberg::ManifestEncoder& ManifestWriter::Encoder(int32_t spec_id) {
 void ManifestWriter::Write(ManifestContent content, int32_t spec_id,
                            std::span<const ManifestEntry> entries) {
   iceberg::EncodedManifest encoded = Encoder(spec_id).Encode(content, entries);
-  encoded.file.path = files_.Reserve(context_.output.ManifestFolder(), ".avro");
+  encoded.file.path = files_.NewUrl(context_.output.ManifestFolder(), ".avro");
   // Every entry has its own first row id, so this one is never inherited.
   if (content == ManifestContent::kData) encoded.file.first_row_id = snapshot_.first_row_id;
-  context_.store.Put(encoded.file.path, encoded.bytes);
+  files_.Put(encoded.file.path, encoded.bytes);
   auto manifest = std::make_shared<Manifest>(std::move(encoded.file),
                                              LiveKeys(entries, context_.output.CopyFolder()));
   const std::scoped_lock lock(mutex_);

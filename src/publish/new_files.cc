@@ -1,27 +1,63 @@
 #include "publish/new_files.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/error.h"
 
 namespace tarn::publish {
+namespace {
+
+// Manifests and delete files are small enough to hold whole.
+class HeldUpload final : public Upload {
+ public:
+  HeldUpload(ObjectStore& store, std::string_view url) : store_(store), url_(url) {}
+
+  void Append(std::string_view bytes) override { bytes_ += bytes; }
+  void Commit() override { store_.Put(url_, bytes_); }
+
+ private:
+  ObjectStore& store_;
+  std::string url_;
+  std::string bytes_;
+};
+
+}  // namespace
 
 NewFiles::~NewFiles() {
   try {
+    std::ranges::move(failed_urls_, std::back_inserter(urls_));
+    if (urls_.empty()) return;
     ParallelFor(urls_.size(), context_.OutputThreads(),
-                [&](size_t i, size_t) { context_.store.Delete(urls_[i]); });
-  } catch (const std::exception&) {
+                [&](size_t i, size_t) { Delete(urls_[i]); });
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Nothing references them, so a later sweep takes them.
   }
 }
 
-std::string NewFiles::Reserve(std::string_view folder, std::string_view suffix) {
-  std::string url = fmt::format("{}/{}{}", folder, OutputFolder::NewName(number_), suffix);
+std::string NewFiles::NewUrl(std::string_view folder, std::string_view suffix) const {
+  return fmt::format("{}/{}{}", folder, OutputFolder::NewName(number_), suffix);
+}
+
+void NewFiles::Put(std::string_view url, std::string_view bytes) {
+  try {
+    Stage(url, bytes);
+  } catch (const Error&) {
+    const std::scoped_lock lock(mutex_);
+    failed_urls_.emplace_back(url);
+    throw;
+  }
   const std::scoped_lock lock(mutex_);
-  return urls_.emplace_back(std::move(url));
+  urls_.emplace_back(url);
+}
+
+std::unique_ptr<Upload> NewFiles::StartUpload(std::string_view url) {
+  return std::make_unique<HeldUpload>(*this, url);
 }
 
 std::vector<std::string> NewFiles::Release() {
+  Flush(urls_);
   ++number_;
   return std::exchange(urls_, {});
 }

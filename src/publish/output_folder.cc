@@ -122,9 +122,9 @@ PutOutcome OutputFolder::Write(int64_t number, std::string_view json) const {
   return store_.PutIfAbsent(MetadataUrl(number), json);
 }
 
-std::optional<MetadataFile> OutputFolder::Settle() const {
+void OutputFolder::Settle() const {
   const std::vector<MetadataFile> files = ListVersions();
-  if (files.empty()) return std::nullopt;
+  if (files.empty()) return;
   const int64_t newest = files.back().number;
   store_.Update(MetadataFolder() + "/version-hint.text",
                 [&](const std::optional<std::string>& old) -> std::optional<std::string> {
@@ -136,7 +136,6 @@ std::optional<MetadataFile> OutputFolder::Settle() const {
   for (const MetadataFile& file : files) {
     if (file.number <= newest - kKeptVersions) store_.Delete(file.url);
   }
-  return files.back();
 }
 
 std::string OutputFolder::NewName(int64_t number) {

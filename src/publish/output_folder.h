@@ -45,9 +45,8 @@ class OutputFolder {
   // Makes `json` the version `number`, unless another publisher got there first.
   [[nodiscard]] PutOutcome Write(int64_t number, std::string_view json) const;
 
-  // Returns the newest version, having moved version-hint.text forward to it and deleted those far
-  // behind. A stalled publisher can write a number that was deleted, so only this says who won.
-  std::optional<MetadataFile> Settle() const;
+  // Moves version-hint.text forward to the newest version, and deletes those far behind it.
+  void Settle() const;
 
   // A fresh name for a file that version `number` will be the first to reference.
   static std::string NewName(int64_t number);

@@ -45,13 +45,16 @@ class Publisher::State {
       : context_(store, clock, std::move(options), preview), copies_(context_) {}
 
   // Returns null if the view knows the table by another path, which Renamed then takes up.
-  std::shared_ptr<const Publication> Sync() {
+  std::shared_ptr<const Publication> Sync(const std::function<void()>& on_current) {
     for (int race = 0; race < kMostRaces; ++race) {
       const bool remembered = Refresh();
       const std::string& known_as = view_.metadata.location;
       const std::string& table = context_.options.table;
       if (known_as != table && IsSameLocalFolder(known_as, table)) return nullptr;
-      if (CatchUp(remembered)) return Last();
+      if (!CatchUp(remembered)) continue;
+      if (on_current) on_current();
+      Settle();
+      return Last();
     }
     throw Error(ErrorCode::kUnavailable, "other publishers keep getting to {} first",
                 context_.output.url())
@@ -71,6 +74,7 @@ class Publisher::State {
     Draft draft(context_, copies_, view_, {});
     draft.Expire();
     if (draft.HasChanges() && !Commit(draft)) return context_.clock.NowMs();
+    Settle();
     return Earliest({DeleteOrphanedCopies(), Sweep(context_, view_), NextExpiryMs(view_)});
   }
 
@@ -109,8 +113,7 @@ class Publisher::State {
       if (!newest) return false;
       view_ = LoadView(context_, *newest).value_or(View());
     }
-    // Whoever wrote it may have been killed before it moved the hint.
-    if (!context_.preview) output.Settle();
+    settled_ = false;  // whoever wrote it may have been killed before it moved the hint
     if (view_.metadata.location == context_.options.table) Show({});
     return false;
   }
@@ -130,6 +133,7 @@ class Publisher::State {
       // What another publisher has moved past, or swept away, is no fault.
       if (view_.file.number > 0 && !context_.output.IsNewest(view_.file)) return false;
       if (MayCommit(draft) && !Commit(draft)) return false;
+      Settle();
       throw;
     }
     return !draft.HasChanges() || Commit(draft);
@@ -146,8 +150,9 @@ class Publisher::State {
         ++at;
         context_.Report("publishing versions", at - start, head - start);
         draft.ApplyCommit(route.commits[i]);
-        const bool due = (i + 1) % kCommitsPerVersion == 0;
-        if (due && MayCommit(draft) && !Commit(draft)) return false;
+        if ((i + 1) % kCommitsPerVersion != 0 || !MayCommit(draft)) continue;
+        if (!Commit(draft)) return false;
+        Settle();
       }
     } catch (const Error& error) {
       if (at == head || !IsTablesFault(error)) throw;
@@ -179,8 +184,14 @@ class Publisher::State {
     if (!draft.Commit()) return false;
     view_ = draft.view();
     known_.clear();
+    settled_ = false;
     Show(draft.notices());
     return true;
+  }
+
+  void Settle() {
+    if (!settled_ && !context_.preview) context_.output.Settle();
+    settled_ = true;
   }
 
   void Show(const std::vector<std::string>& notices) {
@@ -209,6 +220,7 @@ class Publisher::State {
   Copies copies_;
   View view_;
   Manifests known_;  // of a view that another publisher has moved past
+  bool settled_ = true;
   int64_t next_orphan_hunt_ms_ = 0;
 
   mutable std::mutex mutex_;
@@ -227,10 +239,10 @@ Publisher::Publisher(ObjectStore& store, const Clock& clock, Options options)
 Publisher::Publisher(ObjectStore& store, const Clock& clock, Options options, bool preview)
     : state_(std::make_shared<State>(store, clock, std::move(options), preview)) {}
 
-std::shared_ptr<const Publication> Publisher::Sync() {
+std::shared_ptr<const Publication> Publisher::Sync(const std::function<void()>& on_current) {
   while (true) {
     const std::shared_ptr<State> state = state_;
-    if (auto publication = state->Sync()) return publication;
+    if (auto publication = state->Sync(on_current)) return publication;
     state_ = state->Renamed();
   }
 }

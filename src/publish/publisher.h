@@ -82,7 +82,9 @@ class Publisher {
   // Publishes every Delta commit made before the call, and returns the result: the same pointer as
   // last time if nothing changed. On failure the last good view stays readable, and commits before
   // the one at fault are published. Not to be called while another Sync or Tidy runs.
-  std::shared_ptr<const Publication> Sync();
+  //
+  // `on_current` is called as soon as Last() is that result, before version-hint.text has moved.
+  std::shared_ptr<const Publication> Sync(const std::function<void()>& on_current = {});
 
   // Expires snapshots that have aged, and deletes the copies of vacuumed files and Tarn's own
   // unreferenced files. Call it after Sync. Returns when it is next worth calling if no commit

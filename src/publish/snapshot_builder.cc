@@ -270,9 +270,9 @@ void SnapshotBuilder::Finish() {
 
   std::vector<const iceberg::ManifestFile*> listed;
   for (const auto& manifest : view_.manifests) listed.push_back(&manifest->file);
-  snapshot_.manifest_list = files_.Reserve(context_.output.ManifestFolder(), "-list.avro");
-  context_.store.Put(snapshot_.manifest_list,
-                     iceberg::EncodeManifestList(metadata.format_version, snapshot_, listed));
+  snapshot_.manifest_list = files_.NewUrl(context_.output.ManifestFolder(), "-list.avro");
+  files_.Put(snapshot_.manifest_list,
+             iceberg::EncodeManifestList(metadata.format_version, snapshot_, listed));
 
   metadata.last_sequence_number = snapshot_.sequence_number;
   metadata.refs[std::string(iceberg::kMainBranch)].snapshot_id = snapshot_.snapshot_id;

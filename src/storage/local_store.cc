@@ -12,10 +12,12 @@
 #include <cstdio>
 #include <cstring>
 #include <ctime>
+#include <set>
 #include <system_error>
 
 #include "base/error.h"
 #include "base/ids.h"
+#include "base/parallel.h"
 #include "base/url.h"
 #include "storage/stores.h"
 
@@ -119,6 +121,14 @@ std::optional<size_t> ReadFully(const Descriptor& file, std::string_view url, in
   return std::nullopt;
 }
 
+void WriteFully(const Descriptor& file, std::string_view url, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(file.fd(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) Fail("write", url);
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
 ObjectInfo Describe(std::string_view name, const struct stat& status) {
   if (S_ISDIR(status.st_mode)) return {.name = std::string(name), .is_folder = true};
   const timespec& time = status.st_mtim;
@@ -143,13 +153,7 @@ class LocalUpload final : public Upload {
     if (!renamed_) unlink(&temporary_[kScheme.size()]);
   }
 
-  void Append(std::string_view bytes) override {
-    while (!bytes.empty()) {
-      const ssize_t count = write(file_.fd(), bytes.data(), bytes.size());
-      if (count < 0 && errno != EINTR) Fail("write", url_);
-      if (count > 0) bytes.remove_prefix(count);
-    }
-  }
+  void Append(std::string_view bytes) override { WriteFully(file_, url_, bytes); }
 
   void Commit() override {
     SyncFile();
@@ -268,6 +272,31 @@ class LocalStore final : public ObjectStore {
     LocalUpload upload(url);
     upload.Append(bytes);
     upload.Commit();
+  }
+
+  // With every file on its way to the disk, one commit of the journal serves them all.
+  void Stage(std::string_view url, std::string_view bytes) override {
+    MakeFolder(ParentUrl(url));
+    const Descriptor file(url, O_WRONLY | O_CREAT | O_EXCL);
+    if (!file.is_open()) Fail("write", url);
+    WriteFully(file, url, bytes);
+    sync_file_range(file.fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  }
+
+  void Flush(std::span<const std::string> urls) override {
+    // The disk's cache is flushed once for all the syncs that wait together.
+    constexpr size_t kFilesPerThread = 8;
+    constexpr size_t kMostThreads = 16;
+    const size_t threads = std::min(urls.size() / kFilesPerThread, kMostThreads);
+    ParallelFor(urls.size(), threads, [&](size_t i, size_t) {
+      const Descriptor file(urls[i], O_RDONLY);
+      if (!file.is_open() || fsync(file.fd()) != 0) Fail("write", urls[i]);
+    });
+    std::set<std::string_view> folders;
+    for (const std::string& url : urls) folders.insert(ParentUrl(url));
+    for (const std::string_view folder : folders) {
+      if (!SyncFolder(folder)) Fail("sync", folder);
+    }
   }
 
   PutOutcome PutIfAbsent(std::string_view url, std::string_view bytes) override {

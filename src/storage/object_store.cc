@@ -27,6 +27,12 @@ class Storage final : public ObjectStore {
     return Route(folder).List(folder, after);
   }
   void Put(std::string_view url, std::string_view bytes) override { Route(url).Put(url, bytes); }
+  void Stage(std::string_view url, std::string_view bytes) override {
+    Route(url).Stage(url, bytes);
+  }
+  void Flush(std::span<const std::string> urls) override {
+    if (!urls.empty()) Route(urls.front()).Flush(urls);
+  }
   PutOutcome PutIfAbsent(std::string_view url, std::string_view bytes) override {
     return Route(url).PutIfAbsent(url, bytes);
   }

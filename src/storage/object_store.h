@@ -68,6 +68,12 @@ class ObjectStore {
 
   virtual void Put(std::string_view url, std::string_view bytes) = 0;
 
+  // Writes an object under a new name that nothing references yet. On local disk that saves most of
+  // the cost, as it need not be whole after a failure, nor durable until Flush has named it.
+  virtual void Stage(std::string_view url, std::string_view bytes) { Put(url, bytes); }
+  // `urls` are all in one store.
+  virtual void Flush(std::span<const std::string> /*urls*/) {}
+
   // Among racing callers at most one sees kCreated, which is what orders commits.
   [[nodiscard]] virtual PutOutcome PutIfAbsent(std::string_view url, std::string_view bytes) = 0;
 
