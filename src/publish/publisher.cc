@@ -130,8 +130,7 @@ class Publisher::State {
     try {
       if (!FollowOrSkip(route, draft)) return false;
     } catch (const Error&) {
-      // What another publisher has moved past, or swept away, is no fault.
-      if (view_.file.number > 0 && !context_.output.IsNewest(view_.file)) return false;
+      if (WasOvertaken()) return false;
       if (MayCommit(draft) && !Commit(draft)) return false;
       Settle();
       throw;
@@ -180,8 +179,19 @@ class Publisher::State {
                                   next.metadata.table_uuid != view_.metadata.table_uuid);
   }
 
+  // What another publisher has moved past, or swept away, is no fault.
+  bool WasOvertaken() const {
+    const OutputFolder& output = context_.output;
+    return view_.file.number > 0 ? !output.IsNewest(view_.file) : output.FindNewest().has_value();
+  }
+
   bool Commit(Draft& draft) {
-    if (!draft.Commit()) return false;
+    try {
+      if (!draft.Commit()) return false;
+    } catch (const Error&) {
+      if (WasOvertaken()) return false;
+      throw;
+    }
     view_ = draft.view();
     known_.clear();
     settled_ = false;

@@ -14,8 +14,8 @@ Error Injected(ErrorCode code, std::string_view method, std::string_view url) {
 
 }  // namespace
 
-TempFolder::TempFolder()
-    : path_(std::filesystem::temp_directory_path() / fmt::format("tarn-test-{:x}", RandomId())) {
+TempFolder::TempFolder(const std::filesystem::path& parent)
+    : path_(parent / fmt::format("tarn-test-{:x}", RandomId())) {
   std::filesystem::create_directory(path_);
 }
 
@@ -99,6 +99,14 @@ std::vector<ObjectInfo> FaultyStore::List(std::string_view folder, std::string_v
 
 void FaultyStore::Put(std::string_view url, std::string_view bytes) {
   Write("Put", url, [&] { inner_.Put(url, bytes); });
+}
+
+void FaultyStore::Stage(std::string_view url, std::string_view bytes) {
+  Write("Stage", url, [&] { inner_.Stage(url, bytes); });
+}
+
+void FaultyStore::Flush(std::span<const std::string> urls) {
+  Write("Flush", "", [&] { inner_.Flush(urls); });
 }
 
 PutOutcome FaultyStore::PutIfAbsent(std::string_view url, std::string_view bytes) {

@@ -1,6 +1,7 @@
 // Storage for tests: a scratch folder, and a store that fails on request.
 #pragma once
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -13,7 +14,7 @@ namespace tarn {
 // A new, empty local folder, which removes itself.
 class TempFolder {
  public:
-  TempFolder();
+  explicit TempFolder(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
   TempFolder(const TempFolder&) = delete;
   TempFolder& operator=(const TempFolder&) = delete;
   ~TempFolder();
@@ -52,6 +53,8 @@ class FaultyStore final : public ObjectStore {
   std::optional<ObjectInfo> Stat(std::string_view url) override;
   std::vector<ObjectInfo> List(std::string_view folder, std::string_view after) override;
   void Put(std::string_view url, std::string_view bytes) override;
+  void Stage(std::string_view url, std::string_view bytes) override;
+  void Flush(std::span<const std::string> urls) override;
   PutOutcome PutIfAbsent(std::string_view url, std::string_view bytes) override;
   void Update(std::string_view url, const Change& change) override;
   std::unique_ptr<Upload> StartUpload(std::string_view url) override;
