@@ -133,7 +133,7 @@ class Spark(SqlEngine):
         self.session, self.catalog = session, f"tarn_{server.port}"
         setting = f"spark.sql.catalog.{self.catalog}"
         settings = {"type": "rest", "uri": server.rest_uri, "token": server.token}
-        settings |= {**minio.properties, "cache-enabled": "false"}
+        settings |= {**minio.properties, "cache-enabled": "false", "rest-catalog-purge": "true"}
         session.conf.set(setting, "org.apache.iceberg.spark.SparkCatalog")
         for key, value in settings.items():
             session.conf.set(f"{setting}.{key}", value)

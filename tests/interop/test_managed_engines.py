@@ -194,6 +194,17 @@ def test_trino_sorts_replaces_renames_and_registers(engines, name):
     expect(engines, name, [("a", 2), ("b", 3)])
 
 
+@jvm
+@pytest.mark.parametrize(("writer", "purge"), [("spark", "PURGE"), ("trino", "")])
+def test_a_purged_table_can_be_recovered(engines, name, writer, purge):
+    engines[writer].create(name)
+    engines[writer].append(name, [(1, "a")])
+    file = engines["pyiceberg"].load(name).metadata_location
+    engines[writer].run(f"DROP TABLE $t {purge}", name)
+    engines["pyiceberg"].catalog.register_table((NAMESPACE, name), file)
+    expect(engines, name, [(1, "a")])
+
+
 @pytest.mark.parametrize("writer", WRITERS[1:])
 def test_awkward_names_mean_the_same_to_every_engine(engines, name, writer):
     table = f"{name} a+b/c%20é"
