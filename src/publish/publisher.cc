@@ -75,7 +75,12 @@ class Publisher::State {
     draft.Expire();
     if (draft.HasChanges() && !Commit(draft)) return context_.clock.NowMs();
     Settle();
-    return Earliest({DeleteOrphanedCopies(), Sweep(context_, view_), NextExpiryMs(view_)});
+    try {
+      return Earliest({DeleteOrphanedCopies(), Sweep(context_, view_), NextExpiryMs(view_)});
+    } catch (const Error&) {
+      if (WasOvertaken()) return context_.clock.NowMs();
+      throw;
+    }
   }
 
   std::shared_ptr<const Publication> Last() const {
