@@ -31,6 +31,9 @@ void CheckDepth(std::string_view text) {
       in_string = !in_string;
     } else if (in_string) {
       if (c == '\\') ++i;
+    } else if (c == '\0') {
+      // The parser would take it for the end, and ignore whatever follows.
+      throw Error(ErrorCode::kInvalidArgument, "not valid JSON: it holds a NUL character");
     } else if (c == '}' || c == ']') {
       --depth;
     } else if ((c == '{' || c == '[') && ++depth > kMaxJsonDepth) {

@@ -95,7 +95,11 @@ std::string ResolvePath(std::string_view base, std::string_view path) {
   if (absolute_url) {
     // One such as dbfs:/a has no stored form. It is refused only if it has to be read.
     const bool storable = path.starts_with("file:") || path.find(":/") == path.find("://");
-    return storable ? Tidied(NormalizeUrl(path)) : std::string(path);
+    try {
+      return storable ? Tidied(NormalizeUrl(path)) : std::string(path);
+    } catch (const Error& error) {
+      throw Error(ErrorCode::kCorrupt, "{}", error.message());  // the log's fault, not the user's
+    }
   }
   if (path.starts_with('/')) {
     const UrlParts parts = SplitUrl(base);

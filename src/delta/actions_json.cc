@@ -123,7 +123,8 @@ void ParseActions(std::string_view text, Wanted wanted, ActionBatch& batch) {
     const bool copy = text.size() < simdjson::SIMDJSON_PADDING;
     object parsed;
     if (parser.parse(line.data(), line.size(), copy).get(parsed) != simdjson::SUCCESS) {
-      throw Error(ErrorCode::kCorrupt, "a line is not a JSON object: {:.60?}", line);
+      throw Error(ErrorCode::kCorrupt, "a line is not {}: {:.60?}",
+                  simdjson::validate_utf8(line) ? "a JSON object" : "UTF-8", line);
     }
     ParseLine(parsed, wanted, batch);
   }

@@ -82,7 +82,11 @@ void ParseMetadata(const Json& metadata, bool supports_mapping, Definition& defi
   if (supports_mapping) definition.column_mapping = ParseColumnMapping(definition.configuration);
   ParseSchema(GetString(metadata, "schemaString"), definition);
   for (const std::string& name : FindStrings(metadata, "partitionColumns")) {
-    definition.partition_columns.push_back(FindPartitionColumn(definition.columns, name));
+    const size_t position = FindPartitionColumn(definition.columns, name);
+    if (definition.IsPartitionColumn(position)) {
+      throw Error(ErrorCode::kInvalidArgument, "partition column {} is listed twice", name);
+    }
+    definition.partition_columns.push_back(position);
   }
 }
 

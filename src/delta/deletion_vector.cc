@@ -1,5 +1,8 @@
 #include "delta/deletion_vector.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/bytes.h"
 #include "base/error.h"
 
@@ -9,31 +12,37 @@ namespace {
 constexpr size_t kEncodedUuidLength = 20;
 constexpr int64_t kFrameBytes = 8;  // a length before the vector, and a checksum after it
 constexpr int64_t kMaxVectorBytes = 512 << 20;
+constexpr int64_t kMaxOffset = int64_t{1} << 40;
+// Memory for a larger vector is taken only once its file is known to be that large.
+constexpr int64_t kTrustedBytes = 1 << 20;
 
 std::string DecodeZ85(std::string_view text) {
   constexpr std::string_view kAlphabet =
       "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
-  if (text.size() % 5 != 0 || text.find_first_not_of(kAlphabet) != std::string_view::npos) {
-    throw Error(ErrorCode::kCorrupt, "a deletion vector's descriptor is not Z85 text");
-  }
+  bool valid = text.size() % 5 == 0 && text.find_first_not_of(kAlphabet) == std::string_view::npos;
   std::string bytes;
-  for (; !text.empty(); text.remove_prefix(5)) {
-    uint32_t word = 0;
+  for (; valid && !text.empty(); text.remove_prefix(5)) {
+    uint64_t word = 0;
     for (const char c : text.substr(0, 5)) word = (word * 85) + kAlphabet.find(c);
-    AppendBigEndian(word, bytes);
+    valid = std::in_range<uint32_t>(word);
+    AppendBigEndian(static_cast<uint32_t>(word), bytes);
   }
+  if (!valid) throw Error(ErrorCode::kCorrupt, "a deletion vector's descriptor is not Z85 text");
   return bytes;
 }
 
 RowPositions Load(ObjectStore& store, const std::optional<std::string>& url,
                   const DeletionVector& vector) {
   if (vector.size_in_bytes < 0 || vector.size_in_bytes > kMaxVectorBytes ||
-      vector.offset.value_or(0) < 0) {
+      vector.offset.value_or(0) < 0 || vector.offset > kMaxOffset) {
     throw Error(ErrorCode::kCorrupt, "its size or offset is out of range");
   }
   if (!url)
     return RowPositions::Parse(DecodeZ85(vector.path_or_inline).substr(0, vector.size_in_bytes));
-  std::string bytes(vector.size_in_bytes + kFrameBytes, '\0');
+  int64_t length = vector.size_in_bytes + kFrameBytes;
+  if (length > kTrustedBytes)
+    length = std::min(length, store.Stat(*url).value_or(ObjectInfo()).size);
+  std::string bytes(length, '\0');
   // The protocol says that no offset means 0, but a file's first byte is its format version, and
   // Delta's own readers start after it.
   const auto count = store.ReadAt(*url, vector.offset.value_or(1), bytes);

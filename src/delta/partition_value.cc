@@ -11,7 +11,7 @@ namespace {
 
 std::function<int64_t(int64_t)> FindTimeZone(std::string_view name) {
   const auto fixed = ParseTimestamp(fmt::format("1970-01-01T00:00{}", name == "UTC" ? "Z" : name));
-  if (fixed && fixed->offset_us)
+  if (fixed && fixed->offset_us && name.find_first_of("UZ+-") == 0)
     return [offset_us = *fixed->offset_us](int64_t) { return offset_us; };
   try {
     return [zone = std::chrono::locate_zone(name)](int64_t local_us) {

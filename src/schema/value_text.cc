@@ -128,7 +128,7 @@ std::optional<Int128> ParseDecimal(std::string_view text, int scale, Rounding ro
 }
 
 std::optional<double> ParseFloating(std::string_view text, TypeKind kind) {
-  Take(text, '+');
+  if (!text.starts_with("+-")) Take(text, '+');
   return kind == TypeKind::kFloat ? ParseAs<float>(text) : ParseAs<double>(text);
 }
 
