@@ -7,6 +7,8 @@
 namespace tarn {
 namespace {
 
+constexpr std::chrono::seconds kLongestIdle(15);
+
 // Takes the task, so that whatever it holds is also released outside the lock.
 void RunUnlocked(Task& task, std::unique_lock<std::mutex>& lock) {
   lock.unlock();
@@ -39,7 +41,9 @@ void WorkerPool::Post(Task task) {
     if (stopped_) return;
     tasks_.push_back(std::move(task));
     if (threads_.size() < std::min(running_ + tasks_.size(), max_threads_)) {
-      threads_.emplace_back([this] { Work(); });
+      Threads added(1);
+      added.front() = std::jthread([this, self = added.begin()] { Work(self); });
+      threads_.splice(threads_.end(), added);
     }
   }
   posted_.notify_one();
@@ -54,12 +58,12 @@ void WorkerPool::Stop() {
   }
   posted_.notify_all();
   threads_.clear();
+  ended_.clear();
 }
 
-void WorkerPool::Work() {
+void WorkerPool::Work(Threads::iterator self) {
   std::unique_lock lock(mutex_);
-  while (true) {
-    posted_.wait(lock, [this] { return stopped_ || !tasks_.empty(); });
+  while (posted_.wait_for(lock, kLongestIdle, [this] { return stopped_ || !tasks_.empty(); })) {
     if (stopped_) return;
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
@@ -67,6 +71,8 @@ void WorkerPool::Work() {
     RunUnlocked(task, lock);
     --running_;
   }
+  ended_.clear();
+  ended_.splice(ended_.end(), threads_, self);
 }
 
 void Timer::At(int64_t steady_ms, Task task) {

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <thread>
-#include <vector>
 
 #include "base/error.h"
 
@@ -23,8 +23,8 @@ std::optional<Error> Attempt(const std::function<void()>& work);
 
 using Task = std::function<void()>;
 
-// Runs tasks in order of arrival, and starts a thread only when all the others are busy. What a
-// task throws is logged.
+// Runs tasks in order of arrival, and starts a thread only when all the others are busy. An idle
+// thread ends, which frees the memory that the allocator keeps for it. What a task throws is logged.
 class WorkerPool {
  public:
   explicit WorkerPool(size_t max_threads) : max_threads_(max_threads) {}
@@ -36,7 +36,9 @@ class WorkerPool {
   void Stop();
 
  private:
-  void Work();
+  using Threads = std::list<std::jthread>;
+
+  void Work(Threads::iterator self);
 
   const size_t max_threads_;
   std::mutex mutex_;
@@ -44,7 +46,8 @@ class WorkerPool {
   std::deque<Task> tasks_;
   size_t running_ = 0;
   bool stopped_ = false;
-  std::vector<std::jthread> threads_;
+  Threads threads_;
+  Threads ended_;  // the last to end, which the next one joins
 };
 
 // Runs tasks at their times on one thread, so they must not block.

@@ -26,6 +26,10 @@ Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
     active_.insert(std::move(table));
   };
   catalogs_.try_emplace(std::string(kMainCatalog));
+  // What engines created in a mount's catalog outlasts the mount.
+  ledger_.Read([this](metastore::Connection& db) {
+    for (const std::string& key : ListParentKeys(db)) catalogs_.try_emplace(CatalogOfKey(key));
+  });
   for (const MountSpec& spec : context_.settings.mounts) {
     mounts_.push_back(std::make_unique<Mount>(context_, spec));
     if (catalogs_[spec.catalog].emplace(spec.schema, mounts_.back().get()).second) continue;
@@ -57,6 +61,8 @@ Mount* Catalog::FindMount(const NamespaceName& name) const {
   const auto found = schemas->second.find(FoldName(name.levels.front()));
   return found == schemas->second.end() ? nullptr : found->second;
 }
+
+void Catalog::ShrinkCache() { relations_.cache().Shrink(kIdleCacheBytes); }
 
 void Catalog::Expire() {
   ledger_.ForgetExpiredReceipts();

@@ -45,7 +45,9 @@ class Catalog {
   // The tables that were found, or caught up by a load, since the last call.
   std::set<TablePtr> TakeActiveTables();
 
-  // For background work: these two block.
+  // For background work: these block.
+  // Lets go of most of the tables that were not used since the last call.
+  void ShrinkCache();
   void SyncFiles() { files_.Sync(); }
   // Forgets old idempotency keys, and ends the recovery of what was dropped long enough ago.
   void Expire();

@@ -7,6 +7,7 @@
 
 #include "base/ids.h"
 #include "base/url.h"
+#include "base/worker_pool.h"
 #include "delta/discovery.h"
 
 namespace tarn::catalog {
@@ -56,6 +57,15 @@ void CheckSpelling(std::string_view location) {
 
 }  // namespace
 
+bool LiesIn(std::string_view url, std::string_view folder) {
+  if (!IsWithin(url, folder)) return false;
+  for (; url.starts_with("file:") && url.size() > folder.size(); url = ParentUrl(url)) {
+    std::error_code absent;
+    if (std::filesystem::is_symlink(SplitUrl(url).path, absent)) return false;
+  }
+  return true;
+}
+
 std::vector<std::string_view> Placement::Folders() const {
   std::vector<std::string_view> folders = {location};
   for (const std::string_view key : kFolderProperties) {
@@ -85,17 +95,31 @@ Locations::Locations(const Context& context)
     throw Error(ErrorCode::kStorage, "cannot create {}: {}", storage_, error.message())
         .WithHint("pass --storage with a folder that this user may write to");
   }
+  if (parts.scheme == "file") CheckStorage();  // an object store must not hold up the start
+}
+
+void Locations::CheckStorage() const {
+  if (storage_checked_) return;
+  for (std::string_view folder = storage_;; folder = ParentUrl(folder)) {
+    bool is_table = false;
+    // The server may have no right to look above its storage.
+    Attempt([&] { is_table = delta::IsDeltaTable(context_.store, folder); });
+    if (is_table) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  "the storage {} lies in the Delta table {}, whose VACUUM would delete its files",
+                  storage_, folder)
+          .WithHint("start the server with a --storage outside that table");
+    }
+    if (SplitUrl(folder).path.size() <= 1) break;
+  }
+  storage_checked_ = true;
 }
 
 iceberg::Offer Locations::NewOffer() const {
+  CheckStorage();
   std::string uuid = RandomUuid();
   std::string location = JoinUrl(managed_, uuid);
   return {.uuid = std::move(uuid), .location = std::move(location)};
-}
-
-bool Locations::IsManaged(const Placement& placement) const {
-  return ParentUrl(placement.location) == managed_ && placement.uuid.size() == 36 &&
-         BaseName(placement.location) == placement.uuid;
 }
 
 std::string Locations::Check(std::string_view location) const {
@@ -105,7 +129,21 @@ std::string Locations::Check(std::string_view location) const {
     throw Refusal(location, "it is not beneath " + storage_,
                   "leave the location to the server, or start it with a --storage that holds it");
   }
+  if (!LiesIn(url, storage_)) {
+    throw Refusal(location, "it leads through a symbolic link", "give the folder's own path");
+  }
+  CheckStorage();
   CheckClear(url);
+  return url;
+}
+
+std::string Locations::CheckFolder(std::string_view location) const {
+  std::string url = Check(location);
+  for (std::string_view folder = url; folder.starts_with("file:") && folder != storage_;
+       folder = ParentUrl(folder)) {
+    if (!context_.store.Stat(folder)) continue;
+    throw Refusal(location, fmt::format("{} is a file", folder), "choose another folder");
+  }
   return url;
 }
 
@@ -124,7 +162,7 @@ void Locations::CheckClear(const std::string& url) const {
     if (IsWithin(mount.url, url)) throw refuse("the mount", mount.url);
   }
   // VACUUM would delete an Iceberg table's files there.
-  for (std::string_view folder = url; folder.size() >= storage_.size();
+  for (std::string_view folder = url; folder.size() > storage_.size();
        folder = ParentUrl(folder)) {
     if (delta::IsDeltaTable(context_.store, folder)) throw refuse("the Delta table", folder);
   }
@@ -135,7 +173,8 @@ void CheckUnclaimed(metastore::Connection& db, std::string_view relation_id,
   for (const std::string& url : urls) {
     for (const metastore::RelationRow& other : FindClaimants(db, url)) {
       const bool purging = other.state == metastore::State::kPurging;
-      if (other.id == relation_id || (other.state != metastore::State::kLive && !purging)) continue;
+      const bool dropped = other.state == metastore::State::kDropped || other.state == metastore::State::kDoomed;
+      if (other.id == relation_id || dropped) continue;
       throw Refusal(url,
                     fmt::format("it overlaps the files of the {} {}{}",
                                 AsciiLower(NounOf(other.kind)), other.name,

@@ -1,6 +1,7 @@
 // Where tables and views may keep their files. No two of them overlap, so that whatever is done to
 // one folder, or granted on it, reaches one table.
 #pragma once
+#include <atomic>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,7 +18,6 @@ inline constexpr size_t kMaxClaimsPerRelation = 100;
 
 // What a table's or a view's metadata says about its files. Locations are as the client spelt them.
 struct Placement {
-  std::string_view uuid;
   std::string_view location;
   const StringMap& properties;
 
@@ -27,27 +27,32 @@ struct Placement {
   std::string NextMetadataLocation(std::string_view previous) const;
 };
 
+// True if `url` is `folder` or lies beneath it, with no symbolic link on the way down. Blocks.
+bool LiesIn(std::string_view url, std::string_view folder);
+
 // Safe to share between threads.
 class Locations {
  public:
   // Makes the storage folder if it is local and absent.
   explicit Locations(const Context& context);
 
-  // A fresh id, and the managed location that is made of it.
+  // A fresh id, and the managed location that is made of it. Blocks.
   iceberg::Offer NewOffer() const;
-  // True if the location is the one that goes with the id.
-  bool IsManaged(const Placement& placement) const;
 
-  // Returns the stored form of a location that a client chose. Throws kInvalidArgument unless it
+  // Returns the stored form of a file or a folder that a client chose. Throws kInvalidArgument unless it
   // lies beneath the storage folder and clear of all else that the server keeps or serves. Blocks.
   std::string Check(std::string_view location) const;
+  // Also throws if a file stands where the folder would be.
+  std::string CheckFolder(std::string_view location) const;
 
  private:
+  void CheckStorage() const;
   void CheckClear(const std::string& url) const;
 
   const Context& context_;
   std::string storage_;
   std::string managed_;
+  mutable std::atomic<bool> storage_checked_ = false;
 };
 
 // Throws kInvalidArgument if one of `urls` overlaps another relation that is in use.

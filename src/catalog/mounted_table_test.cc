@@ -24,7 +24,7 @@ class MountedTableTest : public CatalogTest {
 
   void Mount() {
     settings_.mounts = {{"main", "lake", folder_.url() + "/lake"}};
-    store_.before_call = [this](std::string_view, std::string_view url) { PassGate(url); };
+    store_.before_call = [this](std::string_view method, std::string_view url) { PassGate(fmt::format("{} {}", url, method)); };
     Start();
     for (const char* name : {"a", "b"}) {
       Commit(name, 0);
@@ -54,7 +54,7 @@ class MountedTableTest : public CatalogTest {
     return std::string(Lookup(loaded.value->metadata().properties, key).value());
   }
 
-  // Storage calls whose URL holds `text` wait until Release.
+  // Storage calls whose "URL METHOD" holds `text` wait until Release.
   void Hold(std::string text) {
     const std::scoped_lock lock(mutex_);
     held_text_ = std::move(text);
@@ -71,9 +71,9 @@ class MountedTableTest : public CatalogTest {
   }
 
  private:
-  void PassGate(std::string_view url) {
+  void PassGate(std::string_view call) {
     std::unique_lock lock(mutex_);
-    if (held_text_.empty() || url.find(held_text_) == std::string_view::npos) return;
+    if (held_text_.empty() || call.find(held_text_) == std::string_view::npos) return;
     ++held_calls_;
     changed_.notify_all();
     changed_.wait(lock, [this] { return held_text_.empty(); });
@@ -85,13 +85,13 @@ class MountedTableTest : public CatalogTest {
   int held_calls_ = 0;
 };
 
-// Publishing a commit ends with this file.
-constexpr const char* kHintOfA = "/a/_iceberg/metadata/version-hint.text";
+// By this call, the catch-up of table a has read the log and is not yet visible.
+constexpr const char* kPublishing = "/a/_iceberg/metadata/v2.metadata.json PutIfAbsent";
 
 TEST_F(MountedTableTest, LoadsShareOneCatchUp) {
   Mount();
   Commit("a", 1);
-  Hold(kHintOfA);
+  Hold(kPublishing);
   std::vector<std::future<Loaded>> loads(50);
   for (auto& load : loads) load = Load("a");
   WaitUntilHeld();
@@ -106,13 +106,13 @@ TEST_F(MountedTableTest, LoadsShareOneCatchUp) {
 TEST_F(MountedTableTest, ACatchUpDoesNotAnswerALoadThatFollowsALaterCommit) {
   Mount();
   Commit("a", 1);
-  Hold(kHintOfA);
+  Hold(kPublishing);
   auto early = Load("a");
   WaitUntilHeld();
   Commit("a", 2);
   auto late = Load("a");
   Release();
-  EXPECT_THAT(Property(early.get()), testing::AnyOf("1", "2"));
+  EXPECT_EQ(Property(early.get()), "1");
   EXPECT_EQ(Property(late.get()), "2");
 }
 
@@ -123,7 +123,7 @@ TEST_F(MountedTableTest, SlowStorageGivesTheOldViewWithinTheLagAndThenARefusal) 
   while (!Load("a").get().value) {  // a busy machine may take longer than that to read it
   }
   Commit("a", 1);
-  Hold(kHintOfA);
+  Hold(kPublishing);
   const Loaded stale = Load("a").get();
   EXPECT_EQ(Property(stale), "0");
   EXPECT_NE(Property(stale, kLagProperty), "0");

@@ -31,6 +31,9 @@ struct NamespaceName {
   void Check() const;
 };
 
+// The catalog with which a namespace's key begins.
+std::string CatalogOfKey(std::string_view key);
+
 // A table or a view.
 struct RelationName {
   NamespaceName space;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/url.h"
+#include "catalog/locations.h"
 #include "iceberg/manifest.h"
 
 namespace tarn::catalog {
@@ -50,7 +51,7 @@ class Purge {
   std::optional<std::string> OwnUrl(std::string_view location) const {
     std::string url;
     if (Attempt([&] { url = NormalizeUrl(location); })) return std::nullopt;
-    const bool own = std::ranges::any_of(claims_, [&](auto& claim) { return IsWithin(url, claim); });
+    const bool own = std::ranges::any_of(claims_, [&](auto& claim) { return LiesIn(url, claim); });
     return own ? std::optional(url) : std::nullopt;
   }
 
@@ -120,16 +121,17 @@ void PurgeExpired(const Context& context, metastore::Metastore& metastore, Metad
     const int64_t now_ms = context.clock.NowMs();
     std::optional<RelationRow> row;
     std::vector<std::string> claims;
+    const auto keeps_files = [&] { return row->state != State::kDoomed && row->state != State::kPurging; };
     // Once it is marked, nothing can be created or registered where the files are being deleted.
     metastore.Write([&](Connection& db) {
       row = FindExpiredRelation(db, now_ms);
       if (!row) return;
-      if (row->state == State::kDropped) return DeleteRelation(db, row->id);
+      if (keeps_files()) return DeleteRelation(db, row->id);
       SetRelationState(db, row->id, State::kPurging, now_ms + kHourMs);
       claims = ListClaims(db, row->id);
     });
     if (!row) return;
-    if (row->state == State::kDropped) continue;
+    if (keeps_files()) continue;
     const auto error = Attempt([&] {
       Purge(context, std::move(claims)).Run(*row, files);
       metastore.Write([&](Connection& db) { DeleteRelation(db, row->id); });

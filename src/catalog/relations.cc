@@ -15,8 +15,6 @@ namespace {
 using metastore::Connection;
 using metastore::RelationRow;
 
-constexpr size_t kCachedJsonBytes = 64 << 20;
-
 std::optional<RelationRow> FindRow(Connection& db, const RelationName& name) {
   return FindRelation(db, name.space.Key(), FoldName(name.name));
 }
@@ -38,6 +36,10 @@ std::string HomeOfNew(Connection& db, Kind kind, const RelationName& name) {
 }
 
 void Apply(Connection& db, const Draft& draft) {
+  if (draft.ends_staging && !DeleteStagedRelation(db, draft.row.id)) {
+    throw Error(ErrorCode::kConflict, "Cannot commit: {} is no longer staged", draft.name.Text())
+        .WithHint("create it again");
+  }
   if (!draft.old_location) {
     InsertRelation(db, HomeOfNew(db, draft.row.kind, draft.name), FoldName(draft.name.name),
                    draft.row);
@@ -55,7 +57,7 @@ Relations::Relations(const Context& context, Ledger& ledger, MetadataFiles& file
       ledger_(ledger),
       files_(files),
       locations_(context),
-      cache_(kCachedJsonBytes) {}
+      cache_(kBusyCacheBytes) {}
 
 std::vector<std::string> Relations::List(Kind kind, const NamespaceName& space,
                                          const metastore::Range& range) {
@@ -107,8 +109,8 @@ void Relations::Remove(Caller& caller, Kind kind, const RelationName& name, Remo
     row = GetRow(db, kind, name);
     if (removal == Removal::kUnregister) return DeleteRelation(db, row.id);
     using metastore::State;
-    SetRelationState(db, row.id, removal == Removal::kPurge ? State::kDoomed : State::kDropped,
-                     context_.clock.NowMs() + kRecoveryMs);
+    DropRelation(db, row.id, removal == Removal::kPurge ? State::kDoomed : State::kDropped,
+                     context_.clock.NowMs() + kRecoveryMs, name.space.KeyAsParent());
   });
   // Registering this file brings it back.
   Log(LogLevel::kInfo, "dropped")
@@ -128,10 +130,27 @@ void Relations::CheckFree(Kind kind, const RelationName& name) {
   ledger_.Read([&](Connection& db) { HomeOfNew(db, kind, name); });
 }
 
-Draft Relations::DraftNew(Kind kind, const RelationName& name, const Placement& placement) {
+std::optional<RelationRow> Relations::FindReservation(const RelationName& name, std::string_view location) {
+  std::optional<RelationRow> staged;
+  if (location.size() > kMaxLocationBytes) return staged;
+  ledger_.Read([&](Connection& db) {
+    for (const RelationRow& row : FindClaimants(db, location)) {
+      const bool same = row.managed_folder == location && FoldName(row.name) == FoldName(name.name);
+      if (same && row.state == metastore::State::kStaged) staged = row;
+    }
+  });
+  return staged;
+}
+
+Draft Relations::DraftNew(Kind kind, const RelationName& name, const Placement& placement, const iceberg::Offer& offer) {
   Draft draft{.name = name, .row = {.id = RandomUuid(), .kind = kind, .name = name.name}};
   std::vector<std::string_view> folders = placement.Folders();
-  if (locations_.IsManaged(placement)) {
+  const bool offered = placement.location == offer.location;
+  if (const auto staged = offered ? std::nullopt : FindReservation(name, placement.location)) {
+    draft.row.id = staged->id;
+    draft.ends_staging = true;
+  }
+  if (offered || draft.ends_staging) {
     draft.row.managed_folder = draft.claims.emplace_back(placement.location);
     std::erase(folders, placement.location);
   }
@@ -160,17 +179,29 @@ Draft Relations::DraftRegistered(Kind kind, const RelationName& name,
                       .name = name.name,
                       .metadata_location = std::string(metadata_location)}};
   if (base) draft.old_location = base->metadata_location;
-  AddFolders(draft, {&metadata_location, 1});
+  draft.claims.push_back(locations_.Check(metadata_location));
+  AddFolders(draft, {});
   return draft;
 }
 
 void Relations::AddFolders(Draft& draft, std::span<const std::string_view> folders) {
-  for (const std::string_view folder : folders) draft.claims.push_back(locations_.Check(folder));
+  for (const std::string_view folder : folders) draft.claims.push_back(locations_.CheckFolder(folder));
   // Outer folders first, which spares claims on what lies within them.
   std::ranges::sort(draft.claims);
   if (draft.claims.empty()) return;
   // Saving checks again, but by then a file has been read or written there.
   ledger_.Read([&](Connection& db) { CheckUnclaimed(db, draft.row.id, draft.claims); });
+}
+
+// A location that the client chose is not reserved: that would block the retry of a failed job.
+void Relations::Reserve(Draft draft) {
+  if (draft.row.managed_folder.empty() || draft.ends_staging) return;
+  draft.row.state = metastore::State::kStaged;
+  ledger_.metastore().Write([&](Connection& db) {
+    InsertRelation(db, GetNamespace(db, draft.name.space).id, FoldName(draft.name.name), draft.row,
+                   context_.clock.NowMs() + kReservationMs);
+    Claim(db, draft.row.id, {&draft.row.managed_folder, 1});
+  });
 }
 
 void Relations::Save(Caller& caller, std::span<const Draft> drafts) {

@@ -17,6 +17,7 @@
 namespace tarn::catalog {
 
 inline constexpr int64_t kRecoveryMs = 7 * kDayMs;
+inline constexpr int64_t kReservationMs = 7 * kDayMs;
 
 enum class Removal : uint8_t {
   kDrop,        // recoverable for a while, and its files stay for good
@@ -29,6 +30,7 @@ struct Draft {
   RelationName name;
   metastore::RelationRow row;
   std::optional<std::string> old_location;  // absent for a new one
+  bool ends_staging = false;
   std::vector<std::string> claims;
   // What to write at the row's metadata location. Empty if the file is there already.
   std::string_view json;
@@ -60,7 +62,8 @@ class Relations {
   void CheckFree(Kind kind, const RelationName& name);
 
   // These check every location that is new, and write nothing.
-  Draft DraftNew(Kind kind, const RelationName& name, const Placement& placement);
+  // A new one is managed if it lies at `offer`, or at an offer that was reserved.
+  Draft DraftNew(Kind kind, const RelationName& name, const Placement& placement, const iceberg::Offer& offer);
   Draft DraftNext(const RelationName& name, const metastore::RelationRow& base,
                   const Placement& before, const Placement& after);
   // For a file that exists, in place of `base` if there is one. Call AddFolders once it is read.
@@ -68,11 +71,16 @@ class Relations {
                         const std::optional<metastore::RelationRow>& base);
   void AddFolders(Draft& draft, std::span<const std::string_view> folders);
 
+  // Keeps a new managed table's folder for the commit that is to create it.
+  void Reserve(Draft draft);
+
   // Writes the files, and then moves every pointer or none.
   void Save(Caller& caller, std::span<const Draft> drafts);
   void Remove(Caller& caller, Kind kind, const RelationName& name, Removal removal);
 
  private:
+  std::optional<metastore::RelationRow> FindReservation(const RelationName& name, std::string_view location);
+
   const Context& context_;
   Ledger& ledger_;
   MetadataFiles& files_;

@@ -23,7 +23,8 @@ StoredTablePtr TableCache::Find(std::string_view key) {
   const auto found = by_key_.find(key);
   if (found == by_key_.end()) return nullptr;
   newest_first_.splice(newest_first_.begin(), newest_first_, found->second);
-  return *found->second;
+  found->second->used_in = period_;
+  return found->second->table;
 }
 
 void TableCache::Put(std::span<const StoredTablePtr> tables) {
@@ -31,10 +32,12 @@ void TableCache::Put(std::span<const StoredTablePtr> tables) {
   const std::scoped_lock lock(mutex_);
   for (const StoredTablePtr& table : tables) {
     Remove(table->key, removed);
-    by_key_.emplace(table->key, newest_first_.insert(newest_first_.begin(), table));
+    by_key_.emplace(table->key, newest_first_.insert(newest_first_.begin(), {table, period_}));
     bytes_ += BytesOf(*table);
   }
-  while (bytes_ > budget_bytes_ && by_key_.size() > 1) Remove(newest_first_.back()->key, removed);
+  while (bytes_ > budget_bytes_ && by_key_.size() > 1) {
+ Remove(newest_first_.back().table->key, removed);
+}
 }
 
 void TableCache::Erase(std::string_view key) {
@@ -43,10 +46,19 @@ void TableCache::Erase(std::string_view key) {
   Remove(key, removed);
 }
 
+void TableCache::Shrink(size_t kept_bytes) {
+  Order removed;
+  const std::scoped_lock lock(mutex_);
+  while (bytes_ > kept_bytes && newest_first_.back().used_in < period_) {
+    Remove(newest_first_.back().table->key, removed);
+  }
+  ++period_;
+}
+
 void TableCache::Remove(std::string_view key, Order& removed) {
   const auto found = by_key_.find(key);
   if (found == by_key_.end()) return;
-  bytes_ -= BytesOf(**found->second);
+  bytes_ -= BytesOf(*found->second->table);
   removed.splice(removed.end(), newest_first_, found->second);
   by_key_.erase(found);
 }

@@ -1,6 +1,7 @@
 // The current versions of the tables that were used last, parsed and ready to send.
 #pragma once
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -13,6 +14,10 @@
 #include "metastore/queries.h"
 
 namespace tarn::catalog {
+
+// Of JSON. With its parsed form, a table takes about five times that.
+inline constexpr size_t kBusyCacheBytes = 64 << 20;
+inline constexpr size_t kIdleCacheBytes = 2 << 20;
 
 struct StoredTable {
   StoredTable(std::string name_key, metastore::RelationRow stored, iceberg::TableMetadata metadata);
@@ -29,16 +34,21 @@ using StoredTablePtr = std::shared_ptr<const StoredTable>;
 // erase that name.
 class TableCache {
  public:
-  // The budget counts the tables' JSON. With its parsed form, a table takes about five times that.
   explicit TableCache(size_t budget_bytes) : budget_bytes_(budget_bytes) {}
 
   StoredTablePtr Find(std::string_view key);
   // Readers see all of these appear at one moment.
   void Put(std::span<const StoredTablePtr> tables);
   void Erase(std::string_view key);
+  // Drops the tables that were not used since the last call, until `kept_bytes` are left.
+  void Shrink(size_t kept_bytes);
 
  private:
-  using Order = std::list<StoredTablePtr>;
+  struct Entry {
+    StoredTablePtr table;
+    uint64_t used_in = 0;  // the period
+  };
+  using Order = std::list<Entry>;
 
   // Moves the table into `removed`, so that it is freed outside the lock.
   void Remove(std::string_view key, Order& removed);
@@ -48,6 +58,7 @@ class TableCache {
   Order newest_first_;
   std::unordered_map<std::string_view, Order::iterator> by_key_;
   size_t bytes_ = 0;
+  uint64_t period_ = 0;  // Shrink begins the next
 };
 
 }  // namespace tarn::catalog

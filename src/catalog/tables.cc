@@ -12,7 +12,7 @@ namespace {
 using iceberg::TableMetadata;
 
 Placement PlacementOf(const TableMetadata& metadata) {
-  return {metadata.table_uuid, metadata.location, metadata.properties};
+  return {metadata.location, metadata.properties};
 }
 
 ViewPtr ViewOf(const StoredTablePtr& table) { return {table, &table->view}; }
@@ -47,18 +47,18 @@ ViewPtr Tables::Create(Caller& caller, const RelationName& name,
                        const iceberg::TableDefinition& definition) {
   const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kTable, name);
-  TableMetadata metadata =
-      NewTable(definition, relations_.locations().NewOffer(), context_.clock.NowMs());
-  Draft draft = relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata));
+  const iceberg::Offer offer = relations_.locations().NewOffer();
+  TableMetadata metadata = NewTable(definition, offer, context_.clock.NowMs());
+  Draft draft = relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata), offer);
   return Save(caller, {StepTo(std::move(draft), std::move(metadata), nullptr)}).front();
 }
 
 ViewPtr Tables::Stage(const RelationName& name, const iceberg::TableDefinition& definition) {
   const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kTable, name);
-  TableMetadata metadata =
-      NewTable(definition, relations_.locations().NewOffer(), context_.clock.NowMs());
-  relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata));  // for its checks
+  const iceberg::Offer offer = relations_.locations().NewOffer();
+  TableMetadata metadata = NewTable(definition, offer, context_.clock.NowMs());
+  relations_.Reserve(relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata), offer));
   return std::make_shared<TableView>("", std::move(metadata));
 }
 
@@ -128,8 +128,9 @@ Tables::Step Tables::Prepare(const TableChange& change) {
   const StoredTablePtr base = commit.Creates() ? Find(name) : Get(name);
   if (!base) {
     relations_.CheckFree(Kind::kTable, name);
-    TableMetadata metadata = NewTable(commit, relations_.locations().NewOffer(), now_ms);
-    Draft draft = relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata));
+    const iceberg::Offer offer = relations_.locations().NewOffer();
+    TableMetadata metadata = NewTable(commit, offer, now_ms);
+    Draft draft = relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata), offer);
     return StepTo(std::move(draft), std::move(metadata), nullptr);
   }
   const metastore::RelationRow& row = base->row;
@@ -179,7 +180,7 @@ void Tables::DeleteOldMetadata(const Step& step) {
     const auto error = Attempt([&] {
       // The log of a registered table can name any file.
       const std::string url = NormalizeUrl(entry.metadata_file);
-      const auto holds = [&](auto folder) { return IsWithin(url, NormalizeUrl(folder)); };
+      const auto holds = [&](auto folder) { return LiesIn(url, NormalizeUrl(folder)); };
       if (url.ends_with(".metadata.json") && std::ranges::any_of(folders, holds)) {
         context_.store.Delete(url);
       }

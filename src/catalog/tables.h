@@ -31,7 +31,7 @@ class Tables {
 
   ViewPtr Create(Caller& caller, const RelationName& name,
                  const iceberg::TableDefinition& definition);
-  // Returns what Create would, and changes nothing. A commit that asserts creation finishes it.
+  // Returns what Create would, and reserves its folder. A commit that asserts creation finishes it.
   ViewPtr Stage(const RelationName& name, const iceberg::TableDefinition& definition);
   ViewPtr Register(Caller& caller, const RelationName& name, std::string_view metadata_location,
                    bool overwrite);

@@ -130,8 +130,9 @@ TEST_F(TablesTest, APurgeOfAnExternalTableTakesOnlyFilesThatItNamesInItsFolder) 
   const std::string list = Plant(folder + "/own");
   const std::string stranger = Plant(folder);
   const std::string neighbour = Plant(folder + "2");
+  std::filesystem::create_symlink("../test2", SplitUrl(folder + "/link").path);
   int64_t id = 0;
-  for (const std::string& url : {list, neighbour, folder + "/../test2/data/file.parquet"}) {
+  for (const std::string& url : {list, neighbour, folder + "/../test2/data/file.parquet", folder + "/link/data/file.parquet"}) {
     const std::string update = iceberg::AddSnapshot(++id, fmt::format("'manifest-list': '{}'", url));
     Commit({{Name("test"), iceberg::TestCommit(update)}});
   }
@@ -159,6 +160,40 @@ TEST_F(TablesTest, UsingADroppedTablesLocationCallsOffItsPurge) {
   EXPECT_TRUE(Exists(b_metadata));
 }
 
+TEST_F(TablesTest, AStagedFolderIsReservedAndIsManagedOnlyOnce) {
+  const ViewPtr staged = catalog_->tables().Stage(Name("t"), {.schema = *iceberg::TestTable().schemas.front()});
+  const std::string& folder = staged->metadata().location;
+  const std::string updates = fmt::format(
+      "{{'action': 'assign-uuid', 'uuid': '{}'}}, {{'action': 'set-location', 'location': '{}'}},"
+      "{{'action': 'add-schema', 'schema': {{'type': 'struct', 'fields': []}}}},"
+      "{{'action': 'set-current-schema', 'schema-id': -1}}",
+      staged->metadata().table_uuid, folder);
+  const auto create = [&] {
+    Commit({{Name("t"), iceberg::TestCommit(updates, "{'type': 'assert-create'}")}});
+    return catalog_->relations().Get(Kind::kTable, Name("t")).managed_folder;
+  };
+  Start();
+  EXPECT_FAILS(kNotFound, "does not exist", Value("t"));
+  EXPECT_FAILS(kInvalidArgument, "overlaps", Create("other", folder));
+  EXPECT_EQ(create(), folder);
+  Drop("t", Removal::kUnregister);
+  EXPECT_EQ(create(), "");
+}
+
+TEST_F(TablesTest, TheCacheLetsGoOfWhatIsNotUsed) {
+  for (const char* name : {"idle", "busy"}) {
+    Create(name);
+    Commit({Setting(name, "k", std::string(kIdleCacheBytes, 'v'))});
+  }
+  for (int period = 0; period < 2; ++period) {
+    Value("busy");
+    catalog_->ShrinkCache();
+  }
+  EXPECT_TRUE(catalog_->relations().cache().Find(Name("busy").Key()));
+  EXPECT_FALSE(catalog_->relations().cache().Find(Name("idle").Key()));
+  EXPECT_EQ(Value("idle").size(), kIdleCacheBytes);
+}
+
 TEST_F(TablesTest, AFailedPurgeKeepsItsFolderReservedAndIsTriedAgain) {
   const std::string folder = Create("t")->metadata().location;
   const std::string file = Plant(folder);
@@ -183,6 +218,11 @@ TEST_F(TablesTest, AReceiptOutlivesItsKeysAdvertisedLifetimeAndNotForEver) {
 TEST_F(TablesTest, AMountMayNotHideANamespace) {
   settings_.mounts = {{"main", "n", folder_.url()}};
   EXPECT_FAILS(kInvalidArgument, "already exists", Start());
+}
+
+TEST_F(TablesTest, TheStorageMayNotLieInADeltaTable) {
+  disk_->Put(folder_.url() + "/_delta_log/00000000000000000000.json", "{}");
+  EXPECT_FAILS(kInvalidArgument, "VACUUM", Start());
 }
 
 }  // namespace

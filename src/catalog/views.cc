@@ -6,7 +6,7 @@ namespace {
 using iceberg::ViewMetadata;
 
 Placement PlacementOf(const ViewMetadata& metadata) {
-  return {metadata.view_uuid, metadata.location, metadata.properties};
+  return {metadata.location, metadata.properties};
 }
 
 }  // namespace
@@ -28,8 +28,9 @@ StoredView Views::Create(Caller& caller, const RelationName& name,
                          const iceberg::ViewDefinition& definition) {
   const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kView, name);
-  ViewMetadata metadata = NewView(definition, relations_.locations().NewOffer(), clock_.NowMs());
-  Draft draft = relations_.DraftNew(Kind::kView, name, PlacementOf(metadata));
+  const iceberg::Offer offer = relations_.locations().NewOffer();
+  ViewMetadata metadata = NewView(definition, offer, clock_.NowMs());
+  Draft draft = relations_.DraftNew(Kind::kView, name, PlacementOf(metadata), offer);
   return WriteAndSave(caller, std::move(draft), std::move(metadata));
 }
 

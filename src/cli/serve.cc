@@ -1,5 +1,7 @@
 #include "cli/serve.h"
 
+#include <mimalloc.h>
+
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -101,8 +103,8 @@ void Serve(catalog::Settings settings, const server::HttpSettings& http, LogLeve
   const server::Server server(*storage, clock, std::move(settings), http);
   fmt::print("Listening on {}\n{}", server.url(), more_text ? more_text(server.url()) : "");
   std::ignore = std::fflush(stdout);
-  while (!WaitForStop(kHourMs)) {
-  }
+  // The allocator returns free memory to the system only while it is called, or when told to.
+  while (!WaitForStop(5 * kSecondMs)) mi_collect(/*force=*/true);
 }
 
 Verb ServeVerb() {

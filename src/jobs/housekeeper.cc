@@ -28,6 +28,7 @@ std::jthread Every(int64_t period_ms, std::string_view failure, Task chore) {
 
 Housekeeper::Housekeeper(catalog::Catalog& catalog)
     : syncer_(Every(kSecondMs, "cannot sync metadata files", [&] { catalog.SyncFiles(); })),
+      shrinker_(Every(30 * kSecondMs, "cannot shrink the cache", [&] { catalog.ShrinkCache(); })),
       expirer_(Every(kMinuteMs, "cannot expire", [&] { catalog.Expire(); })) {}
 
 }  // namespace tarn::jobs

@@ -27,8 +27,9 @@ CREATE TABLE relations (
   name TEXT NOT NULL,
   metadata_location TEXT NOT NULL,
   managed_folder TEXT NOT NULL,
-  state TEXT NOT NULL CHECK (state IN ('live', 'dropped', 'doomed', 'purging')),
-  expires_ms BIGINT NOT NULL
+  state TEXT NOT NULL CHECK (state IN ('live', 'dropped', 'doomed', 'purging', 'staged')),
+  expires_ms BIGINT NOT NULL,
+  dropped_from TEXT NOT NULL
 );
 CREATE UNIQUE INDEX relations_by_name ON relations (namespace_id, name_key) WHERE state = 'live';
 CREATE INDEX relations_by_expiry ON relations (expires_ms) WHERE state <> 'live';

@@ -10,7 +10,7 @@ namespace {
 
 // In the order of their enums.
 constexpr auto kKinds = std::to_array<std::string_view>({"table", "view"});
-constexpr auto kStates = std::to_array<std::string_view>({"live", "dropped", "doomed", "purging"});
+constexpr auto kStates = std::to_array<std::string_view>({"live", "dropped", "doomed", "purging", "staged"});
 
 std::string_view NameOf(Kind kind) { return kKinds[static_cast<size_t>(kind)]; }
 std::string_view NameOf(State state) { return kStates[static_cast<size_t>(state)]; }
@@ -67,6 +67,10 @@ std::vector<std::string> ListNamespaces(Connection& db, std::string_view parent_
       {parent_key, range.after_key, range.limit}));
 }
 
+std::vector<std::string> ListParentKeys(Connection& db) {
+  return FirstColumn(db.Query("SELECT DISTINCT parent_key FROM namespaces"));
+}
+
 void InsertNamespace(Connection& db, const NamespaceKey& key, const NamespaceRow& row) {
   db.Execute(
       "INSERT INTO namespaces (id, parent_key, name_key, name, properties) "
@@ -100,12 +104,13 @@ std::vector<std::string> ListRelations(Connection& db, std::string_view namespac
 }
 
 void InsertRelation(Connection& db, std::string_view namespace_id, std::string_view name_key,
-                    const RelationRow& row) {
+                    const RelationRow& row, int64_t expires_ms) {
   db.Execute(
       "INSERT INTO relations (id, kind, namespace_id, name_key, name, metadata_location, "
-      "managed_folder, state, expires_ms) VALUES ($1, $2, $3, $4, $5, $6, $7, 'live', 0)",
+      "managed_folder, state, expires_ms, dropped_from) "
+      "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, '')",
       {row.id, NameOf(row.kind), namespace_id, name_key, row.name, row.metadata_location,
-       row.managed_folder});
+       row.managed_folder, NameOf(row.state), expires_ms});
 }
 
 bool SwapMetadata(Connection& db, const RelationRow& row, std::string_view old_location) {
@@ -124,6 +129,16 @@ void RenameRelation(Connection& db, std::string_view id, std::string_view namesp
 void SetRelationState(Connection& db, std::string_view id, State state, int64_t expires_ms) {
   db.Execute("UPDATE relations SET state = $2, expires_ms = $3 WHERE id = $1",
              {id, NameOf(state), expires_ms});
+}
+
+void DropRelation(Connection& db, std::string_view id, State state, int64_t expires_ms,
+                  std::string_view namespace_key) {
+  db.Execute("UPDATE relations SET state = $2, expires_ms = $3, dropped_from = $4 WHERE id = $1",
+             {id, NameOf(state), expires_ms, namespace_key});
+}
+
+bool DeleteStagedRelation(Connection& db, std::string_view id) {
+  return db.Execute("DELETE FROM relations WHERE id = $1 AND state = 'staged'", {id}) == 1;
 }
 
 void DeleteRelation(Connection& db, std::string_view id) {

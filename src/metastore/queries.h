@@ -32,6 +32,8 @@ struct NamespaceRow {
 std::optional<NamespaceRow> FindNamespace(Connection& db, const NamespaceKey& key);
 std::vector<std::string> ListNamespaces(Connection& db, std::string_view parent_key,
                                         const Range& range);
+// The parent keys of all namespaces.
+std::vector<std::string> ListParentKeys(Connection& db);
 void InsertNamespace(Connection& db, const NamespaceKey& key, const NamespaceRow& row);
 void SetNamespaceProperties(Connection& db, std::string_view id, std::string_view properties);
 void DeleteNamespace(Connection& db, std::string_view id);
@@ -44,6 +46,7 @@ enum class State : uint8_t {
   kDropped,  // recoverable until it expires; its files stay even then
   kDoomed,   // recoverable until it expires; then its files are deleted
   kPurging,  // its files are being deleted
+  kStaged,  // only a folder, reserved until it expires for a table that is yet to be committed
 };
 
 struct RelationRow {
@@ -63,13 +66,18 @@ std::vector<std::string> ListRelations(Connection& db, std::string_view namespac
                                        const Range& range);
 
 void InsertRelation(Connection& db, std::string_view namespace_id, std::string_view name_key,
-                    const RelationRow& row);
+                    const RelationRow& row, int64_t expires_ms = 0);
 // The compare-and-swap of a commit. False unless it is live and still at `old_location`.
 [[nodiscard]] bool SwapMetadata(Connection& db, const RelationRow& row,
                                 std::string_view old_location);
 void RenameRelation(Connection& db, std::string_view id, std::string_view namespace_id,
                     std::string_view name_key, std::string_view name);
 void SetRelationState(Connection& db, std::string_view id, State state, int64_t expires_ms);
+// Its namespace may be dropped next, so the row remembers that namespace's whole key.
+void DropRelation(Connection& db, std::string_view id, State state, int64_t expires_ms,
+                  std::string_view namespace_key);
+// False unless it was still staged.
+[[nodiscard]] bool DeleteStagedRelation(Connection& db, std::string_view id);
 // Its claims go with it.
 void DeleteRelation(Connection& db, std::string_view id);
 // The one that expired first, if any has.

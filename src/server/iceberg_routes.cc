@@ -75,7 +75,7 @@ void Dispatch(Catalog& catalog, Workers& workers, const Operation& operation, bo
         .WithHint("change the end of the client's URI to iceberg-rest");
   }
   if (operation.shortcut != nullptr && operation.shortcut(rest)) return;
-  (writes ? workers.writes : workers.reads).Post([&operation, rest = std::move(rest)]() mutable {
+  workers.For(call.request, writes).Post([&operation, rest = std::move(rest)]() mutable {
     rest.respond(Answering([&] { return HandleOnce(operation, rest); }));
   });
 }

@@ -1,5 +1,6 @@
 #include "server/rest_call.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "base/json.h"
@@ -13,6 +14,12 @@ void RestCall::Authorize(catalog::Action action, const catalog::RelationName& ob
 }
 
 Json RestCall::Body() const {
+  // A tree takes up to forty times the memory of its text. Each value follows one of these marks.
+  const auto is_mark = [](char c) { return c == ',' || c == '[' || c == '{'; };
+  if (std::ranges::count_if(request.body, is_mark) > kMaxBodyValues) {
+    throw Error(ErrorCode::kLimitExceeded, "the body has over {} JSON values", kMaxBodyValues)
+        .WithHint("split the change into several commits");
+  }
   Json body = ParseJson(request.body);
   if (!body.is_object()) throw Error(ErrorCode::kInvalidArgument, "the body is not a JSON object");
   return body;

@@ -13,6 +13,8 @@
 
 namespace tarn::server {
 
+inline constexpr int64_t kMaxBodyValues = 1'000'000;
+
 struct RestCall {
   catalog::Catalog& catalog;
   const Request& request;

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "server/errors.h"
+#include "server/routes.h"
 
 namespace tarn::server {
 namespace {
@@ -92,8 +93,9 @@ Response Router::Unrouted(const Request& request, std::span<const std::string_vi
   }
   const std::string message = fmt::format("No route for {} {}", request.method, request.path);
   if (allowed.empty()) {
+    const bool lost = request.path.find("/unity-catalog/iceberg") == std::string_view::npos;
     return ErrorResponse(404, "NotFoundException",
-                         message + " (Iceberg REST is at /api/2.1/unity-catalog/iceberg-rest)");
+                         lost ? fmt::format("{} (Iceberg REST is at {})", message, kIcebergRestPath) : message);
   }
   Response response = ErrorResponse(405, "UnsupportedOperationException", message);
   response.headers.emplace_back("Allow", std::move(allowed));

@@ -17,6 +17,12 @@ inline constexpr std::string_view kReadOnlyIcebergPath = "/api/2.1/unity-catalog
 struct Workers {
   WorkerPool reads{64};
   WorkerPool writes{256};
+  WorkerPool large_bodies{4};  // few, to bound the memory that parsing them takes
+
+  WorkerPool& For(const Request& request, bool writing) {
+    if (request.body.size() > (256 << 10)) return large_bodies;
+    return writing ? writes : reads;
+  }
 };
 
 void AddIcebergRoutes(catalog::Catalog& catalog, Workers& workers, std::vector<Route>& routes);

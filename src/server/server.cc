@@ -22,6 +22,7 @@ Server::~Server() {
   catalog_.Stop();
   http_.Drain(kSecondMs);
   workers_.writes.Stop();
+  workers_.large_bodies.Stop();
   workers_.reads.Stop();
   scrapes_.Stop();
   http_.Drain(kSecondMs);

@@ -78,6 +78,14 @@ def test_namespaces_nest_and_catalogs_are_apart(serve, tmp_path):
     assert "holds the namespace b" in other.refusal(409, "DELETE", "namespaces/a")
 
 
+def test_a_catalog_with_tables_outlasts_the_mount_that_named_it(tarn, tmp_path):
+    with tarn.serve(tmp_path, "--mount", f"other.lake={tmp_path}/lake") as server:
+        Api(server, "other").create_namespace("n")
+        created = Api(server, "other").create("n.t")
+    with tarn.serve(tmp_path) as server:
+        assert Api(server, "other").load("n.t") == created
+
+
 def test_pages_miss_nothing_when_names_come_and_go(api):
     for name in "aBcDe":
         api.create(f"n.{name}")
@@ -166,7 +174,8 @@ def test_a_location_must_be_clear_of_all_that_is_not_its_table(api, storage, tab
     api.create("n.taken", location=f"{storage}/taken")
     managed = api.create("n.managed")["metadata"]["location"]
     api.create("n.t", location=f"{storage}/taken2")
-    files = contents(tmp_path)
+    (storage / "link").symlink_to("taken")
+    files = contents(storage)
     for location, reason in {
         f"{tmp_path}/elsewhere": "not beneath",
         f"{storage}2/t": "not beneath",
@@ -175,6 +184,7 @@ def test_a_location_must_be_clear_of_all_that_is_not_its_table(api, storage, tab
         "relative": "relative",
         f"{storage}/taken": "table taken",
         f"file:{storage}/taken/inner/": "table taken",
+        f"{storage}/link/inner": "symbolic link",
         f"{managed}/data": "table managed",
         f"{storage}/managed": "managed tables",
         f"{table.path}/inner": "Delta table",
@@ -189,7 +199,11 @@ def test_a_location_must_be_clear_of_all_that_is_not_its_table(api, storage, tab
             ("POST", path_of("n.t"), setting(**{"write.metadata.path": location})),
         ):
             assert reason in api.refusal(400, *request), request
-    assert contents(tmp_path) == files
+    assert contents(storage) == files
+    assert list(tmp_path.iterdir()) == [storage]
+    (storage / "file").touch()
+    for location in (f"{storage}/file", f"{storage}/file/inner"):
+        assert "is a file" in api.refusal(400, *api.creation("n.new", location=location))
 
 
 def test_a_registered_file_is_checked_for_where_it_points(api, storage, tmp_path):

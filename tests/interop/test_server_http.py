@@ -68,12 +68,13 @@ def test_only_its_owner_can_read_the_home(server):
 
 def test_requests_past_a_limit_are_refused_by_name(server):
     chunk = b"100000\r\n" + b" " * 2**20 + b"\r\n"
-    nested = b"[" * 100_000
+    nested, wide = b"[" * 100_000, b'{"x": [' + b"0," * 10**6 + b"0]}"
     for data, status, reason in (
         (head(server, f"Content-Length: {2**24 + 1}"), 413, "over 16"),
         (head(server, "Transfer-Encoding: chunked") + chunk * 17, 413, "over 16"),
         (head(server, *[f"X-Filler: {'x' * 1000}"] * 70), 431, "over 64"),
         (head(server, f"Content-Length: {len(nested)}") + nested, 400, "400 levels"),
+        (head(server, f"Content-Length: {len(wide)}") + wide, 400, "1000000 JSON values"),
         (head(server, "Content-Length: 1", "Content-Length: 2"), 400, "not a valid HTTP"),
         (b"\x16\x03\x01 hello\r\n\r\n", 400, "not a valid HTTP"),
     ):
