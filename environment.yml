@@ -12,6 +12,10 @@ dependencies:
   - libarrow=23.0.1
   - libparquet=23.0.1
   - aws-sdk-cpp
+  - azure-storage-blobs-cpp
+  - azure-identity-cpp
+  - libgoogle-cloud-storage-devel=3.3
+  - jwt-cpp
   - simdjson=4
   - nlohmann_json=3.12
   - libboost-headers=1.91
@@ -26,7 +30,7 @@ dependencies:
   - fmt=12
   - spdlog=1.17
   - prometheus-cpp
-  - indicators
+  - libedit
   - mimalloc=3
   - gtest
   - gmock
