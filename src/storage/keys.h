@@ -1,0 +1,56 @@
+// One set of cloud keys. The server reaches storage with it, and mints from it the short-lived
+// credentials that clients get instead.
+#pragma once
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "storage/object_store.h"
+
+namespace tarn {
+
+// What a client may do. Each prefix is a folder's URL in the stored form, with no trailing slash,
+// and stands for exactly what lies beneath it: "t" does not reach "t2".
+struct Scope {
+  std::vector<std::string> read;   // get and list
+  std::vector<std::string> write;  // get, list, put and delete
+  int64_t lifetime_ms = 0;
+  std::string principal;  // any text; for the cloud's own logs, where it has a place for one
+};
+
+struct ClientCredential {
+  std::string prefix;  // one of the scope's
+  // Iceberg's FileIO properties, with the expiry under its own key, as in
+  // "s3.session-token-expires-at-ms".
+  std::map<std::string, std::string> config;
+  int64_t expires_ms = 0;
+};
+
+// Implementations are safe to share between threads. No error holds a secret.
+class Keys {
+ public:
+  virtual ~Keys() = default;
+
+  // Serves the URLs of this cloud.
+  virtual ObjectStore& store() = 0;
+
+  // Returns one credential for each prefix, those to write first; they may share one token. Returns
+  // none if keys of this kind cannot be narrowed. Blocks. Throws kStorage if the cloud refuses, and
+  // kUnsupported for a prefix that its policy language cannot state exactly.
+  virtual std::vector<ClientCredential> Mint(const Scope& scope) = 0;
+};
+
+// The OPTIONS of a storage credential, by lower-case name. With none, the keys come from where the
+// cloud's own tools look.
+using KeyOptions = std::map<std::string, std::string>;
+
+// Each checks its options without reaching the network, and throws kInvalidArgument for one that is
+// unknown or missing. `clock` must outlive the keys.
+std::unique_ptr<Keys> OpenS3Keys(const KeyOptions& options, const Clock& clock);
+std::unique_ptr<Keys> OpenAzureKeys(const KeyOptions& options, const Clock& clock);
+std::unique_ptr<Keys> OpenGoogleKeys(const KeyOptions& options, const Clock& clock);
+
+}  // namespace tarn
