@@ -1,0 +1,1 @@
+tarn_library(sql USES base catalog)
