@@ -1,6 +1,5 @@
 """The REST catalog's rates beside Iceberg's reference server, and what it costs to have running."""
 
-import contextlib
 import http.client
 import json
 import os
@@ -10,6 +9,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -73,10 +73,10 @@ def rest(run: Run) -> Iterator[Figure]:
         yield Figure(what, ours, "a second", theirs, "reference server", at_least=LOADS[what][1])
 
 
-@contextlib.contextmanager
-def ready_server(home: Path) -> Iterator[subprocess.Popen[str]]:
+def ready_ms(home: Path) -> float:
     """Waits on the server's own output, since polling would blur so short a time."""
     command = [str(PROGRAM), "serve", "--home", str(home), "--listen", "127.0.0.1:0"]
+    started = time.perf_counter()
     with subprocess.Popen(
         command, env=Tarn().env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as server:
@@ -86,15 +86,14 @@ def ready_server(home: Path) -> Iterator[subprocess.Popen[str]]:
             connection.request("GET", "/readyz")
             if connection.getresponse().status != 200:
                 raise RuntimeError("the server is not ready")
-            yield server
+            return (time.perf_counter() - started) * 1000
         finally:
             server.terminate()
 
 
-def ready_ms(home: Path) -> float:
-    started = time.perf_counter()
-    with ready_server(home):
-        return (time.perf_counter() - started) * 1000
+def resident_mb(server: Background) -> float:
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(re.findall(r"VmRSS:\s+(\d+)", status)[0]) * 1024 / 1e6
 
 
 @benchmark
@@ -106,10 +105,15 @@ def server_start(run: Run) -> Iterator[Figure]:
     )
     yield Figure("ready, with a new home", first_ms, "ms", at_most=200)
     yield Figure("ready, with an old home", later_ms, "ms", at_most=200)
-    with ready_server(home) as server:
+    with Tarn().serve(run.folder / "server") as server:
         time.sleep(3)
-        (kib,) = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())
-    yield Figure("resident when idle", int(kib) * 1024 / 1e6, "MB", at_most=100)
+        yield Figure("resident when idle", resident_mb(server), "MB", at_most=100)
+        workload, tables = Workload(server.rest_uri, server.token, run.folder), run.size(320)
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda _: workload.create_history(1000, 1000), range(tables)))
+        yield Figure(f"after writing {tables} tables of 1,000 snapshots", resident_mb(server), "MB")
+        time.sleep(1 if run.quick else 90)
+        yield Figure("  and 90 s later", resident_mb(server), "MB", at_most=100)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ from tools import INSTALLED
 TYPES = ["long", "string", "double", "timestamptz", "int"] * 4
 FIELDS = [{"id": i + 1, "name": f"c{i}", "type": t, "required": False} for i, t in enumerate(TYPES)]
 SCHEMA = {"type": "struct", "schema-id": 0, "fields": FIELDS}
-SNAPSHOTS = 100
 
 REPORT = """function done(s)
   local e = s.errors
@@ -36,7 +35,7 @@ class Workload:
         namespace = f"bench_{uuid.uuid4().hex[:8]}"
         self.call(f"{root}/namespaces", {"namespace": [namespace], "properties": {}})
         self.tables = f"{root}/namespaces/{namespace}/tables"
-        self.table_with_history = self.create_history()
+        self.table_with_history = self.create_history(100, 1)
 
     def connect(self) -> HTTPConnection:
         return HTTPConnection(self.url.netloc, timeout=60)
@@ -59,10 +58,10 @@ class Workload:
         reply = self.call(self.tables, {"name": name, "schema": SCHEMA, "stage-create": False})
         return f"{self.tables}/{name}", reply["metadata"]
 
-    def create_history(self) -> str:
+    def create_history(self, snapshots: int, per_commit: int) -> str:
         path, metadata = self.create_table()
-        parent = None
-        for n in range(1, SNAPSHOTS + 1):
+        parent, updates = None, []
+        for n in range(1, snapshots + 1):
             ident = 10**18 + n
             snapshot = {
                 "snapshot-id": ident,
@@ -74,12 +73,12 @@ class Workload:
                 "schema-id": 0,
             }
             move = {"action": "set-snapshot-ref", "ref-name": "main", "type": "branch"}
-            add = {"action": "add-snapshot", "snapshot": snapshot}
-            unmoved = {"type": "assert-ref-snapshot-id", "ref": "main", "snapshot-id": parent}
-            updates = [add, {**move, "snapshot-id": ident}]
-            self.call(path, {"requirements": [unmoved], "updates": updates})
+            updates += [{"action": "add-snapshot", "snapshot": snapshot}, {**move, "snapshot-id": ident}]
+            if n % per_commit == 0:
+                self.call(path, {"requirements": [], "updates": updates})
+                updates = []
             parent = ident
-        if len(self.call(path)["metadata"]["snapshots"]) != SNAPSHOTS:
+        if len(self.call(path)["metadata"]["snapshots"]) != snapshots:
             raise RuntimeError(f"{path}: acknowledged snapshots are missing")
         return path
 

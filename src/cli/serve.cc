@@ -103,7 +103,9 @@ void Serve(catalog::Settings settings, const server::HttpSettings& http, LogLeve
   const server::Server server(*storage, clock, std::move(settings), http);
   fmt::print("Listening on {}\n{}", server.url(), more_text ? more_text(server.url()) : "");
   std::ignore = std::fflush(stdout);
-  // The allocator returns free memory to the system only while it is called, or when told to.
+  // The allocator returns free memory to the system only while it is called, or when told to, and
+  // by default only in whole huge pages.
+  mi_option_set(mi_option_minimal_purge_size, /*KiB=*/64);
   while (!WaitForStop(5 * kSecondMs)) mi_collect(/*force=*/true);
 }
 
