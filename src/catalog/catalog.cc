@@ -4,14 +4,15 @@
 
 #include <algorithm>
 
-#include "catalog/admin_token.h"
+#include "catalog/home_secret.h"
 #include "catalog/purge.h"
 
 namespace tarn::catalog {
 
 Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
     : context_{.store = store, .clock = clock, .settings = std::move(settings)},
-      admin_token_(LoadAdminToken(context_.settings.home)),
+      admin_token_(LoadHomeSecret(context_.settings.home, kAdminTokenFile)),
+      vault_(context_.settings.home),
       ledger_(context_.settings.home, clock),
       files_(store, ledger_.metastore()),
       namespaces_(context_.settings, ledger_),

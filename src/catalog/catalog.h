@@ -14,6 +14,7 @@
 #include "catalog/mount.h"
 #include "catalog/namespaces.h"
 #include "catalog/tables.h"
+#include "catalog/vault.h"
 #include "catalog/views.h"
 
 namespace tarn::catalog {
@@ -35,6 +36,7 @@ class Catalog {
   Mount* FindMount(const NamespaceName& name) const;
 
   const Settings& settings() const { return context_.settings; }
+  const Vault& vault() const { return vault_; }
   Ledger& ledger() { return ledger_; }
   Namespaces& namespaces() { return namespaces_; }
   Relations& relations() { return relations_; }
@@ -59,6 +61,7 @@ class Catalog {
  private:
   Context context_;
   const std::string admin_token_;
+  const Vault vault_;
   Ledger ledger_;
   MetadataFiles files_;
   Namespaces namespaces_;

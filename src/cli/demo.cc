@@ -1,7 +1,7 @@
 #include <array>
 
 #include "base/url.h"
-#include "catalog/admin_token.h"
+#include "catalog/home_secret.h"
 #include "cli/serve.h"
 #include "cli/verbs.h"
 #include "publish/publisher.h"
@@ -76,7 +76,7 @@ std::shared_ptr<const publish::Publication> UnpackAndPublish(const std::string& 
 
 int Run(const Arguments& arguments) {
   const std::string home = HomeFolder(arguments);
-  const std::string token = catalog::LoadAdminToken(home);
+  const std::string token = catalog::LoadHomeSecret(home, catalog::kAdminTokenFile);
   const std::string lake = NormalizeUrl(home + "/lake");
   const std::string table = JoinUrl(lake, "orders");
   const auto published = UnpackAndPublish(table);

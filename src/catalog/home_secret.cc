@@ -1,4 +1,4 @@
-#include "catalog/admin_token.h"
+#include "catalog/home_secret.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kSecretBytes = 32;
-constexpr size_t kShortestToken = 16;
+constexpr size_t kShortestSecret = 16;
 
 Error HomeError(std::string_view action, const std::string& path, int code) {
   return Error(ErrorCode::kStorage, "cannot {} {}: {}", action, path,
@@ -29,16 +29,16 @@ Error HomeError(std::string_view action, const std::string& path, int code) {
 }
 
 // The file appears whole, and the first of several racing servers decides what is in it.
-void CreateToken(const std::string& home, const std::string& path) {
+void CreateSecret(const std::string& home, const std::string& path) {
   std::error_code error;
   if (fs::create_directories(home, error)) fs::permissions(home, fs::perms::owner_all, error);
   if (error) throw HomeError("create", home, error.value());
 
-  const std::string token = "tarn_" + ToHex(RandomBytes(kSecretBytes));
+  const std::string secret = "tarn_" + ToHex(RandomBytes(kSecretBytes));
   std::string draft = path + ".XXXXXX";
   const int file = mkstemp(draft.data());  // with mode 0600
   if (file < 0) throw HomeError("create", path, errno);
-  const bool created = write(file, token.data(), token.size()) == std::ssize(token) &&
+  const bool created = write(file, secret.data(), secret.size()) == std::ssize(secret) &&
                        fsync(file) == 0 &&
                        (link(draft.c_str(), path.c_str()) == 0 || errno == EEXIST);
   const int code = errno;
@@ -49,24 +49,24 @@ void CreateToken(const std::string& home, const std::string& path) {
 
 }  // namespace
 
-std::string LoadAdminToken(const std::string& home) {
-  const std::string path = fs::path(home) / "admin.token";
-  if (access(path.c_str(), F_OK) != 0) CreateToken(home, path);
+std::string LoadHomeSecret(const std::string& home, std::string_view file_name) {
+  const std::string path = fs::path(home) / file_name;
+  if (access(path.c_str(), F_OK) != 0) CreateSecret(home, path);
 
   std::ifstream file(path);
   if (!file) throw HomeError("read", path, errno);
   std::string line;
   std::getline(file, line);
-  const std::string_view token = Trim(line);
-  if (token.size() < kShortestToken) {
-    throw Error(ErrorCode::kInvalidArgument, "the token in {} is shorter than {} characters", path,
-                kShortestToken)
-        .WithHint("delete the file, and the next start makes a new token");
+  const std::string_view secret = Trim(line);
+  if (secret.size() < kShortestSecret) {
+    throw Error(ErrorCode::kInvalidArgument, "the secret in {} is shorter than {} characters", path,
+                kShortestSecret)
+        .WithHint("restore the file, or delete it and the next start makes a new one");
   }
   if ((fs::status(path).permissions() & fs::perms::others_read) != fs::perms::none) {
-    Log(LogLevel::kWarning, "every user can read the admin token").With("path", path);
+    Log(LogLevel::kWarning, "every user can read a secret").With("path", path);
   }
-  return std::string(token);
+  return std::string(secret);
 }
 
 }  // namespace tarn::catalog
