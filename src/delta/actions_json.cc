@@ -105,6 +105,13 @@ void ParseLine(const object& line, Wanted wanted, ActionBatch& batch) {
   }
 }
 
+std::string Fault(std::string_view line, simdjson::error_code error) {
+  if (error == simdjson::UTF8_ERROR || line.find('\0') != std::string_view::npos)
+    return "is not UTF-8";
+  if (line.find("}\r{") != std::string_view::npos) return "ends in CR, with no LF";
+  return fmt::format("is not a JSON object ({})", simdjson::error_message(error));
+}
+
 }  // namespace
 
 void ParseActions(std::string_view text, Wanted wanted, ActionBatch& batch) {
@@ -122,9 +129,9 @@ void ParseActions(std::string_view text, Wanted wanted, ActionBatch& batch) {
     // simdjson reads a little past the end, so only the last lines need copying.
     const bool copy = text.size() < simdjson::SIMDJSON_PADDING;
     object parsed;
-    if (parser.parse(line.data(), line.size(), copy).get(parsed) != simdjson::SUCCESS) {
-      throw Error(ErrorCode::kCorrupt, "a line is not {}: {:.60?}",
-                  simdjson::validate_utf8(line) ? "a JSON object" : "UTF-8", line);
+    if (const auto error = parser.parse(line.data(), line.size(), copy).get(parsed)) {
+      throw Error(ErrorCode::kCorrupt, "the line that starts {:?} {}", line.substr(0, 60),
+                  Fault(line, error));
     }
     ParseLine(parsed, wanted, batch);
   }

@@ -81,6 +81,8 @@ TEST(ParseActions, NamesWhatIsWrong) {
   const std::pair<std::string_view, const char*> cases[] = {
       {"{'add':{'path':'a','si", "not a JSON object"},
       {"{'txn':{}}{'txn':{}}", "not a JSON object"},
+      {"{'txn':{}}\r{'txn':{}}", "ends in CR"},
+      {"{'txn':{'version':1e}}", "parsing a number"},
       {"[]", "not a JSON object"},
       {{"\xFF\xFE{\0}\0", 6}, "not UTF-8"},
       {"{'remove':{'path':'\xE9'}}", "not UTF-8"},

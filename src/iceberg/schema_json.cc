@@ -117,8 +117,10 @@ std::vector<int32_t> ParseIdentifierFieldIds(const Json& schema) {
 constexpr int32_t kSeveralSources = -1;
 
 int32_t ParseSourceId(const Json& field) {
-  if (FindArray(field, "source-ids").empty()) return GetInt32(field, "source-id");
-  return FindInt32(field, "source-id").value_or(kSeveralSources);
+  const bool several = !FindArray(field, "source-ids").empty();
+  if (several && !FindMember(field, "source-id")) return kSeveralSources;
+  if (const int32_t id = GetInt32(field, "source-id"); id >= 0) return id;
+  throw Error(ErrorCode::kInvalidArgument, "'source-id' is negative");
 }
 
 void WriteSourceId(int32_t source_id, JsonWriter& out) {

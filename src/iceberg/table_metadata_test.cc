@@ -100,6 +100,7 @@ TEST(TableMetadata, NamesTheMemberAtFault) {
       {"/statistics/0/blob-metadata/0/fields", R"(["a"])", "'fields' must be"},
       {"/partition-statistics/0/file-size-in-bytes", "-1", "'file-size-in-bytes' is negative"},
       {"/encryption-keys/0/encrypted-key-metadata", R"("a=b")", "must be Base64"},
+      {"/sort-orders/0/fields/0/source-id", "-1", "'source-id' is negative"},
       {"/sort-orders/0/fields/0/direction", R"("up")", "'direction' must be"},
   };
   for (const auto& c : cases) {
