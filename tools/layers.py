@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS = [
-    {"cli"},
+    {"cli", "fuzz"},
     {"server"},
     {"sql"},
     {"jobs"},

@@ -129,7 +129,9 @@ def set_metric(kind, column, value):
 
 def current(metadata, name):
     (found,) = (
-        each for each in metadata[f"{name}s"] if each[f"{name}-id"] == metadata[f"current-{name}-id"]
+        each
+        for each in metadata[f"{name}s"]
+        if each[f"{name}-id"] == metadata[f"current-{name}-id"]
     )
     return found
 
@@ -285,8 +287,12 @@ METADATA_EDITS = {
     "text may be null in Delta": lambda m: columns(m)[1].update(required=True),
     'Iceberg has ["id", "body", "part"]': lambda m: columns(m)[1].update(name="body"),
     'Iceberg has ["id", "part"]': lambda m: columns(m).pop(1),
-    "name mapping does not lead to it": lambda m: m["properties"].pop("schema.name-mapping.default"),
-    "name mapping is damaged": lambda m: m["properties"].update({"schema.name-mapping.default": "["}),
+    "name mapping does not lead to it": lambda m: m["properties"].pop(
+        "schema.name-mapping.default"
+    ),
+    "name mapping is damaged": lambda m: m["properties"].update(
+        {"schema.name-mapping.default": "["}
+    ),
     '["bucket[4](part)"]': lambda m: m["partition-specs"][0]["fields"][0].update(
         transform="bucket[4]"
     ),
@@ -416,7 +422,12 @@ def array(element):
 MOMENT = dt.datetime(2020, 1, 1, tzinfo=dt.UTC)
 # The Delta type, how the file stores it, its three values, and others that come close.
 COPIED = {
-    "at": ("timestamp", pa.timestamp("ms", "UTC"), [MOMENT, None, MOMENT], [[None, MOMENT, MOMENT]]),
+    "at": (
+        "timestamp",
+        pa.timestamp("ms", "UTC"),
+        [MOMENT, None, MOMENT],
+        [[None, MOMENT, MOMENT]],
+    ),
     "flag": ("boolean", pa.bool_(), [True, False, None], [[True, False, False]]),
     "count": ("long", pa.int32(), [1, 2, 0], [[2, 1, 0], [1, 2, None]]),
     "ratio": ("double", pa.int32(), [0, 1, 2], [[-0.0, 1, 2], [0, 1, float("nan")]]),
