@@ -3,28 +3,56 @@
 #include <cstdint>
 #include <string>
 
-#include "catalog/names.h"
+#include "catalog/caller.h"
+#include "catalog/grants.h"
 #include "catalog/settings.h"
 
 namespace tarn::catalog {
 
-struct Principal {
-  std::string name;
-};
-
 enum class Action : uint8_t {
-  kBrowse,  // list what it holds, or learn that it exists
-  kRead,
-  kCreate,  // make it, or something in it
-  kModify,
-  kManage,  // drop, unregister or rename it
+  kBrowse,   // see it in a list, describe it, or list what it holds
+  kRead,     // load a table or a view
+  kInspect,  // see its grants
+  kObserve,  // the metastore: see principals, metrics and the audit, which is for admins
+
+  kModify,                   // commit to a table or a view
+  kCreateTable,              // in this schema; also a view
+  kCreateSchema,             // in this catalog or schema
+  kCreateCatalog,            // in the metastore, as are the next two
+  kCreateStorageCredential,  //
+  kCreateExternalLocation,   // also asked of the storage credential that it would use
+  kCreateExternalTable,      // in this external location
+  kAlter,                    // drop it, rename it, or change its settings
+  kManage,                   // grant on it, give it away, or comment on it
+  kGrantExternalUse,         // in this catalog, which is for its owner
+  kAdminister,               // the metastore: change principals and settings, which is for admins
 };
 
-inline bool Writes(Action action) { return action >= Action::kCreate; }
+inline bool Writes(Action action) { return action >= Action::kModify; }
 
-// `object` is a table or a view; with no name, its namespace; with no levels either, its catalog.
-// Throws kForbidden, and never blocks.
-void Authorize(const Settings& settings, const Principal& principal, Action action,
-               const RelationName& object);
+// The error for a securable that does not exist, which is also what a hidden one gets.
+[[noreturn]] void ThrowMissing(const Securable& object);
+
+// Safe to share between threads, and never blocks.
+class Access {
+ public:
+  Access(const Settings& settings, const Grants& grants, Audit& audit)
+      : settings_(settings), grants_(grants), audit_(audit) {}
+
+  // Audits the decision. Throws kForbidden with the GRANTs that are missing, or as ThrowMissing
+  // does if the caller may not know that the object exists. It need not exist to be allowed.
+  void Authorize(Caller& caller, Action action, const Securable& object) const;
+
+  // The same decision, unaudited: for filtering lists, and for choosing between read and write.
+  bool Allows(const Caller& caller, Action action, const Securable& object) const;
+
+  // False if the caller is to be answered as if the object did not exist.
+  bool MayKnow(const Caller& caller, const Securable& object) const;
+
+ private:
+  const Settings& settings_;
+  const Grants& grants_;
+  Audit& audit_;
+};
 
 }  // namespace tarn::catalog

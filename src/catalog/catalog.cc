@@ -15,8 +15,8 @@ Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
       vault_(context_.settings.home),
       ledger_(context_.settings.home, clock),
       files_(store, ledger_.metastore()),
-      namespaces_(context_.settings, ledger_),
-      relations_(context_, ledger_, files_),
+      namespaces_(context_.settings, ledger_, grants_),
+      relations_(context_, ledger_, grants_, files_),
       tables_(context_, relations_, files_),
       views_(clock, relations_, files_) {
   context_.is_mounted = [this](std::string_view url) {
@@ -44,7 +44,7 @@ Catalog::~Catalog() { Stop(); }
 Principal Catalog::Authenticate(std::string_view token) const {
   if (token.size() == admin_token_.size() &&
       CRYPTO_memcmp(token.data(), admin_token_.data(), token.size()) == 0) {
-    return {.name = "admin"};
+    return {.id = "admin", .name = "admin", .ids = {"admin"}, .is_admin = true};
   }
   throw Error(ErrorCode::kUnauthenticated, "Not authorized: the bearer token is {}",
               token.empty() ? "missing" : "not valid")

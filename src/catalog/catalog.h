@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "catalog/access.h"
 #include "catalog/context.h"
 #include "catalog/ledger.h"
 #include "catalog/mount.h"
@@ -38,6 +39,8 @@ class Catalog {
   const Settings& settings() const { return context_.settings; }
   const Vault& vault() const { return vault_; }
   Ledger& ledger() { return ledger_; }
+  Grants& grants() { return grants_; }
+  const Access& access() const { return access_; }
   Namespaces& namespaces() { return namespaces_; }
   Relations& relations() { return relations_; }
   Tables& tables() { return tables_; }
@@ -63,6 +66,8 @@ class Catalog {
   const std::string admin_token_;
   const Vault vault_;
   Ledger ledger_;
+  Grants grants_{ledger_};
+  const Access access_{context_.settings, grants_, ledger_.audit()};
   MetadataFiles files_;
   Namespaces namespaces_;
   Relations relations_;

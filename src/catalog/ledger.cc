@@ -1,5 +1,8 @@
 #include "catalog/ledger.h"
 
+#include <exception>
+#include <utility>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -11,11 +14,20 @@ Ledger::Ledger(const std::string& home, const Clock& clock)
     : clock_(clock), metastore_([&] { return metastore::OpenSqlite(home + "/metastore.db"); }) {}
 
 void Ledger::Write(Caller& caller, const metastore::Metastore::Work& work) {
-  metastore_.Write([&](Connection& db) {
-    work(db);
-    if (!caller.receipt.request_key.empty()) InsertReceipt(db, caller.receipt);
-  });
-  caller.receipt_kept = true;
+  std::exception_ptr failure;
+  try {
+    metastore_.Write([&](Connection& db) {
+      work(db);
+      audit_.RecordChanges(db, caller);
+      if (!caller.receipt.request_key.empty()) InsertReceipt(db, caller.receipt);
+    });
+    caller.receipt_kept = true;
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  caller.changes.clear();
+  for (const auto& task : std::exchange(caller.after_write, {})) task();
+  if (failure) std::rethrow_exception(failure);
 }
 
 KeyLocks::Guard Ledger::UseKey(Caller& caller, std::string_view key, std::string fingerprint) {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/clock.h"
-#include "catalog/access.h"
+#include "catalog/audit.h"
 #include "catalog/key_locks.h"
 #include "metastore/metastore.h"
 #include "metastore/queries.h"
@@ -16,23 +16,16 @@ namespace tarn::catalog {
 // Clients may repeat a key for this long. Receipts are kept for twice as long.
 inline constexpr int64_t kRequestKeyLifetimeMs = 30 * kMinuteMs;
 
-// One request.
-struct Caller {
-  Principal principal;
-  // What a repeat of the request is to be told. It is kept only if it has a key.
-  metastore::Receipt receipt;
-  bool receipt_kept = false;
-};
-
 // Safe to share between threads. Its calls block.
 class Ledger {
  public:
   Ledger(const std::string& home, const Clock& clock);
 
   metastore::Metastore& metastore() { return metastore_; }
+  Audit& audit() { return audit_; }
 
   void Read(const metastore::Metastore::Work& work) { metastore_.Read(work); }
-  // As Metastore::Write. The work may fill in the caller's receipt.
+  // As Metastore::Write. The work may add to the caller's receipt, changes and after_write.
   void Write(Caller& caller, const metastore::Metastore::Work& work);
 
   // Gives the caller's request an idempotency key. Others with that key wait for the guard.
@@ -46,6 +39,7 @@ class Ledger {
  private:
   const Clock& clock_;
   metastore::Metastore metastore_;
+  Audit audit_{metastore_, clock_};
   KeyLocks keys_in_use_;
 };
 

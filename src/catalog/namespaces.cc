@@ -47,8 +47,8 @@ metastore::NamespaceRow GetNamespace(Connection& db, const NamespaceName& name) 
   return *std::move(row);
 }
 
-Namespaces::Namespaces(const Settings& settings, Ledger& ledger)
-    : settings_(settings), ledger_(ledger) {
+Namespaces::Namespaces(const Settings& settings, Ledger& ledger, Grants& grants)
+    : settings_(settings), ledger_(ledger), grants_(grants) {
   ledger_.Read([&](Connection& db) {
     for (const MountSpec& mount : settings.mounts) {
       if (!FindNamespace(db, NamespaceName{mount.catalog, {mount.schema}}.Key())) continue;
@@ -84,6 +84,16 @@ StringMap Namespaces::LoadProperties(const NamespaceName& name) {
   return DecodeProperties(json);
 }
 
+NamespaceName Namespaces::HomeOfNew(NamespaceName name) {
+  ledger_.Read([&](Connection& db) {
+    do {
+      name.levels.pop_back();
+    } while (!name.levels.empty() && !FindNamespace(db, name.Key()) &&
+             !FindMountSpec(settings_, name));
+  });
+  return name;
+}
+
 void Namespaces::Create(Caller& caller, const NamespaceName& name, const StringMap& properties) {
   name.Check();
   if (name.levels.size() == 1 && FindMountSpec(settings_, name)) throw AlreadyExists(name);
@@ -96,6 +106,7 @@ void Namespaces::Create(Caller& caller, const NamespaceName& name, const StringM
       if (FindNamespace(db, step.Key())) continue;
       const bool last = step.levels.size() == name.levels.size();
       InsertNamespace(db, step.Key(), {RandomUuid(), level, last ? json : "{}"});
+      grants_.Created(db, caller, Securable::Of(step));
     }
   });
 }
@@ -120,6 +131,8 @@ void Namespaces::Drop(Caller& caller, const NamespaceName& name) {
                           .WithHint("drop what it holds first"));
     }
     DeleteNamespace(db, id);
+    grants_.Forgotten(db, caller, Securable::Of(name));
+    caller.Note("drop", Securable::Of(name).Text());
   });
 }
 

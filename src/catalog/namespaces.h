@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "catalog/grants.h"
 #include "catalog/ledger.h"
 #include "catalog/names.h"
 #include "catalog/settings.h"
@@ -19,12 +20,14 @@ metastore::NamespaceRow GetNamespace(metastore::Connection& db, const NamespaceN
 class Namespaces {
  public:
   // Throws kInvalidArgument if a mount would hide a namespace that clients created.
-  Namespaces(const Settings& settings, Ledger& ledger);
+  Namespaces(const Settings& settings, Ledger& ledger, Grants& grants);
 
   // The last levels of those directly beneath `parent`.
   std::vector<std::string> List(const NamespaceName& parent, const metastore::Range& range);
   StringMap LoadProperties(const NamespaceName& name);
 
+  // The nearest namespace above `name` that exists, or its catalog.
+  NamespaceName HomeOfNew(NamespaceName name);
   // Also creates any namespaces above it that are missing. Throws kAlreadyExists.
   void Create(Caller& caller, const NamespaceName& name, const StringMap& properties);
   void EditProperties(Caller& caller, const NamespaceName& name,
@@ -35,6 +38,7 @@ class Namespaces {
  private:
   const Settings& settings_;
   Ledger& ledger_;
+  Grants& grants_;
 };
 
 }  // namespace tarn::catalog

@@ -52,9 +52,10 @@ void Apply(Connection& db, const Draft& draft) {
 
 }  // namespace
 
-Relations::Relations(const Context& context, Ledger& ledger, MetadataFiles& files)
+Relations::Relations(const Context& context, Ledger& ledger, Grants& grants, MetadataFiles& files)
     : context_(context),
       ledger_(ledger),
+      grants_(grants),
       files_(files),
       locations_(context),
       cache_(kBusyCacheBytes) {}
@@ -94,6 +95,7 @@ void Relations::Rename(Caller& caller, Kind kind, const RelationName& from,
                   from.Text(), to.Text(), NounOf(taken->kind));
     }
     RenameRelation(db, row.id, GetNamespace(db, to.space).id, FoldName(to.name), to.name);
+    grants_.Renamed(db, caller, Securable::Of(from, kind), Securable::Of(to, kind));
   });
 }
 
@@ -107,10 +109,13 @@ void Relations::Remove(Caller& caller, Kind kind, const RelationName& name, Remo
   RelationRow row;
   ledger_.Write(caller, [&](Connection& db) {
     row = GetRow(db, kind, name);
+    const Securable object = Securable::Of(name, kind);
+    grants_.Dropped(db, caller, object, row.id);
+    caller.Note(removal == Removal::kUnregister ? "unregister" : "drop", object.Text());
     if (removal == Removal::kUnregister) return DeleteRelation(db, row.id);
     using metastore::State;
     DropRelation(db, row.id, removal == Removal::kPurge ? State::kDoomed : State::kDropped,
-                     context_.clock.NowMs() + kRecoveryMs, name.space.KeyAsParent());
+                 context_.clock.NowMs() + kRecoveryMs, name.space.KeyAsParent());
   });
   // Registering this file brings it back.
   Log(LogLevel::kInfo, "dropped")
@@ -130,7 +135,8 @@ void Relations::CheckFree(Kind kind, const RelationName& name) {
   ledger_.Read([&](Connection& db) { HomeOfNew(db, kind, name); });
 }
 
-std::optional<RelationRow> Relations::FindReservation(const RelationName& name, std::string_view location) {
+std::optional<RelationRow> Relations::FindReservation(const RelationName& name,
+                                                      std::string_view location) {
   std::optional<RelationRow> staged;
   if (location.size() > kMaxLocationBytes) return staged;
   ledger_.Read([&](Connection& db) {
@@ -142,7 +148,8 @@ std::optional<RelationRow> Relations::FindReservation(const RelationName& name, 
   return staged;
 }
 
-Draft Relations::DraftNew(Kind kind, const RelationName& name, const Placement& placement, const iceberg::Offer& offer) {
+Draft Relations::DraftNew(Kind kind, const RelationName& name, const Placement& placement,
+                          const iceberg::Offer& offer) {
   Draft draft{.name = name, .row = {.id = RandomUuid(), .kind = kind, .name = name.name}};
   std::vector<std::string_view> folders = placement.Folders();
   const bool offered = placement.location == offer.location;
@@ -185,7 +192,8 @@ Draft Relations::DraftRegistered(Kind kind, const RelationName& name,
 }
 
 void Relations::AddFolders(Draft& draft, std::span<const std::string_view> folders) {
-  for (const std::string_view folder : folders) draft.claims.push_back(locations_.CheckFolder(folder));
+  for (const std::string_view folder : folders)
+    draft.claims.push_back(locations_.CheckFolder(folder));
   // Outer folders first, which spares claims on what lies within them.
   std::ranges::sort(draft.claims);
   if (draft.claims.empty()) return;
@@ -221,7 +229,11 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
       files[i].durable = files_.Write(files[i].url, files[i].json);
     });
     ledger_.Write(caller, [&](Connection& db) {
-      for (const Draft& draft : drafts) Apply(db, draft);
+      for (const Draft& draft : drafts) {
+        Apply(db, draft);
+        if (!draft.old_location)
+          grants_.Created(db, caller, Securable::Of(draft.name, draft.row.kind));
+      }
       for (const File& file : files) {
         if (!file.durable) files_.Keep(db, file.url, file.json);
       }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "catalog/context.h"
+#include "catalog/grants.h"
 #include "catalog/key_locks.h"
 #include "catalog/ledger.h"
 #include "catalog/locations.h"
@@ -39,7 +40,7 @@ struct Draft {
 // Safe to share between threads. Its calls block, and throw NameError for an absent name.
 class Relations {
  public:
-  Relations(const Context& context, Ledger& ledger, MetadataFiles& files);
+  Relations(const Context& context, Ledger& ledger, Grants& grants, MetadataFiles& files);
 
   std::vector<std::string> List(Kind kind, const NamespaceName& space,
                                 const metastore::Range& range);
@@ -63,7 +64,8 @@ class Relations {
 
   // These check every location that is new, and write nothing.
   // A new one is managed if it lies at `offer`, or at an offer that was reserved.
-  Draft DraftNew(Kind kind, const RelationName& name, const Placement& placement, const iceberg::Offer& offer);
+  Draft DraftNew(Kind kind, const RelationName& name, const Placement& placement,
+                 const iceberg::Offer& offer);
   Draft DraftNext(const RelationName& name, const metastore::RelationRow& base,
                   const Placement& before, const Placement& after);
   // For a file that exists, in place of `base` if there is one. Call AddFolders once it is read.
@@ -79,10 +81,12 @@ class Relations {
   void Remove(Caller& caller, Kind kind, const RelationName& name, Removal removal);
 
  private:
-  std::optional<metastore::RelationRow> FindReservation(const RelationName& name, std::string_view location);
+  std::optional<metastore::RelationRow> FindReservation(const RelationName& name,
+                                                        std::string_view location);
 
   const Context& context_;
   Ledger& ledger_;
+  Grants& grants_;
   MetadataFiles& files_;
   Locations locations_;
   KeyLocks locks_;

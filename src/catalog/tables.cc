@@ -110,8 +110,8 @@ StoredTablePtr Tables::Find(const RelationName& name) {
   if (StoredTablePtr cached = relations_.cache().Find(key)) return cached;
   const auto row = relations_.Find(name);
   if (!row || row->kind != Kind::kTable) return nullptr;
-  StoredTablePtr table = std::make_shared<StoredTable>(
-      std::move(key), *row, LoadMetadata(row->metadata_location));
+  StoredTablePtr table =
+      std::make_shared<StoredTable>(std::move(key), *row, LoadMetadata(row->metadata_location));
   relations_.cache().Put({&table, 1});
   return table;
 }
@@ -132,6 +132,10 @@ Tables::Step Tables::Prepare(const TableChange& change) {
     TableMetadata metadata = NewTable(commit, offer, now_ms);
     Draft draft = relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata), offer);
     return StepTo(std::move(draft), std::move(metadata), nullptr);
+  }
+  // Its caller need not be allowed to read the table, so no other requirement is looked at.
+  if (commit.Creates()) {
+    throw Error(ErrorCode::kConflict, "Requirement failed: table already exists: {}", name.Text());
   }
   const metastore::RelationRow& row = base->row;
   const TableMetadata& before = base->view.metadata();

@@ -28,6 +28,8 @@ std::jthread Every(int64_t period_ms, std::string_view failure, Task chore) {
 
 Housekeeper::Housekeeper(catalog::Catalog& catalog)
     : syncer_(Every(kSecondMs, "cannot sync metadata files", [&] { catalog.SyncFiles(); })),
+      auditor_(Every(kSecondMs / 2, "cannot write the audit",
+                     [&] { catalog.ledger().audit().Flush(); })),
       shrinker_(Every(30 * kSecondMs, "cannot shrink the cache", [&] { catalog.ShrinkCache(); })),
       expirer_(Every(kMinuteMs, "cannot expire", [&] { catalog.Expire(); })) {}
 

@@ -1,4 +1,5 @@
-// The catalog's own chores: syncing new metadata files, freeing memory, and ending what has expired.
+// The catalog's own chores: syncing new metadata files, freeing memory, and ending what has
+// expired.
 #pragma once
 #include <thread>
 
@@ -13,6 +14,7 @@ class Housekeeper {
 
  private:
   std::jthread syncer_;
+  std::jthread auditor_;
   std::jthread shrinker_;
   std::jthread expirer_;
 };

@@ -55,6 +55,30 @@ CREATE TABLE receipts (
   body TEXT NOT NULL
 );
 CREATE INDEX receipts_by_expiry ON receipts (expires_ms);
+
+CREATE TABLE securables (
+  key TEXT PRIMARY KEY,
+  owner_id TEXT NOT NULL,
+  comment TEXT NOT NULL
+);
+
+CREATE TABLE grants (
+  key TEXT NOT NULL,
+  principal_id TEXT NOT NULL,
+  privilege TEXT NOT NULL,
+  PRIMARY KEY (key, principal_id, privilege)
+);
+
+CREATE TABLE settings (
+  name TEXT PRIMARY KEY,
+  value TEXT NOT NULL
+);
+
+CREATE TABLE audit (
+  number BIGINT PRIMARY KEY,
+  written_ms BIGINT NOT NULL,
+  events BYTEA NOT NULL
+);
 )",
 });
 

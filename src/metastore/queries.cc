@@ -5,12 +5,15 @@
 
 #include "base/error.h"
 
+#include "metastore/access_queries.h"
+
 namespace tarn::metastore {
 namespace {
 
 // In the order of their enums.
 constexpr auto kKinds = std::to_array<std::string_view>({"table", "view"});
-constexpr auto kStates = std::to_array<std::string_view>({"live", "dropped", "doomed", "purging", "staged"});
+constexpr auto kStates =
+    std::to_array<std::string_view>({"live", "dropped", "doomed", "purging", "staged"});
 
 std::string_view NameOf(Kind kind) { return kKinds[static_cast<size_t>(kind)]; }
 std::string_view NameOf(State state) { return kStates[static_cast<size_t>(state)]; }
@@ -143,6 +146,7 @@ bool DeleteStagedRelation(Connection& db, std::string_view id) {
 
 void DeleteRelation(Connection& db, std::string_view id) {
   db.Execute("DELETE FROM relations WHERE id = $1", {id});
+  DeleteSecurable(db, DroppedKey(id));
 }
 
 std::optional<RelationRow> FindExpiredRelation(Connection& db, int64_t now_ms) {
@@ -184,11 +188,11 @@ std::vector<UnsyncedFile> ListUnsyncedFiles(Connection& db) {
 }
 
 std::vector<std::string> LoadUnsyncedBytes(Connection& db, int64_t after_number, int64_t count) {
-  return FirstColumn(db.Query(
-      "SELECT bytes FROM unsynced_files WHERE number IN "
-      "(SELECT number FROM unsynced_files WHERE number > $1 ORDER BY number LIMIT $2) "
-      "ORDER BY number",
-      {after_number, count}));
+  return FirstColumn(
+      db.Query("SELECT bytes FROM unsynced_files WHERE number IN "
+               "(SELECT number FROM unsynced_files WHERE number > $1 ORDER BY number LIMIT $2) "
+               "ORDER BY number",
+               {after_number, count}));
 }
 
 void DeleteUnsyncedFiles(Connection& db, int64_t through_number) {
@@ -196,10 +200,10 @@ void DeleteUnsyncedFiles(Connection& db, int64_t through_number) {
 }
 
 std::optional<Receipt> FindReceipt(Connection& db, std::string_view request_key) {
-  const auto row = First(db.Query(
-      "SELECT fingerprint, expires_ms, status, metadata_location, body FROM receipts "
-      "WHERE request_key = $1",
-      {request_key}));
+  const auto row = First(
+      db.Query("SELECT fingerprint, expires_ms, status, metadata_location, body FROM receipts "
+               "WHERE request_key = $1",
+               {request_key}));
   if (!row) return std::nullopt;
   return Receipt{.request_key = std::string(request_key),
                  .fingerprint = row->Text(0),

@@ -22,9 +22,27 @@ std::vector<const Operation*> AllOperations() {
 
 Response NoSuchWarehouse(const std::string& name) {
   return ErrorResponse(404, "NoSuchWarehouseException",
-                       fmt::format("Warehouse does not exist: {} (it must name a catalog: {}, or "
-                                   "one that a --mount names)",
-                                   name, catalog::kMainCatalog));
+                       fmt::format("Warehouse does not exist: {} (it must name a catalog on which "
+                                   "you hold a privilege)",
+                                   name));
+}
+
+// Returns nullopt for a catalog that is absent or hidden.
+std::optional<std::string> FindWarehouse(Catalog& catalog, const catalog::Caller& caller,
+                                         const std::string& name) {
+  const auto object = catalog::Securable::Of(catalog::NamespaceName{name});
+  std::optional<std::string> found = catalog.FindCatalog(name);
+  if (!found || catalog.access().MayKnow(caller, object)) return found;
+  catalog.ledger().audit().Record(caller, "browse", object.Text(),
+                                  catalog::Audit::Outcome::kDenied);
+  return std::nullopt;
+}
+
+catalog::Caller OutsideCaller(Call& call, bool read_only, std::string_view operation) {
+  catalog::Caller caller =
+      call.Caller(fmt::format("{}/{}", read_only ? "iceberg" : "iceberg-rest", operation));
+  caller.origin.outside = true;
+  return caller;
 }
 
 // Clients put the prefix into their URLs as it is.
@@ -39,9 +57,11 @@ std::string PrefixOf(std::string_view catalog) {
 
 // The read-only path lists writes too, or clients would fail on their own, without the refusal
 // that says where to write.
-void GetConfig(const Catalog& catalog, Call& call) {
+void GetConfig(Catalog& catalog, bool read_only, Call& call) {
   const std::string warehouse = call.request.Query("warehouse").value_or("");
-  const auto name = catalog.FindCatalog(warehouse.empty() ? catalog::kMainCatalog : warehouse);
+  const auto name =
+      FindWarehouse(catalog, OutsideCaller(call, read_only, "getConfig"),
+                    std::string(warehouse.empty() ? catalog::kMainCatalog : warehouse));
   if (!name) return call.respond(NoSuchWarehouse(warehouse));
   JsonWriter out;
   // Not in each table's config, where an endpoint without keys makes DuckDB set its own keys aside.
@@ -58,23 +78,31 @@ void GetConfig(const Catalog& catalog, Call& call) {
 
 void Dispatch(Catalog& catalog, Workers& workers, const Operation& operation, bool read_only,
               Call& call) {
-  auto catalog_name = catalog.FindCatalog(call.Parameter("catalog"));
+  catalog::Caller caller = OutsideCaller(call, read_only, operation.name);
+  auto catalog_name = FindWarehouse(catalog, caller, call.Parameter("catalog"));
   if (!catalog_name) return call.respond(NoSuchWarehouse(call.Parameter("catalog")));
   RestCall rest{
       .catalog = catalog,
       .request = call.request,
-      .caller = {.principal = std::move(call.principal)},
+      .caller = std::move(caller),
       .name = {.space = {*std::move(catalog_name), SplitLevels(call.Parameter("namespace"))},
                .name = call.Parameter("table") + call.Parameter("view")},
-      .respond = call.respond};
-  rest.Authorize(operation.action, rest.name);
-  const bool writes = Writes(operation.action);
+      .respond = call.respond,
+      .kind = operation.path.find("view") == std::string_view::npos ? catalog::Kind::kTable
+                                                                    : catalog::Kind::kView};
+  const bool writes = Writes(operation.rule.action);
   if (writes && read_only) {
+    const auto object = catalog::Securable::Of(rest.name, rest.kind);
+    catalog.ledger().audit().Record(rest.caller, "write", object.Text(),
+                                    catalog::Audit::Outcome::kDenied, "the path is read-only");
     throw Error(ErrorCode::kForbidden, "{} is read-only: Iceberg engines write through {}",
                 kReadOnlyIcebergPath, kIcebergRestPath)
         .WithHint("change the end of the client's URI to iceberg-rest");
   }
-  if (operation.shortcut != nullptr && operation.shortcut(rest)) return;
+  if (operation.shortcut != nullptr) {
+    rest.Authorize(operation.rule.action, rest.name);
+    if (operation.shortcut(rest)) return;
+  }
   workers.For(call.request, writes).Post([&operation, rest = std::move(rest)]() mutable {
     rest.respond(Answering([&] { return HandleOnce(operation, rest); }));
   });
@@ -96,7 +124,9 @@ void AddIcebergRoutes(Catalog& catalog, Workers& workers, std::vector<Route>& ro
     routes.push_back({.name = "getConfig",
                       .method = "GET",
                       .pattern = fmt::format("{}/v1/config", root),
-                      .handle = [&catalog](Call& call) { GetConfig(catalog, call); }});
+                      .handle = [&catalog, root](Call& call) {
+                        GetConfig(catalog, root == kReadOnlyIcebergPath, call);
+                      }});
   }
 }
 

@@ -44,6 +44,10 @@ Response Replay(const Operation& operation, RestCall& call, const metastore::Rec
 // Java's client takes a 503 to mean that nothing landed, so a receipt is looked for before this.
 Response Handle(const Operation& operation, RestCall& call) {
   if (call.catalog.stopping()) throw catalog::ShuttingDown();
+  // A drop takes its grants with it, so a repeat could not be authorised: the receipt comes first.
+  if (operation.shortcut == nullptr && !operation.rule.in_handler) {
+    call.Authorize(operation.rule.action, call.name);
+  }
   return operation.handle(call);
 }
 
@@ -51,7 +55,7 @@ Response Handle(const Operation& operation, RestCall& call) {
 
 Response HandleOnce(const Operation& operation, RestCall& call) {
   const std::string_view key = call.request.Header("Idempotency-Key");
-  if (key.empty() || !Writes(operation.action)) return Handle(operation, call);
+  if (key.empty() || !Writes(operation.rule.action)) return Handle(operation, call);
   if (!IsUuid(key)) throw Error(ErrorCode::kInvalidArgument, "Idempotency-Key must be a UUID");
 
   catalog::Ledger& ledger = call.catalog.ledger();
@@ -61,6 +65,7 @@ Response HandleOnce(const Operation& operation, RestCall& call) {
 
   Response response = Answering([&] { return Handle(operation, call); });
   if (!caller.receipt_kept && IsFinal(response.status)) {  // it changed nothing
+    caller.changes.clear();
     caller.receipt.status = response.status;
     caller.receipt.metadata_location.clear();
     caller.receipt.body = response.body ? *response.body : "";

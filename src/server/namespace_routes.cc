@@ -21,7 +21,14 @@ Response List(RestCall& call) {
   const catalog::NamespaceName parent{call.name.space.catalog,
                                       SplitLevels(call.request.Query("parent").value_or(""))};
   call.Authorize(catalog::Action::kBrowse, {.space = parent});
-  const std::vector<std::string> names = call.catalog.namespaces().List(parent, paging.Range());
+  const std::vector<std::string> names = ListVisible(
+      paging.Range(),
+      [&](const auto& range) { return call.catalog.namespaces().List(parent, range); },
+      [&](const std::string& name) {
+        catalog::NamespaceName child = parent;
+        child.levels.push_back(name);
+        return call.MaySee({.space = child});
+      });
   const Paging::Page page = paging.Take(names);
   JsonWriter out;
   out.BeginObject().Key("namespaces").BeginArray();
@@ -47,8 +54,8 @@ Response Create(RestCall& call) {
   const Json body = call.Body();
   const catalog::NamespaceName name{call.name.space.catalog, FindStrings(body, "namespace")};
   name.Check();
-  call.Authorize(catalog::Action::kCreate,
-                 {.space = {name.catalog, {name.levels.begin(), name.levels.end() - 1}}});
+  call.Authorize(catalog::Action::kCreateSchema,
+                 {.space = call.catalog.namespaces().HomeOfNew(name)});
   const StringMap properties = FindStringMap(body, "properties");
   call.caller.receipt.body = NamespaceJson(name, properties);
   call.catalog.namespaces().Create(call.caller, name, properties);
@@ -98,12 +105,12 @@ Response Drop(RestCall& call) {
 using enum catalog::Action;
 
 constexpr auto kOperations = std::to_array<Operation>({
-    {"listNamespaces", "GET", "/namespaces", kBrowse, List},
+    {"listNamespaces", "GET", "/namespaces", Rule::InHandler(kBrowse), List},
     {"loadNamespaceMetadata", "GET", "/namespaces/{namespace}", kBrowse, Load},
     {"namespaceExists", "HEAD", "/namespaces/{namespace}", kBrowse, Exists},
-    {"createNamespace", "POST", "/namespaces", kCreate, Create},
-    {"updateProperties", "POST", "/namespaces/{namespace}/properties", kModify, UpdateProperties},
-    {"dropNamespace", "DELETE", "/namespaces/{namespace}", kManage, Drop},
+    {"createNamespace", "POST", "/namespaces", Rule::InHandler(kCreateSchema), Create},
+    {"updateProperties", "POST", "/namespaces/{namespace}/properties", kAlter, UpdateProperties},
+    {"dropNamespace", "DELETE", "/namespaces/{namespace}", kAlter, Drop},
 });
 
 }  // namespace

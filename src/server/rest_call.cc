@@ -9,8 +9,12 @@
 
 namespace tarn::server {
 
-void RestCall::Authorize(catalog::Action action, const catalog::RelationName& object) const {
-  catalog::Authorize(catalog.settings(), caller.principal, action, object);
+void RestCall::Authorize(catalog::Action action, const catalog::RelationName& object) {
+  catalog.access().Authorize(caller, action, catalog::Securable::Of(object, kind));
+}
+
+bool RestCall::MaySee(const catalog::RelationName& object) const {
+  return catalog.access().Allows(caller, catalog::Action::kBrowse, catalog::Securable::Of(object));
 }
 
 Json RestCall::Body() const {
@@ -29,11 +33,10 @@ catalog::RelationName RestCall::NameIn(const Json& body) const {
   return {.space = name.space, .name = GetString(body, "name")};
 }
 
-catalog::RelationName RestCall::Identifier(catalog::Action action, const Json& identifier) const {
+catalog::RelationName RestCall::Identifier(const Json& identifier) const {
   catalog::RelationName named{.space = {name.space.catalog, FindStrings(identifier, "namespace")},
                               .name = GetString(identifier, "name")};
   named.Check();
-  Authorize(action, named);
   return named;
 }
 
@@ -57,6 +60,20 @@ std::vector<std::string> SplitLevels(std::string_view text) {
   return levels;
 }
 
+std::vector<std::string> ListVisible(
+    metastore::Range range,
+    const std::function<std::vector<std::string>(const metastore::Range&)>& list,
+    const std::function<bool(const std::string&)>& keep) {
+  const int64_t wanted = range.limit;
+  std::vector<std::string> visible;
+  while (true) {
+    const std::vector<std::string> names = list(range);
+    std::ranges::copy_if(names, std::back_inserter(visible), keep);
+    if (std::ssize(names) < range.limit || std::ssize(visible) >= wanted) return visible;
+    range = {.after_key = catalog::FoldName(names.back()), .limit = 2 * range.limit};
+  }
+}
+
 Response NoContent() { return {.status = 204}; }
 
 Response IdentifierList(const catalog::NamespaceName& space, const Paging::Page& page) {
@@ -70,14 +87,21 @@ Response IdentifierList(const catalog::NamespaceName& space, const Paging::Page&
 
 Response ListRelations(catalog::Kind kind, RestCall& call) {
   const Paging paging(call.request);
-  const auto names = call.catalog.relations().List(kind, call.name.space, paging.Range());
+  const auto names = ListVisible(
+      paging.Range(),
+      [&](const auto& range) {
+        return call.catalog.relations().List(kind, call.name.space, range);
+      },
+      [&](const std::string& name) { return call.MaySee({call.name.space, name}); });
   return IdentifierList(call.name.space, paging.Take(names));
 }
 
 Response RenameRelation(catalog::Kind kind, RestCall& call) {
   const Json body = call.Body();
-  const auto from = call.Identifier(catalog::Action::kManage, GetMember(body, "source"));
-  const auto to = call.Identifier(catalog::Action::kCreate, GetMember(body, "destination"));
+  const auto from = call.Identifier(GetMember(body, "source"));
+  const auto to = call.Identifier(GetMember(body, "destination"));
+  call.Authorize(catalog::Action::kAlter, from);
+  call.Authorize(catalog::Action::kCreateTable, {.space = to.space});
   call.catalog.relations().Rename(call.caller, kind, from, to);
   return NoContent();
 }

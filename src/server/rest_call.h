@@ -23,22 +23,42 @@ struct RestCall {
   catalog::RelationName name;
   Responder respond;
 
-  // What the path names has been authorised. Any name from elsewhere has to pass through here.
-  void Authorize(catalog::Action action, const catalog::RelationName& object) const;
+  catalog::Kind kind = catalog::Kind::kTable;  // what the operation is about
+
+  // Every name passes through here before it is acted on.
+  void Authorize(catalog::Action action, const catalog::RelationName& object);
+  // True if a list may show it.
+  bool MaySee(const catalog::RelationName& object) const;
 
   // Throws kInvalidArgument unless the body is a JSON object.
   nlohmann::json Body() const;
   // The relation that the body's "name" creates in the path's namespace.
   catalog::RelationName NameIn(const nlohmann::json& body) const;
-  // Reads a TableIdentifier, and authorises the action on it.
-  catalog::RelationName Identifier(catalog::Action action, const nlohmann::json& identifier) const;
+  // Reads a TableIdentifier.
+  catalog::RelationName Identifier(const nlohmann::json& identifier) const;
+};
+
+// What an operation's caller must be allowed to do to what its path names.
+struct Rule {
+  // NOLINTNEXTLINE(google-explicit-constructor): the tables of operations read better
+  constexpr Rule(catalog::Action wanted) : action(wanted) {}
+
+  // For an operation whose body or query names its objects, so that its handler authorises them.
+  static constexpr Rule InHandler(catalog::Action action) {
+    Rule rule(action);
+    rule.in_handler = true;
+    return rule;
+  }
+
+  catalog::Action action;
+  bool in_handler = false;
 };
 
 struct Operation {
   std::string_view name;  // its operationId
   std::string_view method;
   std::string_view path;  // after /v1/{prefix}
-  catalog::Action action;  // on what the path names
+  Rule rule;
   // Runs on a worker thread, so it may block.
   Response (*handle)(RestCall& call) = nullptr;
   // Runs first, on the network thread. Returns true if it has seen to the answer.
@@ -58,6 +78,12 @@ Response Answering(const std::function<Response()>& handle);
 
 // Splits a decoded namespace parameter into its levels.
 std::vector<std::string> SplitLevels(std::string_view text);
+
+// The first `range.limit` names that pass `keep`. `list` gives a range of all the names.
+std::vector<std::string> ListVisible(
+    metastore::Range range,
+    const std::function<std::vector<std::string>(const metastore::Range&)>& list,
+    const std::function<bool(const std::string&)>& keep);
 
 Response NoContent();
 Response IdentifierList(const catalog::NamespaceName& space, const Paging::Page& page);

@@ -46,10 +46,18 @@ std::string_view BearerToken(const Request& request) {
 LogLevel LevelOf(std::string_view method, int status, std::chrono::nanoseconds took) {
   if (status >= 500) return LogLevel::kError;
   const bool reads = method == "GET" || method == "HEAD";
-  return !reads || status >= 400 || took > std::chrono::seconds(1) ? LogLevel::kInfo : LogLevel::kDebug;
+  return !reads || status >= 400 || took > std::chrono::seconds(1) ? LogLevel::kInfo
+                                                                   : LogLevel::kDebug;
 }
 
 }  // namespace
+
+catalog::Caller Call::Caller(std::string endpoint) {
+  return {.principal = std::move(principal),
+          .origin = {.endpoint = std::move(endpoint),
+                     .peer = std::string(request.peer),
+                     .request_id = request.id}};
+}
 
 const std::string& Call::Parameter(std::string_view name) const {
   static const std::string kNone;
@@ -77,8 +85,8 @@ Router::Admission Router::Admit(const Request& request,
   });
   Admission admission{.entry = found == entries_.end() ? nullptr : &*found};
   if (admission.entry != nullptr && !admission.entry->route.needs_token) return admission;
-  if (const auto error = Attempt(
-          [&] { admission.principal = catalog_.Authenticate(BearerToken(request)).name; })) {
+  if (const auto error =
+          Attempt([&] { admission.principal = catalog_.Authenticate(BearerToken(request)); })) {
     admission.refusal = ErrorResponse(*error);
   } else if (admission.entry == nullptr) {
     admission.refusal = Unrouted(request, path);
@@ -94,8 +102,9 @@ Response Router::Unrouted(const Request& request, std::span<const std::string_vi
   const std::string message = fmt::format("No route for {} {}", request.method, request.path);
   if (allowed.empty()) {
     const bool lost = request.path.find("/unity-catalog/iceberg") == std::string_view::npos;
-    return ErrorResponse(404, "NotFoundException",
-                         lost ? fmt::format("{} (Iceberg REST is at {})", message, kIcebergRestPath) : message);
+    return ErrorResponse(
+        404, "NotFoundException",
+        lost ? fmt::format("{} (Iceberg REST is at {})", message, kIcebergRestPath) : message);
   }
   Response response = ErrorResponse(405, "UnsupportedOperationException", message);
   response.headers.emplace_back("Allow", std::move(allowed));
@@ -104,10 +113,11 @@ Response Router::Unrouted(const Request& request, std::span<const std::string_vi
 
 std::optional<Response> Router::Screen(const Request& head) {
   Admission admission = Admit(head, Segments(head.path));
-  if (!admission.refusal && head.method != "POST" && admission.principal.empty()) {
+  if (!admission.refusal && head.method != "POST" && admission.principal.name.empty()) {
     admission.refusal = ErrorResponse(400, "BadRequestException", "this request takes no body");
   }
-  if (admission.refusal) Record(head, admission.entry, admission.principal, *admission.refusal, {});
+  if (admission.refusal)
+    Record(head, admission.entry, admission.principal.name, *admission.refusal, {});
   return std::move(admission.refusal);
 }
 
@@ -116,8 +126,8 @@ void Router::Serve(const Request& request, Responder respond) {
   const std::vector<std::string_view> path = Segments(request.path);
   Admission admission = Admit(request, path);
   const Entry* entry = admission.entry;
-  Call call{.request = request, .principal = {admission.principal}};
-  call.respond = [this, &request, entry, start, principal = std::move(admission.principal),
+  Call call{.request = request, .principal = std::move(admission.principal)};
+  call.respond = [this, &request, entry, start, principal = call.principal.name,
                   respond = std::move(respond)](Response response) {
     Record(request, entry, principal, response, steady_clock::now() - start);
     respond(std::move(response));
@@ -129,9 +139,14 @@ void Router::Serve(const Request& request, Responder respond) {
     if (!IsParameter(segment)) continue;
     call.parameters.emplace_back(segment.substr(1, segment.size() - 2), DecodeComponent(path[i]));
   }
-  if (const auto error = Attempt([&] { entry->route.handle(call); })) {
-    call.respond(ErrorResponse(*error));
-  }
+  const auto error = Attempt([&] {
+    try {
+      entry->route.handle(call);
+    } catch (const catalog::NameError& name_error) {
+      call.respond(ErrorResponse(name_error));
+    }
+  });
+  if (error) call.respond(ErrorResponse(*error));
 }
 
 Response Router::Reject(const Request& partial, int status, std::string_view reason) {

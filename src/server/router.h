@@ -22,6 +22,8 @@ struct Call {
   std::vector<std::pair<std::string_view, std::string>> parameters;
   Responder respond;
 
+  // Takes the principal with it. `endpoint` names the door in the audit.
+  catalog::Caller Caller(std::string endpoint);
   // Returns "" if the pattern has no such name.
   const std::string& Parameter(std::string_view name) const;
 };
@@ -52,7 +54,7 @@ class Router final : public Service {
   // A route and who may use it, or else the refusal.
   struct Admission {
     const Entry* entry = nullptr;
-    std::string principal;
+    catalog::Principal principal;
     std::optional<Response> refusal;
   };
 

@@ -28,6 +28,7 @@ struct Workers {
 void AddIcebergRoutes(catalog::Catalog& catalog, Workers& workers, std::vector<Route>& routes);
 
 // The probes and /metrics, whose text is made on `workers`.
-void AddMonitoringRoutes(const Metrics& metrics, WorkerPool& workers, std::vector<Route>& routes);
+void AddMonitoringRoutes(const catalog::Access& access, const Metrics& metrics, WorkerPool& workers,
+                         std::vector<Route>& routes);
 
 }  // namespace tarn::server

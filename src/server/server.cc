@@ -32,7 +32,7 @@ Server::~Server() {
 std::vector<Route> Server::Routes() {
   std::vector<Route> routes;
   AddIcebergRoutes(catalog_, workers_, routes);
-  AddMonitoringRoutes(metrics_, scrapes_, routes);
+  AddMonitoringRoutes(catalog_.access(), metrics_, scrapes_, routes);
   return routes;
 }
 

@@ -81,8 +81,10 @@ bool ListMount(RestCall& call) {
   if (mount == nullptr) return false;
   const Paging paging(call.request);
   const auto done = [call, paging](const catalog::Outcome<std::vector<std::string>>& names) {
-    call.respond(names.error ? ErrorResponse(*names.error)
-                             : IdentifierList(call.name.space, paging.Cut(names.value)));
+    if (names.error) return call.respond(ErrorResponse(*names.error));
+    std::vector<std::string> visible = names.value;
+    std::erase_if(visible, [&](const auto& name) { return !call.MaySee({call.name.space, name}); });
+    call.respond(IdentifierList(call.name.space, paging.Cut(visible)));
   };
   // The first page has just looked at storage on behalf of the rest.
   mount->ListTables(/*look_again=*/paging.IsFirstPage(), done);
@@ -109,17 +111,33 @@ Response Create(RestCall& call) {
 
 Response Register(RestCall& call) {
   const Json body = call.Body();
-  return TableResponse(call.catalog.tables().Register(call.caller, call.NameIn(body),
-                                                      GetString(body, "metadata-location"),
-                                                      FindBool(body, "overwrite").value_or(false)));
+  const catalog::RelationName name = call.NameIn(body);
+  // Only what was authorised may be replaced, and not a table that appears meanwhile.
+  const bool replaces =
+      FindBool(body, "overwrite").value_or(false) && call.catalog.relations().Find(name);
+  if (replaces) call.Authorize(catalog::Action::kAlter, name);
+  return TableResponse(call.catalog.tables().Register(
+      call.caller, name, GetString(body, "metadata-location"), replaces));
 }
 
 Response Unregister(RestCall& call) {
   return TableResponse(call.catalog.tables().Unregister(call.caller, call.name));
 }
 
+// The commit that ends a staged creation makes the table, so it takes what creating takes.
+catalog::TableChange AuthorizedChange(RestCall& call, const catalog::RelationName& name,
+                                      const Json& body) {
+  catalog::TableChange change{name, iceberg::ParseTableCommit(body)};
+  if (change.commit.Creates()) {
+    call.Authorize(catalog::Action::kCreateTable, {.space = name.space});
+  } else {
+    call.Authorize(catalog::Action::kModify, name);
+  }
+  return change;
+}
+
 Response Update(RestCall& call) {
-  const catalog::TableChange change{call.name, iceberg::ParseTableCommit(call.Body())};
+  const catalog::TableChange change = AuthorizedChange(call, call.name, call.Body());
   return TableResponse(call.catalog.tables().Commit(call.caller, {&change, 1}).front());
 }
 
@@ -127,8 +145,8 @@ Response CommitTransaction(RestCall& call) {
   const Json body = call.Body();
   std::vector<catalog::TableChange> changes;
   for (const Json& change : GetArray(body, "table-changes")) {
-    changes.push_back({call.Identifier(catalog::Action::kModify, GetMember(change, "identifier")),
- iceberg::ParseTableCommit(change)});
+    changes.push_back(
+        AuthorizedChange(call, call.Identifier(GetMember(change, "identifier")), change));
   }
   call.catalog.tables().Commit(call.caller, changes);
   return NoContent();
@@ -154,8 +172,10 @@ Response Replay(RestCall& call, const std::string& metadata_location) {
     return TableResponse(call.catalog.tables().LoadVersion(metadata_location));
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kNotFound) throw;
-    return TableResponse(
-        call.catalog.tables().Load(call.name.name.empty() ? call.NameIn(call.Body()) : call.name));
+    const catalog::RelationName name =
+        call.name.name.empty() ? call.NameIn(call.Body()) : call.name;
+    call.Authorize(catalog::Action::kRead, name);
+    return TableResponse(call.catalog.tables().Load(name));
   }
 }
 
@@ -166,19 +186,20 @@ constexpr std::string_view kTable = "/namespaces/{namespace}/tables/{table}";
 
 constexpr auto kOperations = std::to_array<Operation>({
     {"loadTable", "GET", kTable, kRead, Load, LoadWithoutWorker},
-    {"updateTable", "POST", kTable, kModify, Update, nullptr, Replay},
+    {"updateTable", "POST", kTable, Rule::InHandler(kModify), Update, nullptr, Replay},
     {"tableExists", "HEAD", kTable, kBrowse, Exists, ExistsInMount},
-    {"dropTable", "DELETE", kTable, kManage, Drop},
+    {"dropTable", "DELETE", kTable, kAlter, Drop},
     {"listTables", "GET", kTables, kBrowse, List, ListMount},
-    {"createTable", "POST", kTables, kCreate, Create, nullptr, Replay},
+    {"createTable", "POST", kTables, kCreateTable, Create, nullptr, Replay},
     {"reportMetrics", "POST", "/namespaces/{namespace}/tables/{table}/metrics", kRead,
      ReportMetrics},
-    {"registerTable", "POST", "/namespaces/{namespace}/register", kCreate, Register, nullptr,
+    {"registerTable", "POST", "/namespaces/{namespace}/register", kCreateTable, Register, nullptr,
      Replay},
-    {"unregisterTable", "POST", "/namespaces/{namespace}/tables/{table}/unregister", kManage,
+    {"unregisterTable", "POST", "/namespaces/{namespace}/tables/{table}/unregister", kAlter,
      Unregister, nullptr, Replay},
-    {"renameTable", "POST", "/tables/rename", kManage, Rename},
-    {"commitTransaction", "POST", "/transactions/commit", kModify, CommitTransaction},
+    {"renameTable", "POST", "/tables/rename", Rule::InHandler(kAlter), Rename},
+    {"commitTransaction", "POST", "/transactions/commit", Rule::InHandler(kModify),
+     CommitTransaction},
 });
 
 }  // namespace

@@ -70,12 +70,12 @@ constexpr auto kOperations = std::to_array<Operation>({
     {"loadView", "GET", kView, kRead, Load},
     {"viewExists", "HEAD", kView, kBrowse, Exists},
     {"replaceView", "POST", kView, kModify, Replace, nullptr, Replay},
-    {"dropView", "DELETE", kView, kManage, Drop},
+    {"dropView", "DELETE", kView, kAlter, Drop},
     {"listViews", "GET", kViews, kBrowse, List},
-    {"createView", "POST", kViews, kCreate, Create, nullptr, Replay},
-    {"registerView", "POST", "/namespaces/{namespace}/register-view", kCreate, Register, nullptr,
-     Replay},
-    {"renameView", "POST", "/views/rename", kManage, Rename},
+    {"createView", "POST", kViews, kCreateTable, Create, nullptr, Replay},
+    {"registerView", "POST", "/namespaces/{namespace}/register-view", kCreateTable, Register,
+     nullptr, Replay},
+    {"renameView", "POST", "/views/rename", Rule::InHandler(kAlter), Rename},
 });
 
 }  // namespace

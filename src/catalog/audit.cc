@@ -1,0 +1,97 @@
+#include "catalog/audit.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <utility>
+
+#include "avro/compression.h"
+#include "base/error.h"
+#include "base/json_writer.h"
+#include "metastore/access_queries.h"
+
+namespace tarn::catalog {
+namespace {
+
+constexpr size_t kMostWaitingBytes = size_t{64} << 20;
+constexpr size_t kLongestText = 4096;
+
+constexpr auto kOutcomes = std::to_array<std::string_view>({"allowed", "denied", "applied"});
+
+}  // namespace
+
+std::string Audit::Line(const Caller& caller, std::string_view action, std::string_view object,
+                        Outcome outcome, std::string_view detail) const {
+  JsonWriter out;
+  out.Reserve(320);
+  out.BeginObject().Member("time_ms", clock_.NowMs());
+  out.Member("principal", caller.principal.name).Member("action", action);
+  out.Member("object", object.substr(0, kLongestText));
+  out.Member("outcome", kOutcomes.at(static_cast<size_t>(outcome)));
+  if (!detail.empty()) out.Member("detail", detail.substr(0, kLongestText));
+  const Origin& origin = caller.origin;
+  out.Member("endpoint", origin.endpoint).Member("peer", origin.peer);
+  return out.Member("request_id", origin.request_id).EndObject().Take() + '\n';
+}
+
+void Audit::Record(const Caller& caller, std::string_view action, std::string_view object,
+                   Outcome outcome, std::string_view detail) {
+  const std::string line = Line(caller, action, object, outcome, detail);
+  const std::scoped_lock lock(mutex_);
+  if (waiting_.size() > kMostWaitingBytes) {
+    throw Error(ErrorCode::kUnavailable, "the audit cannot be written, so nothing is allowed")
+        .WithHint("see the server's log for why its metastore is failing");
+  }
+  waiting_ += line;
+}
+
+void Audit::Insert(metastore::Connection& db, std::string_view lines) const {
+  std::string scratch;
+  InsertAuditBatch(db, clock_.NowMs(), avro::Deflate(lines, scratch));
+}
+
+void Audit::RecordChanges(metastore::Connection& db, const Caller& caller) const {
+  std::string lines;
+  for (const auto& [action, object, detail] : caller.changes) {
+    lines += Line(caller, action, object, Outcome::kApplied, detail);
+  }
+  if (!lines.empty()) Insert(db, lines);
+}
+
+void Audit::Flush() {
+  const std::scoped_lock flushing(flush_mutex_);
+  std::unique_lock lock(mutex_);
+  std::string lines = std::exchange(waiting_, {});
+  lock.unlock();
+  if (lines.empty()) return;
+  try {
+    std::string scratch;
+    const std::string_view batch = avro::Deflate(lines, scratch);  // before it holds commits up
+    metastore_.Write([&](auto& db) { InsertAuditBatch(db, clock_.NowMs(), batch); });
+  } catch (const Error&) {
+    lock.lock();
+    waiting_ = std::move(lines) + waiting_;
+    throw;
+  }
+}
+
+std::vector<std::string> Audit::Latest(int64_t count) {
+  Flush();
+  std::vector<std::string> events;
+  std::string scratch;
+  metastore_.Read([&](metastore::Connection& db) {
+    VisitAuditBatches(db, [&](std::string_view batch) {
+      const std::string_view lines =
+          avro::Decompress(avro::Codec::kDeflate, batch, 4 * kMostWaitingBytes, scratch);
+      for (size_t end = lines.size() - 1; std::ssize(events) < count && end != lines.npos;) {
+        const size_t before = lines.rfind('\n', end - 1);
+        events.emplace_back(lines.substr(before + 1, end - before - 1));
+        end = before;
+      }
+      return std::ssize(events) < count;
+    });
+  });
+  return events;
+}
+
+}  // namespace tarn::catalog

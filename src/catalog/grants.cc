@@ -1,0 +1,184 @@
+#include "catalog/grants.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/worker_pool.h"
+#include "metastore/access_queries.h"
+
+namespace tarn::catalog {
+namespace {
+
+using metastore::Connection;
+using metastore::DroppedKey;
+
+constexpr std::string_view kExternalAccess = "external_access";
+
+metastore::SecurableRow RowOf(Connection& db, const std::string& key) {
+  const auto rows = LoadSecurables(db, key);
+  return rows.empty() ? metastore::SecurableRow{key, std::string(kAdminId), ""} : rows.front();
+}
+
+void CheckComment(std::string_view comment) {
+  if (comment.size() <= kMaxCommentBytes) return;
+  throw Error(ErrorCode::kLimitExceeded, "a comment may take {} at most",
+              FormatByteSize(kMaxCommentBytes));
+}
+
+}  // namespace
+
+const Grants::Entry* Grants::Reading::Find(const std::string& key) const {
+  const auto found = grants_.entries_.find(key);
+  return found == grants_.entries_.end() ? nullptr : &found->second;
+}
+
+bool Grants::Reading::HoldsAnyBeneath(const std::string& key,
+                                      const std::string& principal_id) const {
+  const auto keys = grants_.keys_by_principal_.find(principal_id);
+  if (keys == grants_.keys_by_principal_.end()) return false;
+  return std::ranges::any_of(std::string_view("/:"), [&](char mark) {
+    const auto next = keys->second.lower_bound(key + mark);
+    return next != keys->second.end() && next->starts_with(key + mark);
+  });
+}
+
+Grants::Grants(Ledger& ledger) : ledger_(ledger) { Reload(std::nullopt); }
+
+Grants::Entry Grants::Get(const Securable& object) const {
+  const Reading reading(*this);
+  const Entry* entry = reading.Find(object.Key());
+  return entry != nullptr ? *entry : Entry();
+}
+
+void Grants::Erase(const std::string& key) {
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) return;
+  keys_by_principal_[found->second.owner_id].erase(key);
+  for (const auto& [id, privileges] : found->second.granted) keys_by_principal_[id].erase(key);
+  entries_.erase(found);
+}
+
+// Reading back, rather than repeating the change, keeps memory right in whatever order racing
+// writers get here, and when a write's outcome is unknown.
+void Grants::Reload(std::optional<std::string_view> key) {
+  const std::scoped_lock reloading(reload_mutex_);
+  std::vector<metastore::SecurableRow> securables;
+  std::vector<metastore::GrantRow> grants;
+  bool external_access = false;
+  const auto failure = Attempt([&] {
+    ledger_.Read([&](Connection& db) {
+      securables = LoadSecurables(db, key);
+      grants = LoadGrants(db, key);
+      external_access = FindSetting(db, kExternalAccess) != "off";
+    });
+  });
+  const std::scoped_lock lock(mutex_);
+  if (key) Erase(std::string(*key));  // after a failure too: what may be revoked must not stand
+  if (failure) throw Error(ErrorCode::kOutcomeUnknown, "cannot read grants: {}", failure->what());
+  external_access_ = external_access;
+  for (metastore::SecurableRow& row : securables) {
+    if (row.key.starts_with(DroppedKey(""))) continue;
+    keys_by_principal_[row.owner_id].insert(row.key);
+    entries_[row.key] = {.owner_id = std::move(row.owner_id), .comment = std::move(row.comment)};
+  }
+  for (const metastore::GrantRow& row : grants) {
+    if (row.key.starts_with(DroppedKey(""))) continue;
+    keys_by_principal_[row.principal_id].insert(row.key);
+    Privileges& granted = entries_[row.key].granted[row.principal_id];
+    granted = granted | Privileges{FindPrivilege(row.privilege).value()};
+  }
+}
+
+void Grants::ReloadLater(Caller& caller, std::string key) {
+  caller.after_write.emplace_back([this, key = std::move(key)] { Reload(key); });
+}
+
+void Grants::Grant(Caller& caller, const Securable& object, Privileges privileges,
+                   std::string_view principal_id) {
+  ReloadLater(caller, object.Key());
+  ledger_.Write(caller, [&](Connection& db) {
+    for (const Privilege privilege : privileges.Members()) {
+      PutGrant(db, {object.Key(), std::string(principal_id), std::string(NameOf(privilege))});
+    }
+  });
+}
+
+void Grants::Revoke(Caller& caller, const Securable& object, Privileges privileges,
+                    std::string_view principal_id) {
+  if (privileges.Has(Privilege::kAll)) privileges = privileges | AllOn(object.type);
+  ReloadLater(caller, object.Key());
+  ledger_.Write(caller, [&](Connection& db) {
+    for (const Privilege privilege : privileges.Members()) {
+      DeleteGrant(db, {object.Key(), std::string(principal_id), std::string(NameOf(privilege))});
+    }
+  });
+}
+
+void Grants::SetOwner(Caller& caller, const Securable& object, std::string_view principal_id) {
+  ReloadLater(caller, object.Key());
+  ledger_.Write(caller, [&](Connection& db) {
+    metastore::SecurableRow row = RowOf(db, object.Key());
+    row.owner_id = principal_id;
+    PutSecurable(db, row);
+  });
+}
+
+void Grants::SetComment(Caller& caller, const Securable& object, std::string_view comment) {
+  CheckComment(comment);
+  ReloadLater(caller, object.Key());
+  ledger_.Write(caller, [&](Connection& db) {
+    metastore::SecurableRow row = RowOf(db, object.Key());
+    row.comment = comment;
+    PutSecurable(db, row);
+  });
+}
+
+void Grants::SetExternalAccess(Caller& caller, bool on) {
+  ReloadLater(caller, Securable::Metastore().Key());
+  ledger_.Write(caller,
+                [&](Connection& db) { PutSetting(db, kExternalAccess, on ? "on" : "off"); });
+}
+
+void Grants::Created(Connection& db, Caller& caller, const Securable& object,
+                     std::string_view comment) {
+  CheckComment(comment);
+  Forgotten(db, caller, object);
+  PutSecurable(db, {object.Key(), caller.principal.id, std::string(comment)});
+  caller.Note("create", object.Text());
+}
+
+void Grants::Renamed(Connection& db, Caller& caller, const Securable& from, const Securable& to) {
+  MoveSecurable(db, from.Key(), to.Key());
+  ReloadLater(caller, from.Key());
+  ReloadLater(caller, to.Key());
+  caller.Note("rename", from.Text(), "to " + to.FullName());
+}
+
+void Grants::Forgotten(Connection& db, Caller& caller, const Securable& object) {
+  DeleteSecurable(db, object.Key());
+  ReloadLater(caller, object.Key());
+}
+
+void Grants::Dropped(Connection& db, Caller& caller, const Securable& table, std::string_view id) {
+  MoveSecurable(db, table.Key(), DroppedKey(id));
+  ReloadLater(caller, table.Key());
+}
+
+void Grants::Undropped(Connection& db, Caller& caller, std::string_view id,
+                       const Securable& table) {
+  MoveSecurable(db, DroppedKey(id), table.Key());
+  ReloadLater(caller, table.Key());
+  caller.Note("undrop", table.Text());
+}
+
+std::string Grants::OwnerOfDropped(Connection& db, std::string_view id) {
+  return RowOf(db, DroppedKey(id)).owner_id;
+}
+
+void Grants::ForgetPrincipal(Connection& db, Caller& caller, std::string_view principal_id) {
+  for (std::string& key : Disinherit(db, principal_id, kAdminId)) {
+    ReloadLater(caller, std::move(key));
+  }
+}
+
+}  // namespace tarn::catalog

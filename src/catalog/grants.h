@@ -1,0 +1,85 @@
+// Who owns each securable and what is granted on it: in the metastore, and whole in memory.
+#pragma once
+#include <map>
+#include <mutex>
+#include <set>
+#include <shared_mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "catalog/ledger.h"
+#include "catalog/privileges.h"
+
+namespace tarn::catalog {
+
+inline constexpr size_t kMaxCommentBytes = 64 << 10;
+
+// It decides nothing: its callers have asked Access. Safe to share between threads.
+class Grants {
+ public:
+  struct Entry {
+    std::string owner_id = std::string(kAdminId);
+    std::string comment;
+    std::map<std::string, Privileges, std::less<>> granted;  // by principal id
+  };
+
+  // One state of all entries, which holds changes up for as long as it lives.
+  class Reading {
+   public:
+    explicit Reading(const Grants& grants) : grants_(grants), lock_(grants.mutex_) {}
+
+    // Null for what does not exist, and for what was never created by a caller, such as a mounted
+    // table, until something is granted on it.
+    const Entry* Find(const std::string& key) const;
+    // True if the principal owns, or has a grant on, something beneath the securable of this key.
+    bool HoldsAnyBeneath(const std::string& key, const std::string& principal_id) const;
+    bool external_access() const { return grants_.external_access_; }
+
+   private:
+    const Grants& grants_;
+    std::shared_lock<std::shared_mutex> lock_;
+  };
+
+  explicit Grants(Ledger& ledger);
+
+  Entry Get(const Securable& object) const;
+
+  // Each of these is one Ledger::Write.
+  void Grant(Caller& caller, const Securable& object, Privileges privileges,
+             std::string_view principal_id);
+  void Revoke(Caller& caller, const Securable& object, Privileges privileges,
+              std::string_view principal_id);
+  void SetOwner(Caller& caller, const Securable& object, std::string_view principal_id);
+  void SetComment(Caller& caller, const Securable& object, std::string_view comment);
+  void SetExternalAccess(Caller& caller, bool on);
+
+  // These are for the work of a Ledger::Write, and show in memory before it returns.
+  using Connection = metastore::Connection;
+  // The caller owns it, and it has no grants.
+  void Created(Connection& db, Caller& caller, const Securable& object,
+               std::string_view comment = "");
+  // Only for what holds no other securable.
+  void Renamed(Connection& db, Caller& caller, const Securable& from, const Securable& to);
+  void Forgotten(Connection& db, Caller& caller, const Securable& object);
+  // A dropped table's owner and grants wait under its id, and are deleted with its row.
+  void Dropped(Connection& db, Caller& caller, const Securable& table, std::string_view id);
+  void Undropped(Connection& db, Caller& caller, std::string_view id, const Securable& table);
+  static std::string OwnerOfDropped(Connection& db, std::string_view id);
+  // What it owned goes to admin.
+  void ForgetPrincipal(Connection& db, Caller& caller, std::string_view principal_id);
+
+ private:
+  void ReloadLater(Caller& caller, std::string key);
+  void Reload(std::optional<std::string_view> key);
+  void Erase(const std::string& key);
+
+  Ledger& ledger_;
+  std::mutex reload_mutex_;
+  mutable std::shared_mutex mutex_;
+  std::unordered_map<std::string, Entry> entries_;
+  std::unordered_map<std::string, std::set<std::string>> keys_by_principal_;
+  bool external_access_ = true;
+};
+
+}  // namespace tarn::catalog

@@ -1,0 +1,92 @@
+#include "catalog/securable.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "base/text.h"
+
+namespace tarn::catalog {
+
+std::string_view KeywordOf(SecurableType type) {
+  constexpr auto kKeywords = std::to_array<std::string_view>(
+      {"METASTORE", "CATALOG", "SCHEMA", "TABLE", "STORAGE CREDENTIAL", "EXTERNAL LOCATION"});
+  return kKeywords.at(static_cast<size_t>(type));
+}
+
+std::string QuoteName(std::string_view name) {
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (!name.empty() && std::isdigit(static_cast<unsigned char>(name.front())) == 0 &&
+      std::ranges::all_of(name, is_plain)) {
+    return std::string(name);
+  }
+  std::string quoted = "`";
+  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
+  return quoted + '`';
+}
+
+Securable Securable::Of(const NamespaceName& name) {
+  Securable object{.type = name.levels.empty() ? SecurableType::kCatalog : SecurableType::kSchema};
+  object.path.reserve(name.levels.size() + 2);
+  object.path.push_back(name.catalog);
+  object.path.insert(object.path.end(), name.levels.begin(), name.levels.end());
+  return object;
+}
+
+Securable Securable::Of(const RelationName& name, Kind kind) {
+  Securable object = Of(name.space);
+  if (name.name.empty()) return object;
+  object.type = SecurableType::kTable;
+  object.path.push_back(name.name);
+  object.is_view = kind == Kind::kView;
+  return object;
+}
+
+Securable Securable::StorageCredential(std::string name) {
+  return {.type = SecurableType::kStorageCredential, .path = {std::move(name)}};
+}
+
+Securable Securable::ExternalLocation(std::string name) {
+  return {.type = SecurableType::kExternalLocation, .path = {std::move(name)}};
+}
+
+RelationName Securable::Name() const {
+  const bool is_table = type == SecurableType::kTable;
+  return {.space = {.catalog = FoldName(path.front()),
+                    .levels = {path.begin() + 1, path.end() - (is_table ? 1 : 0)}},
+          .name = is_table ? path.back() : ""};
+}
+
+Securable Securable::Parent() const {
+  return {.type = path.size() > 2 ? SecurableType::kSchema : SecurableType::kCatalog,
+          .path = {path.begin(), path.end() - 1}};
+}
+
+// A mount's folder may have any character in its name, so those that part a key are escaped.
+std::string Securable::Key() const {
+  std::string key = IsInCatalog() ? "" : AsciiLower(KeywordOf(type));
+  for (size_t i = 0; i < path.size(); ++i) {
+    key += type == SecurableType::kTable && i + 1 == path.size() ? ':' : '/';
+    for (const char c : FoldName(path[i])) {
+      if (c == '/' || c == ':' || c == '%' || c == '\0') {
+        key += fmt::format("%{:02x}", c);
+      } else {
+        key += c;
+      }
+    }
+  }
+  return key;
+}
+
+std::string Securable::FullName() const {
+  std::string name;
+  for (const std::string& part : path) (name += name.empty() ? "" : ".") += QuoteName(part);
+  return name;
+}
+
+std::string Securable::Text() const {
+  if (path.empty()) return std::string(KeywordOf(type));
+  return fmt::format("{} {}", is_view ? "VIEW" : KeywordOf(type), FullName());
+}
+
+}  // namespace tarn::catalog

@@ -1,0 +1,97 @@
+#include "metastore/access_queries.h"
+
+#include <limits>
+
+namespace tarn::metastore {
+namespace {
+
+template <typename T>
+std::vector<T> AsTriples(const std::vector<Row>& rows) {
+  std::vector<T> triples;
+  triples.reserve(rows.size());
+  for (const Row& row : rows) triples.push_back({row.Text(0), row.Text(1), row.Text(2)});
+  return triples;
+}
+
+}  // namespace
+
+std::vector<SecurableRow> LoadSecurables(Connection& db, std::optional<std::string_view> key) {
+  return AsTriples<SecurableRow>(
+      key ? db.Query("SELECT key, owner_id, comment FROM securables WHERE key = $1", {*key})
+          : db.Query("SELECT key, owner_id, comment FROM securables"));
+}
+
+std::vector<GrantRow> LoadGrants(Connection& db, std::optional<std::string_view> key) {
+  return AsTriples<GrantRow>(
+      key ? db.Query("SELECT key, principal_id, privilege FROM grants WHERE key = $1", {*key})
+          : db.Query("SELECT key, principal_id, privilege FROM grants"));
+}
+
+void PutSecurable(Connection& db, const SecurableRow& row) {
+  db.Execute(
+      "INSERT INTO securables VALUES ($1, $2, $3) "
+      "ON CONFLICT (key) DO UPDATE SET owner_id = $2, comment = $3",
+      {row.key, row.owner_id, row.comment});
+}
+
+void DeleteSecurable(Connection& db, std::string_view key) {
+  db.Execute("DELETE FROM securables WHERE key = $1", {key});
+  db.Execute("DELETE FROM grants WHERE key = $1", {key});
+}
+
+void MoveSecurable(Connection& db, std::string_view from, std::string_view to) {
+  if (from == to) return;
+  DeleteSecurable(db, to);
+  db.Execute("UPDATE securables SET key = $1 WHERE key = $2", {to, from});
+  db.Execute("UPDATE grants SET key = $1 WHERE key = $2", {to, from});
+}
+
+void PutGrant(Connection& db, const GrantRow& row) {
+  db.Execute("INSERT INTO grants VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+             {row.key, row.principal_id, row.privilege});
+}
+
+void DeleteGrant(Connection& db, const GrantRow& row) {
+  db.Execute("DELETE FROM grants WHERE key = $1 AND principal_id = $2 AND privilege = $3",
+             {row.key, row.principal_id, row.privilege});
+}
+
+std::vector<std::string> Disinherit(Connection& db, std::string_view principal_id,
+                                    std::string_view heir_id) {
+  std::vector<std::string> keys;
+  for (const Row& row : db.Query("SELECT key FROM grants WHERE principal_id = $1 "
+                                 "UNION SELECT key FROM securables WHERE owner_id = $1",
+                                 {principal_id})) {
+    keys.push_back(row.Text(0));
+  }
+  db.Execute("DELETE FROM grants WHERE principal_id = $1", {principal_id});
+  db.Execute("UPDATE securables SET owner_id = $1 WHERE owner_id = $2", {heir_id, principal_id});
+  return keys;
+}
+
+std::optional<std::string> FindSetting(Connection& db, std::string_view name) {
+  const std::vector<Row> rows = db.Query("SELECT value FROM settings WHERE name = $1", {name});
+  return rows.empty() ? std::nullopt : std::optional(rows.front().Text(0));
+}
+
+void PutSetting(Connection& db, std::string_view name, std::string_view value) {
+  db.Execute("INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2",
+             {name, value});
+}
+
+void InsertAuditBatch(Connection& db, int64_t written_ms, std::string_view batch) {
+  db.Execute("INSERT INTO audit VALUES ((SELECT coalesce(max(number), 0) + 1 FROM audit), $1, $2)",
+             {written_ms, Bytes{batch}});
+}
+
+void VisitAuditBatches(Connection& db, const std::function<bool(std::string_view)>& visit) {
+  for (int64_t before = std::numeric_limits<int64_t>::max();;) {
+    const std::vector<Row> rows =
+        db.Query("SELECT number, events FROM audit WHERE number < $1 ORDER BY number DESC LIMIT 1",
+                 {before});
+    if (rows.empty() || !visit(rows.front().Text(1))) return;
+    before = rows.front().Number(0);
+  }
+}
+
+}  // namespace tarn::metastore
