@@ -90,4 +90,5 @@ def ask(
         reader.open(metadata, snapshot_id)
         return next((f"WRONG: {answer}" for answer in wrong_answers(reader, expected, probe)), None)
     except Exception as error:
-        return f"error: {type(error).__name__}: {error}"
+        root_cause = str(error).rpartition("Caused by: ")[2]  # in a trace from Java
+        return f"error: {type(error).__name__}: {root_cause}"

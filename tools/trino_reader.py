@@ -32,7 +32,7 @@ class OneTableCatalog(ThreadingHTTPServer):
 
         class Request(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
-                config = {"defaults": {}, "overrides": {}}
+                config: Any = {"defaults": {}, "overrides": {}}
                 body = json.dumps(catalog.table if "/tables/" in self.path else config).encode()
                 self.send_response_only(200)
                 self.end_headers()

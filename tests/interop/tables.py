@@ -226,6 +226,18 @@ class SparkTable(Table):
         for statement in statements:
             self.spark.sql(statement.replace("$t", self.name)).collect()
 
+    def publish_each(self, *statements, **checks):
+        """Publishes after each statement, then travels to every version. Returns the last view."""
+        rows = {self.version: self.rows()}
+        self.sync()
+        for statement in statements:
+            self.sql(statement)
+            rows[self.version] = self.rows()
+            view = self.publish(expected=rows[self.version], **checks)
+        for version in view.snapshots:
+            view.assert_reads(rows[version] if version in rows else self.rows(version), version)
+        return view
+
     def vacuum(self):
         self.sql("VACUUM $t RETAIN 0 HOURS")
 
