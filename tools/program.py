@@ -16,6 +16,7 @@ from tools.processes import Background
 
 PROGRAM = Path(os.environ.get("TARN_PROGRAM", ROOT / "build/release/tarn")).resolve()
 REST_PATH = "/api/2.1/unity-catalog/iceberg-rest"
+SQL_PATH = "/api/2.0/sql/statements"
 
 
 class Tarn:
@@ -68,6 +69,18 @@ class Reply:
         return json.loads(self.body)
 
 
+class SqlError(Exception):
+    pass
+
+
+def table_of(answer: Any) -> list[list[Any]]:
+    """The names of a statement's columns, then its rows."""
+    if answer["status"]["state"] != "SUCCEEDED":
+        raise SqlError(answer["status"].get("error", {}).get("message", answer["status"]))
+    names = [column["name"] for column in answer["manifest"]["schema"]["columns"]]
+    return [names, *answer["result"]["data_array"]]
+
+
 class Server(Background):
     """`tarn serve` or `tarn demo` on a free port, with its home in `folder`."""
 
@@ -107,6 +120,20 @@ class Server(Background):
         prefix = self.request(f"{REST_PATH}/v1/config").json()["overrides"].get("prefix")
         parts = (REST_PATH, "v1", prefix, "namespaces", schema, "tables", table)
         return "/".join(filter(None, parts))
+
+    def submit(self, statement: str, token: str | None = None, **fields: object) -> Any:
+        """The Statement Execution API's answer to one statement, by default as the admin."""
+        headers = {"Authorization": f"Bearer {token or self.token}"}
+        body = json.dumps({"statement": statement, "wait_timeout": "50s", **fields}).encode()
+        reply = self.request(SQL_PATH, "POST", headers, body)
+        if reply.status != 200:
+            raise SqlError(f"HTTP {reply.status}: {reply.body.decode()}")
+        return reply.json()
+
+    def sql(self, statement: str, token: str | None = None) -> list[dict[str, str | None]]:
+        """The rows of one statement. Raises SqlError if it fails."""
+        names, *rows = table_of(self.submit(statement, token))
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def catalog(self, **properties: str) -> Any:
         """A PyIceberg client."""

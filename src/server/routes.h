@@ -6,6 +6,7 @@
 #include "catalog/catalog.h"
 #include "server/metrics.h"
 #include "server/router.h"
+#include "sql/executions.h"
 
 namespace tarn::server {
 
@@ -26,6 +27,8 @@ struct Workers {
 };
 
 void AddIcebergRoutes(catalog::Catalog& catalog, Workers& workers, std::vector<Route>& routes);
+
+void AddSqlRoutes(sql::Executions& executions, std::vector<Route>& routes);
 
 // The probes and /metrics, whose text is made on `workers`.
 void AddMonitoringRoutes(const catalog::Access& access, const Metrics& metrics, WorkerPool& workers,

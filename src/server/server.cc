@@ -21,6 +21,7 @@ Server::~Server() {
   http_.Drain(5 * kSecondMs);
   catalog_.Stop();
   http_.Drain(kSecondMs);
+  executions_.Stop();
   workers_.writes.Stop();
   workers_.large_bodies.Stop();
   workers_.reads.Stop();
@@ -33,6 +34,7 @@ std::vector<Route> Server::Routes() {
   std::vector<Route> routes;
   AddIcebergRoutes(catalog_, workers_, routes);
   AddMonitoringRoutes(catalog_.access(), metrics_, scrapes_, routes);
+  AddSqlRoutes(executions_, routes);
   return routes;
 }
 

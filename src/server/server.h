@@ -35,6 +35,7 @@ class Server {
   Metrics metrics_;
   Workers workers_;
   WorkerPool scrapes_{1};
+  sql::Executions executions_{catalog_};
   Router router_;
   jobs::Watcher watcher_;
   jobs::Housekeeper housekeeper_;

@@ -1,6 +1,5 @@
 #include "sql/lexer.h"
 
-#include <algorithm>
 #include <cctype>
 
 #include "base/text.h"
@@ -149,13 +148,6 @@ std::optional<Source> Script::Next() {
   return Source{.text = text_.substr(first.offset, last.offset - first.offset),
                 .start = first.position,
                 .ended = last.kind != kEnd};
-}
-
-std::string QuoteName(std::string_view name) {
-  if (!name.empty() && std::ranges::all_of(name, IsWordCharacter)) return std::string(name);
-  std::string quoted = "`";
-  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
-  return quoted + '`';
 }
 
 }  // namespace tarn::sql

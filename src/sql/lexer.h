@@ -62,7 +62,7 @@ struct Source {
 
 class Script {
  public:
-  explicit Script(std::string_view text) : text_(text), lexer_(text) {}
+  explicit Script(std::string_view text, Position start = {}) : text_(text), lexer_(text, start) {}
 
   // Skips empty statements, and returns nullopt at the end.
   std::optional<Source> Next();
@@ -71,8 +71,5 @@ class Script {
   std::string_view text_;
   Lexer lexer_;
 };
-
-// `name` as SQL reads it back: in backticks, unless it needs none.
-std::string QuoteName(std::string_view name);
 
 }  // namespace tarn::sql

@@ -1,0 +1,185 @@
+// SQL over HTTP, in the shape of Databricks' Statement Execution API.
+#include <algorithm>
+#include <array>
+
+#include "base/json.h"
+#include "base/json_writer.h"
+#include "server/routes.h"
+#include "sql/failures.h"
+
+namespace tarn::server {
+namespace {
+
+using sql::Executions;
+using sql::Status;
+
+constexpr size_t kMaxBodyBytes = 256 << 10;
+
+// In the order of their enums.
+constexpr std::array kStates{"PENDING", "RUNNING", "SUCCEEDED", "FAILED", "CANCELED", "CLOSED"};
+constexpr std::array kTypeNames{"STRING", "BOOLEAN", "LONG", "TIMESTAMP"};
+constexpr std::array kTypeTexts{"STRING", "BOOLEAN", "BIGINT", "TIMESTAMP"};
+
+// An absent field has the first of its choices.
+std::string Choice(const Json& body, std::string_view key, std::vector<std::string> choices) {
+  std::string value = FindString(body, key).value_or(choices.front());
+  if (std::ranges::find(choices, value) != choices.end()) return value;
+  throw Error(ErrorCode::kInvalidArgument, "this {} is not supported", key)
+      .WithHint(fmt::format("leave it out, or use {}", choices.back()));
+}
+
+std::optional<int64_t> Count(const Json& object, std::string_view key) {
+  const auto count = FindInt64(object, key);
+  if (!count || (*count >= 0 && *count < (int64_t{1} << 53))) return count;
+  throw Error(ErrorCode::kInvalidArgument, "{} is out of range", key);
+}
+
+int64_t WaitMs(const Json& body) {
+  const int64_t ms = ParseDurationMs(FindString(body, "wait_timeout").value_or("10s"));
+  if (ms <= 50 * kSecondMs) return ms;
+  throw Error(ErrorCode::kInvalidArgument, "wait_timeout is at most 50s");
+}
+
+sql::Submission ReadSubmission(const Call& call) {
+  if (call.request.body.size() > kMaxBodyBytes) {
+    throw Error(ErrorCode::kLimitExceeded, "the request has over {} bytes", kMaxBodyBytes);
+  }
+  Json body;
+  // The JSON parser's own message quotes the text, which may hold a secret.
+  if (Attempt([&] { body = ParseJson(call.request.body); }) || !body.is_object()) {
+    throw Error(ErrorCode::kInvalidArgument, "the body is not a JSON object");
+  }
+  Choice(body, "disposition", {"INLINE"});
+  Choice(body, "format", {"JSON_ARRAY"});
+  sql::Submission submission{
+      .text = GetString(body, "statement"),
+      .start = {Count(body, "start_line").value_or(1), Count(body, "start_column").value_or(1)},
+      .catalog = FindString(body, "catalog").value_or(""),
+      .schema = FindString(body, "schema").value_or(""),
+      .row_limit = Count(body, "row_limit"),
+      .byte_limit = Count(body, "byte_limit"),
+      .wait_ms = WaitMs(body),
+      .cancel_after_wait = Choice(body, "on_wait_timeout", {"CONTINUE", "CANCEL"}) == "CANCEL"};
+  if (submission.catalog.empty()) submission.catalog = call.principal.default_catalog;
+  if (submission.catalog.empty()) submission.catalog = catalog::kMainCatalog;
+  if (submission.schema.empty()) submission.schema = "default";
+  for (const Json& parameter : FindArray(body, "parameters")) {
+    const auto value = FindString(parameter, "value");
+    if (value) submission.parameters[GetString(parameter, "name")] = *value;
+  }
+  return submission;
+}
+
+JsonWriter& BeginChunk(JsonWriter& out, const sql::Result& result) {
+  out.BeginObject().Member("chunk_index", 0).Member("row_offset", 0);
+  return out.Member("row_count", std::ssize(result.rows));
+}
+
+// Every result is one chunk.
+void WriteChunk(JsonWriter& out, const sql::Result& result) {
+  BeginChunk(out, result).Key("data_array").BeginArray();
+  for (const sql::Row& row : result.rows) {
+    out.BeginArray();
+    for (const sql::Cell& cell : row) cell ? out.Value(*cell) : out.Raw("null");
+    out.EndArray();
+  }
+  out.EndArray().EndObject();
+}
+
+void WriteManifest(JsonWriter& out, const sql::Result& result, bool truncated) {
+  out.BeginObject().Member("format", "JSON_ARRAY").Key("schema").BeginObject();
+  out.Member("column_count", std::ssize(result.columns)).Key("columns").BeginArray();
+  for (int position = 0; const sql::Column& column : result.columns) {
+    const auto type = static_cast<size_t>(column.type);
+    out.BeginObject().Member("name", column.name).Member("position", position++);
+    out.Member("type_name", kTypeNames.at(type)).Member("type_text", kTypeTexts.at(type));
+    out.EndObject();
+  }
+  out.EndArray().EndObject().Member("total_chunk_count", 1).Key("chunks").BeginArray();
+  BeginChunk(out, result).EndObject().EndArray();
+  out.Member("total_row_count", std::ssize(result.rows)).Member("truncated", truncated).EndObject();
+}
+
+Response Uncached(JsonWriter& out) {
+  Response response = JsonResponse(out.Take());
+  response.headers.emplace_back("Cache-Control", "no-store");
+  return response;
+}
+
+Response StatusResponse(const Status& status) {
+  JsonWriter out;
+  out.BeginObject().Member("statement_id", status.id).Key("status").BeginObject();
+  out.Member("state", kStates.at(static_cast<size_t>(status.state)));
+  if (status.error) {
+    const sql::Failure& failure = FailureBy(&sql::Failure::code, status.error->code());
+    out.Member("sql_state", failure.sql_state).Key("error").BeginObject();
+    out.Member("error_code", failure.error_code).Member("message", status.error->what());
+    out.EndObject();
+  }
+  out.EndObject();
+  if (status.result) {
+    WriteManifest(out.Key("manifest"), *status.result, status.truncated);
+    WriteChunk(out.Key("result"), *status.result);
+    // Tarn's own addition. A client that sends these with its next statement makes USE last.
+    out.Member("session", StringMap{{"catalog", status.catalog}, {"schema", status.schema}});
+  }
+  return Uncached(out.EndObject());
+}
+
+void ExecuteStatement(Executions& executions, Call& call) {
+  sql::Submission submission = ReadSubmission(call);
+  executions.Submit(
+      call.Caller("sql"), std::move(submission),
+      [respond = call.respond](const Status& status) { respond(StatusResponse(status)); });
+}
+
+void GetStatement(Executions& executions, Call& call) {
+  call.respond(StatusResponse(executions.Get(call.principal.id, call.Parameter("id"))));
+}
+
+void GetChunk(Executions& executions, Call& call) {
+  const bool first = call.Parameter("chunk") == "0";
+  const auto result =
+      first ? executions.Get(call.principal.id, call.Parameter("id")).result : nullptr;
+  if (!result) {
+    throw Error(ErrorCode::kNotFound, "the statement has no such chunk")
+        .WithHint("a statement in the state SUCCEEDED has one, with the index 0");
+  }
+  JsonWriter out;
+  WriteChunk(out, *result);
+  call.respond(Uncached(out));
+}
+
+void CancelStatement(Executions& executions, Call& call) {
+  executions.Cancel(call.principal.id, call.Parameter("id"));
+  call.respond(JsonResponse("{}"));
+}
+
+Response Refusal(const Error& error) {
+  JsonWriter out;
+  out.BeginObject().Member("error_code", FailureBy(&sql::Failure::code, error.code()).error_code);
+  Response response = Uncached(out.Member("message", error.what()).EndObject());
+  response.status = StatusOf(error.code()).http;
+  return response;
+}
+
+}  // namespace
+
+void AddSqlRoutes(Executions& executions, std::vector<Route>& routes) {
+  const auto add = [&](std::string name, std::string method, std::string_view path,
+                       void (*handle)(Executions&, Call&)) {
+    routes.push_back({.name = std::move(name),
+                      .method = std::move(method),
+                      .pattern = fmt::format("/api/2.0/sql/statements{}", path),
+                      .handle = [&executions, handle](Call& call) {
+                        const auto error = Attempt([&] { handle(executions, call); });
+                        if (error) call.respond(Refusal(*error));
+                      }});
+  };
+  add("executeStatement", "POST", "", ExecuteStatement);
+  add("getStatement", "GET", "/{id}", GetStatement);
+  add("getStatementResultChunk", "GET", "/{id}/result/chunks/{chunk}", GetChunk);
+  add("cancelStatement", "POST", "/{id}/cancel", CancelStatement);
+}
+
+}  // namespace tarn::server
