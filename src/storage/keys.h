@@ -29,6 +29,28 @@ struct ClientCredential {
   int64_t expires_ms = 0;
 };
 
+// A client's request to storage, which the server is asked to sign.
+struct StorageRequest {
+  std::string method;
+  std::string uri;
+  std::map<std::string, std::string> headers;  // by lower-case name
+  std::string body;                            // only where it names the objects
+};
+
+// Stands in for credentials where the store cannot mint any.
+class Signer {
+ public:
+  virtual ~Signer() = default;
+
+  // The FileIO properties that a client needs, besides those that name the signer.
+  virtual std::map<std::string, std::string> ClientSettings() = 0;
+
+  // Returns the URI to send, and the headers to add. Signs with `narrowed` unless it is null.
+  // Throws kForbidden unless all that the request can do lies in `scope`. Blocks.
+  virtual StorageRequest Sign(const StorageRequest& request, const Scope& scope,
+                              const ClientCredential* narrowed) = 0;
+};
+
 // Implementations are safe to share between threads. No error holds a secret.
 class Keys {
  public:
@@ -41,6 +63,9 @@ class Keys {
   // none if keys of this kind cannot be narrowed. Blocks. Throws kStorage if the cloud refuses, and
   // kUnsupported for a prefix that its policy language cannot state exactly.
   virtual std::vector<ClientCredential> Mint(const Scope& scope) = 0;
+
+  // Null unless this cloud's clients can have their requests signed.
+  virtual Signer* signer() { return nullptr; }
 };
 
 // The OPTIONS of a storage credential, by lower-case name. With none, the keys come from where the

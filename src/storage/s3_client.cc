@@ -3,6 +3,8 @@
 #include <aws/core/auth/AWSCredentialsProviderChain.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/config/EndpointResolver.h>
+#include <aws/identity-management/auth/STSAssumeRoleCredentialsProvider.h>
+#include <aws/sts/STSClient.h>
 
 #include <algorithm>
 #include <chrono>
@@ -22,6 +24,7 @@ using Aws::Http::HttpResponseCode;
 constexpr int kMaxAttempts = 6;
 constexpr int kMaxUnansweredAttempts = 4;  // each may have waited for a time-out
 constexpr int kConnectTimeoutMs = 5'000;
+constexpr int kRoleSessionSeconds = 3600;
 
 // The SDK runs a rules engine for every request, though its answer does not depend on the key.
 class CachedEndpoints final : public Aws::S3::Endpoint::S3EndpointProvider {
@@ -45,14 +48,16 @@ class CachedEndpoints final : public Aws::S3::Endpoint::S3EndpointProvider {
   mutable std::map<std::string, Aws::Endpoint::ResolveEndpointOutcome> known_;
 };
 
-Aws::S3::S3ClientConfiguration Configure(const std::string& endpoint, int stall_timeout_ms) {
+Aws::S3::S3ClientConfiguration Configure(const S3Settings& settings, const std::string& endpoint) {
   // The instance metadata service knows nothing of another store's region, and is slow to miss.
-  Aws::S3::S3ClientConfiguration config({.shouldDisableIMDS = !endpoint.empty()});
+  Aws::S3::S3ClientConfiguration config(
+      {.shouldDisableIMDS = !endpoint.empty() || !settings.region.empty()});
+  if (!settings.region.empty()) config.region = settings.region;
   config.endpointOverride = endpoint;
   config.useVirtualAddressing = endpoint.empty();
   config.maxConnections = 2 * kS3RequestsPerCore * CoreCount();
   config.connectTimeoutMs = kConnectTimeoutMs;
-  config.requestTimeoutMs = stall_timeout_ms;
+  config.requestTimeoutMs = settings.stall_timeout_ms;
   config.allowSystemProxy = true;
   config.disableExpectHeader = true;
   // Tarn retries, because a conditional write must know what became of each attempt.
@@ -71,8 +76,7 @@ bool IsUnanswered(const Aws::S3::S3Error& error) {
 
 }  // namespace
 
-S3Client::S3Client(const S3Settings& settings)
-    : endpoint_(settings.endpoint), first_backoff_ms_(settings.first_backoff_ms) {
+S3Client::S3Client(const S3Settings& settings) : settings_(settings), endpoint_(settings.endpoint) {
   options_.httpOptions.installSigPipeHandler = true;
   options_.httpOptions.compliantRfc3986Encoding = true;
   options_.httpOptions.preservePathSeparators = true;
@@ -83,13 +87,18 @@ S3Client::S3Client(const S3Settings& settings)
         Aws::Config::EndpointResolver::EndpointSource("s3", Aws::Auth::GetConfigProfileName());
   }
   if (settings.access_key_id.empty()) {
-    credentials_ = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>();
+    own_credentials_ = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>();
   } else {
-    credentials_ = std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(
-        settings.access_key_id, settings.secret_access_key);
+    own_credentials_ = std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(
+        settings.access_key_id, settings.secret_access_key, settings.session_token);
   }
-  const Aws::S3::S3ClientConfiguration config = Configure(endpoint_, settings.stall_timeout_ms);
+  const Aws::S3::S3ClientConfiguration config = Configure(settings, endpoint_);
   region_ = config.region;
+  credentials_ = own_credentials_;
+  if (!settings.role_arn.empty()) {
+    credentials_ = std::make_shared<Aws::Auth::STSAssumeRoleCredentialsProvider>(
+        settings.role_arn, "tarn", settings.external_id, kRoleSessionSeconds, OpenSts());
+  }
   client_ = std::make_unique<Aws::S3::S3Client>(credentials_, std::make_shared<CachedEndpoints>(),
                                                 config);
 }
@@ -97,11 +106,35 @@ S3Client::S3Client(const S3Settings& settings)
 S3Client::~S3Client() {
   client_.reset();
   credentials_.reset();
+  own_credentials_.reset();
   Aws::ShutdownAPI(options_);
 }
 
+bool S3Client::IsAws() const {
+  const std::string host = Aws::Http::URI(endpoint_).GetAuthority();
+  return endpoint_.empty() || host.ends_with(".amazonaws.com") ||
+         host.ends_with(".amazonaws.com.cn");
+}
+
+std::shared_ptr<Aws::STS::STSClient> S3Client::OpenSts() const {
+  Aws::STS::STSClientConfiguration config({.shouldDisableIMDS = true});
+  config.region = region_;
+  config.endpointOverride = settings_.sts_endpoint;
+  // An endpoint in the settings is another store than the one that the environment describes.
+  if (config.endpointOverride.empty() && settings_.endpoint.empty()) {
+    config.endpointOverride =
+        Aws::Config::EndpointResolver::EndpointSource("sts", Aws::Auth::GetConfigProfileName());
+  }
+  if (config.endpointOverride.empty() && !IsAws()) config.endpointOverride = endpoint_;
+  config.connectTimeoutMs = kConnectTimeoutMs;
+  config.requestTimeoutMs = settings_.stall_timeout_ms;
+  config.allowSystemProxy = true;
+  config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(2);
+  return std::make_shared<Aws::STS::STSClient>(own_credentials_, nullptr, config);
+}
+
 void S3Client::BackOff(int attempt) const {
-  const int64_t longest_ms = int64_t{first_backoff_ms_} << std::min(attempt, 5);
+  const int64_t longest_ms = int64_t{settings_.first_backoff_ms} << std::min(attempt, 5);
   std::this_thread::sleep_for(std::chrono::milliseconds(RandomId() % longest_ms));
 }
 
@@ -139,6 +172,10 @@ std::string S3Client::HintFor(const Aws::S3::S3Error& error, std::string_view bu
   }
   if (error.GetExceptionName().starts_with("ExpiredToken")) return "renew the AWS credentials";
   if (error.GetResponseCode() != HttpResponseCode::FORBIDDEN) return "";
+  if (!settings_.role_arn.empty() && credentials_->GetAWSCredentials().IsEmpty()) {
+    return fmt::format("{} could not be assumed: check its trust policy, and the external_id",
+                       settings_.role_arn);
+  }
   if (credentials_->GetAWSCredentials().IsEmpty()) {
     return "no AWS credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
            "AWS_PROFILE";

@@ -3,6 +3,7 @@
 #pragma once
 #include <aws/core/Aws.h>
 #include <aws/s3/S3Client.h>
+#include <aws/s3/model/ServerSideEncryption.h>
 
 #include <memory>
 #include <string>
@@ -10,6 +11,10 @@
 
 #include "base/error.h"
 #include "storage/stores.h"
+
+namespace Aws::STS {
+class STSClient;
+}
 
 namespace tarn {
 
@@ -41,15 +46,35 @@ class S3Client {
   // Sleeps for a random time that doubles with each attempt.
   void BackOff(int attempt) const;
 
+  const std::string& endpoint() const { return endpoint_; }
+  const std::string& region() const { return region_; }
+  bool IsAws() const;
+  // Those that requests to S3 are signed with, which are the role's if there is one.
+  const std::shared_ptr<Aws::Auth::AWSCredentialsProvider>& credentials() const {
+    return credentials_;
+  }
+
+  // A client that holds the keys themselves, never the role's: AWS ends a chained session after an
+  // hour. It must not outlive this.
+  std::shared_ptr<Aws::STS::STSClient> OpenSts() const;
+
+  template <typename Request>
+  void Encrypt(Request& write) const {
+    if (settings_.kms_key_arn.empty()) return;
+    write.WithServerSideEncryption(Aws::S3::Model::ServerSideEncryption::aws_kms)
+        .SetSSEKMSKeyId(settings_.kms_key_arn);
+  }
+
  private:
   static bool MayHaveActed(const Aws::S3::S3Error& error);
   bool WaitToRetry(const Aws::S3::S3Error& error, int attempt) const;
   std::string HintFor(const Aws::S3::S3Error& error, std::string_view bucket) const;
 
   Aws::SDKOptions options_;
+  S3Settings settings_;
   std::string endpoint_;  // empty for AWS itself
-  int first_backoff_ms_;
   std::string region_;
+  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> own_credentials_;
   std::shared_ptr<Aws::Auth::AWSCredentialsProvider> credentials_;
   std::unique_ptr<Aws::S3::S3Client> client_;
 };

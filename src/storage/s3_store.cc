@@ -138,7 +138,8 @@ class S3Upload final : public Upload {
 
  private:
   void Begin() {
-    const auto request = RequestFor<model::CreateMultipartUploadRequest>(url_);
+    auto request = RequestFor<model::CreateMultipartUploadRequest>(url_);
+    client_.Encrypt(request);
     const auto outcome =
         client_.Retry([&](const Sdk& sdk) { return sdk.CreateMultipartUpload(request); });
     if (!outcome.IsSuccess()) throw client_.Explain(outcome.GetError(), "write", url_);
@@ -325,6 +326,7 @@ class S3Store final : public ObjectStore {
 
   model::PutObjectOutcome PutObject(model::PutObjectRequest& request, std::string_view bytes,
                                     bool& in_doubt) const {
+    client_.Encrypt(request);
     return SendBody(
         client_, request, bytes, [&](const Sdk& sdk) { return sdk.PutObject(request); }, &in_doubt);
   }

@@ -15,6 +15,13 @@ struct S3Settings {
   std::string endpoint;
   std::string access_key_id;
   std::string secret_access_key;
+  std::string session_token;
+  std::string region;
+  // A role to assume with the keys above, and what its trust policy asks for.
+  std::string role_arn;
+  std::string external_id;
+  std::string sts_endpoint;  // empty: the store's own endpoint, if it is not AWS
+  std::string kms_key_arn;   // encrypts what is written; empty: the bucket's default
   int stall_timeout_ms = 20'000;  // for a request with no byte moving
   int first_backoff_ms = 100;     // the longest wait before the first retry
 };

@@ -1,0 +1,264 @@
+// Keys to S3: narrowed for clients by an STS session policy, or kept here to sign their requests.
+#include <aws/core/auth/AWSCredentialsProvider.h>
+#include <aws/core/auth/signer/AWSAuthV4Signer.h>
+#include <aws/core/http/standard/StandardHttpRequest.h>
+#include <aws/sts/STSClient.h>
+#include <aws/sts/model/AssumeRoleRequest.h>
+#include <aws/sts/model/GetFederationTokenRequest.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <mutex>
+#include <sstream>
+
+#include "base/log.h"
+#include "storage/keys.h"
+#include "storage/s3_client.h"
+#include "storage/s3_policy.h"
+#include "storage/s3_request.h"
+
+namespace tarn {
+namespace {
+
+using Config = std::map<std::string, std::string>;
+using Session = Aws::Utils::Outcome<Aws::STS::Model::Credentials, Aws::STS::STSError>;
+
+constexpr const char* kKeyId = "s3.access-key-id";
+constexpr const char* kSecret = "s3.secret-access-key";
+constexpr const char* kToken = "s3.session-token";
+
+S3Settings ParseOptions(const KeyOptions& options) {
+  const std::map<std::string_view, std::string S3Settings::*> fields = {
+      {"endpoint", &S3Settings::endpoint},
+      {"region", &S3Settings::region},
+      {"access_key_id", &S3Settings::access_key_id},
+      {"secret_access_key", &S3Settings::secret_access_key},
+      {"session_token", &S3Settings::session_token},
+      {"role_arn", &S3Settings::role_arn},
+      {"external_id", &S3Settings::external_id},
+      {"sts_endpoint", &S3Settings::sts_endpoint},
+      {"kms_key_arn", &S3Settings::kms_key_arn}};
+  S3Settings settings;
+  for (const auto& [name, value] : options) {
+    const auto field = fields.find(name);
+    if (field == fields.end()) {
+      std::string names;
+      for (const auto& known : fields) names += fmt::format(" {}", known.first);
+      throw Error(ErrorCode::kInvalidArgument, "S3 keys have no option '{}'", name)
+          .WithHint("the options are" + names);
+    }
+    // The values go into headers, and some into every client's settings.
+    const bool is_url = value.starts_with("http://") || value.starts_with("https://");
+    if (value.empty() || std::ranges::any_of(value, [](uint8_t c) { return c <= ' '; }) ||
+        (name.ends_with("endpoint") && (!is_url || value.find('@') != value.npos)) ||
+        (name == "role_arn" && !value.starts_with("arn:"))) {
+      throw Error(ErrorCode::kInvalidArgument, "the option {} is not well formed", name)
+          .WithHint("write no spaces, an endpoint as https://host:port, and a role as its ARN");
+    }
+    settings.*field->second = value;
+  }
+  const auto require = [&](const char* given, const char* needed) {
+    if (!options.contains(given) || options.contains(needed)) return;
+    throw Error(ErrorCode::kInvalidArgument, "the option {} needs {} too", given, needed);
+  };
+  require("access_key_id", "secret_access_key");
+  require("secret_access_key", "access_key_id");
+  require("session_token", "access_key_id");
+  require("external_id", "role_arn");
+  return settings;
+}
+
+std::string PartitionOf(std::string_view region) {
+  if (region.starts_with("cn-")) return "aws-cn";
+  return region.starts_with("us-gov-") ? "aws-us-gov" : "aws";
+}
+
+// Names the principal in CloudTrail, in the 32 plain characters that both of STS's calls take.
+std::string SessionName(std::string_view principal) {
+  std::string name = fmt::format("tarn-{}", principal).substr(0, 32);
+  const auto is_odd = [](uint8_t c) { return !std::isalnum(c) && c != '@' && c != '.'; };
+  std::ranges::replace_if(name, is_odd, '-');
+  return name;
+}
+
+// Two scopes that share the prefixes between them, in their order.
+std::array<Scope, 2> Halve(const Scope& scope) {
+  const Scope empty{.lifetime_ms = scope.lifetime_ms, .principal = scope.principal};
+  std::array halves = {empty, empty};
+  const size_t count = scope.write.size() + scope.read.size();
+  size_t i = 0;
+  for (const auto& prefix : scope.write) halves[2 * i++ / count].write.push_back(prefix);
+  for (const auto& prefix : scope.read) halves[2 * i++ / count].read.push_back(prefix);
+  return halves;
+}
+
+class S3Keys final : public Keys, Signer {
+ public:
+  explicit S3Keys(S3Settings settings) : settings_(std::move(settings)) {}
+
+  ObjectStore& store() override {
+    std::call_once(store_opened_, [this] { store_ = OpenS3Store(settings_); });
+    return *store_;
+  }
+
+  std::vector<ClientCredential> Mint(const Scope& scope) override {
+    const S3Client& s3 = client();
+    const std::string policy =
+        SessionPolicy(scope, {.is_aws = s3.IsAws(), .partition = PartitionOf(s3.region())});
+    if (policy.size() > kMaxSessionPolicyBytes) return MintInHalves(scope);
+    const Session session = StartSession(scope, policy);
+    if (session.IsSuccess()) return CredentialsOf(session.GetResult(), scope);
+    // AWS also limits a compressed form of the policy, whose size only it can tell.
+    const Aws::STS::STSError& error = session.GetError();
+    if (error.GetExceptionName() == "PackedPolicyTooLarge") return MintInHalves(scope);
+    const int status = static_cast<int>(error.GetResponseCode());
+    const bool lasting = (!error.ShouldRetry() && status > 0 && status < 500) || status == 501;
+    const std::string cause = fmt::format("{} {}", error.GetExceptionName(), error.GetMessage());
+    if (lasting && settings_.role_arn.empty()) {
+      Log(LogLevel::kWarning, "the store mints no credentials from these keys").With("error", cause);
+      return {};
+    }
+    throw Error(lasting ? ErrorCode::kStorage : ErrorCode::kUnavailable,
+                "STS minted no credentials: {}", cause)
+        .WithHint(lasting ? "check the role's trust policy and its maximum session duration, and "
+                            "the storage credential's external_id"
+                          : "try again shortly");
+  }
+
+  Signer* signer() override { return this; }
+
+  Config ClientSettings() override {
+    const S3Client& s3 = client();
+    Config config = {{"client.region", s3.region()}, {"s3.region", s3.region()}};
+    if (!s3.endpoint().empty()) {
+      config["s3.endpoint"] = s3.endpoint();
+      config["s3.path-style-access"] = "true";
+    }
+    if (!settings_.kms_key_arn.empty()) {
+      config["s3.sse.type"] = "kms";
+      config["s3.sse.key"] = settings_.kms_key_arn;
+    }
+    return config;
+  }
+
+  StorageRequest Sign(const StorageRequest& request, const Scope& scope,
+                      const ClientCredential* narrowed) override;
+
+ private:
+  // The SDK may ask the instance for its region, so it starts only when it is needed.
+  const S3Client& client() {
+    std::call_once(client_opened_, [this] { sts_ = client_.emplace(settings_).OpenSts(); });
+    return *client_;  // NOLINT(bugprone-unchecked-optional-access)
+  }
+
+  Session StartSession(const Scope& scope, const std::string& policy) {
+    const auto seconds = static_cast<int>(scope.lifetime_ms / kSecondMs);
+    const auto session = [](const auto& outcome) {
+      return outcome.IsSuccess() ? Session(outcome.GetResult().GetCredentials())
+                                 : Session(outcome.GetError());
+    };
+    // On AWS, that is how a user's keys are narrowed. Other stores take AssumeRole with no role.
+    if (settings_.role_arn.empty() && client().IsAws()) {
+      Aws::STS::Model::GetFederationTokenRequest request;
+      request.WithName(SessionName(scope.principal)).WithPolicy(policy).SetDurationSeconds(seconds);
+      return session(sts_->GetFederationToken(request));
+    }
+    Aws::STS::Model::AssumeRoleRequest request;
+    request.WithRoleSessionName(SessionName(scope.principal)).WithPolicy(policy);
+    request.SetDurationSeconds(seconds);
+    if (!settings_.role_arn.empty()) request.SetRoleArn(settings_.role_arn);
+    if (!settings_.external_id.empty()) request.SetExternalId(settings_.external_id);
+    return session(sts_->AssumeRole(request));
+  }
+
+  std::vector<ClientCredential> CredentialsOf(const Aws::STS::Model::Credentials& minted,
+                                              const Scope& scope) {
+    // A store without STS may answer any POST with a 200.
+    if (minted.GetSessionToken().empty()) return {};
+    ClientCredential credential{.config = ClientSettings(),
+                                .expires_ms = minted.GetExpiration().Millis()};
+    credential.config.insert(
+        {{kKeyId, minted.GetAccessKeyId()},
+         {kSecret, minted.GetSecretAccessKey()},
+         {kToken, minted.GetSessionToken()},
+         {"s3.session-token-expires-at-ms", std::to_string(credential.expires_ms)}});
+    std::vector<ClientCredential> credentials;
+    for (const auto* prefixes : {&scope.write, &scope.read}) {
+      for (const std::string& prefix : *prefixes) credentials.emplace_back(credential).prefix = prefix;
+    }
+    return credentials;
+  }
+
+  std::vector<ClientCredential> MintInHalves(const Scope& scope) {
+    if (scope.write.size() + scope.read.size() == 1) {
+      throw Error(ErrorCode::kUnsupported, "cannot mint credentials for {}: STS takes no policy so long",
+                  (scope.write.empty() ? scope.read : scope.write).front())
+          .WithHint("use a shorter location, or have the client ask for remote-signing");
+    }
+    std::vector<ClientCredential> all;
+    for (const Scope& half : Halve(scope)) {
+      const std::vector<ClientCredential> minted = Mint(half);
+      if (minted.empty()) return {};
+      all.insert(all.end(), minted.begin(), minted.end());
+    }
+    return all;
+  }
+
+  const S3Settings settings_;
+  std::once_flag store_opened_;
+  std::unique_ptr<ObjectStore> store_;
+  std::once_flag client_opened_;
+  std::optional<S3Client> client_;
+  std::shared_ptr<Aws::STS::STSClient> sts_;
+};
+
+Aws::Http::HttpMethod MethodOf(std::string_view name) {
+  using enum Aws::Http::HttpMethod;
+  const auto methods = {HTTP_GET, HTTP_HEAD, HTTP_PUT, HTTP_POST, HTTP_DELETE};
+  return *std::ranges::find(methods, name, Aws::Http::HttpMethodMapper::GetNameForHttpMethod);
+}
+
+StorageRequest S3Keys::Sign(const StorageRequest& request, const Scope& scope,
+                            const ClientCredential* narrowed) {
+  const S3Client& s3 = client();
+  const CheckedS3Request checked = CheckS3Request(request, scope, s3.endpoint(), s3.region());
+  // The SDK leaves a body unsigned only over HTTPS, and the scheme is no part of a signature.
+  Aws::Http::URI uri("https://host");
+  uri.SetPath(checked.path);
+  for (const auto& [name, value] : checked.query) uri.AddQueryStringParameter(name.c_str(), value);
+  Aws::Http::Standard::StandardHttpRequest http(uri, MethodOf(request.method));
+  http.SetHeaderValue("host", checked.origin.substr(checked.origin.find("://") + 3));
+  for (const auto& [name, value] : checked.headers) http.SetHeaderValue(name, value);
+  if (checked.signs_body) http.AddContentBody(std::make_shared<std::stringstream>(request.body));
+
+  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> keys = s3.credentials();
+  if (narrowed != nullptr) {
+    const Config& config = narrowed->config;
+    keys = std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(
+        config.at(kKeyId), config.at(kSecret), config.at(kToken));
+  }
+  using Aws::Client::AWSAuthV4Signer;
+  const AWSAuthV4Signer signer(keys, "s3", s3.region(),
+                               AWSAuthV4Signer::PayloadSigningPolicy::RequestDependent,
+                               /*urlEscapePath=*/false);
+  if (!signer.SignRequest(http, checked.signs_body) || !http.HasHeader("authorization")) {
+    throw Error(ErrorCode::kStorage, "cannot sign the request: the server has no keys to S3")
+        .WithHint("give it AWS credentials, or put the table in an external location");
+  }
+  StorageRequest reply{.uri = checked.origin + Aws::Http::URI::URLEncodePath(checked.path) +
+                              http.GetQueryString()};
+  for (const char* name :
+       {"authorization", "x-amz-date", "x-amz-content-sha256", "x-amz-security-token"}) {
+    if (http.HasHeader(name)) reply.headers[name] = http.GetHeaderValue(name);
+  }
+  return reply;
+}
+
+}  // namespace
+
+std::unique_ptr<Keys> OpenS3Keys(const KeyOptions& options, const Clock& /*clock*/) {
+  return std::make_unique<S3Keys>(ParseOptions(options));
+}
+
+}  // namespace tarn
