@@ -515,3 +515,33 @@ def test_checksums_do_not_depend_on_row_groups(table, log, seed):
     assert table.sync().report["copied_files"] == 1
     verdict = table.tarn.verify(table.url)
     assert (verdict["differences"], verdict["rows_read"]) == ([], 10_000)
+
+
+def test_a_variant_in_a_repaired_copy(table, log):
+    def variant(number):
+        return {"metadata": b"\x01\x00\x00", "value": bytes([0x0C, number])}
+
+    log.create({"at": "timestamp", "v": "variant", "added": "variant"}, features=["variantType"])
+    at = pa.array([0, 1, 2], pa.timestamp("ms", "UTC"))
+    log.commit(log.add(pa.table({"at": at, "v": [variant(1), None, variant(2)]})))
+    published = Published(table)
+    (copy,) = published.files("data")
+    other = [variant(1), None, variant(3)]
+    published.rewrite_parquet(copy, lambda rows: with_column(rows, "v", other))
+    assert published.differences().endswith("column v has other values in Iceberg than in Delta")
+
+
+def test_a_file_that_only_delta_reads_in_the_legacy_calendar(table, log):
+    log.create({"day": "date"})
+    log.commit(log.add(pa.table({"day": [dt.date(1500, 1, 1)]}), name="old.parquet"))
+    published = Published(table)
+    file = table.path / "old.parquet"
+    rows = pq.read_table(file)
+    with pq.ParquetWriter(file, rows.schema, store_schema=False) as writer:
+        writer.write_table(rows)
+        writer.add_key_value_metadata({"org.apache.spark.version": "2.4.8"})
+    size = file.stat().st_size
+    published.edit_manifest(lambda entries: entries[0]["data_file"].update(file_size_in_bytes=size))
+    assert "column day has other values" in published.differences("--rows")
+    shutil.rmtree(table.path / "_iceberg")
+    assert Published(table).view.report["copied_files"] == 1
