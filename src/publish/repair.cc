@@ -81,6 +81,18 @@ ArrayPtr Rebase(const arrow::Array& array, const SourceFile& source, const Store
   return RebaseAs<int64_t>(*Cast(array, PrimitiveType(leaf.type), leaf), source, leaf);
 }
 
+// Parquet's writer refuses nulls in a required member, such as a variant's, even beneath a null.
+void FillRequired(arrow::ArrayData& nulls) {
+  for (int i = 0; i < nulls.type->num_fields(); ++i) {
+    arrow::ArrayData& member = *nulls.child_data[i];
+    if (!nulls.type->field(i)->nullable()) {
+      member.buffers[0] = nullptr;
+      member.null_count = 0;
+    }
+    FillRequired(member);
+  }
+}
+
 // Turns a file's arrays into the layout's.
 class Converter {
  public:
@@ -134,7 +146,10 @@ class Converter {
       type = arrow::struct_(
           {arrow::field("metadata", type, false), arrow::field("value", type, false)});
     }
-    return Check(arrow::MakeArrayOfNull(type, length), "its column " + column.name);
+    const auto data =
+        Check(arrow::MakeArrayOfNull(type, length), "its column " + column.name)->data();
+    FillRequired(*data);
+    return arrow::MakeArray(data);
   }
 
   ArrayPtr Convert(const Field& column, const StoredField& stored, ArrayPtr array) const {

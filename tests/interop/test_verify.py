@@ -37,7 +37,9 @@ class Published:
     def __init__(self, table, *flags):
         self.table, self.view = table, table.sync(*flags)
         self.metadata = local(self.view.location)
-        self.list = local(self.view.iceberg.current_snapshot().manifest_list)
+        self.list = local(
+            current(json.loads(self.metadata.read_text()), "snapshot")["manifest-list"]
+        )
         assert self.differences("--rows") == ""
 
     def differences(self, *flags):
@@ -521,7 +523,8 @@ def test_a_variant_in_a_repaired_copy(table, log):
     def variant(number):
         return {"metadata": b"\x01\x00\x00", "value": bytes([0x0C, number])}
 
-    log.create({"at": "timestamp", "v": "variant", "added": "variant"}, features=["variantType"])
+    added = {"later": "variant", "s": {"type": "struct", "fields": [field("v", "variant")]}}
+    log.create({"at": "timestamp", "v": "variant", **added}, features=["variantType"])
     at = pa.array([0, 1, 2], pa.timestamp("ms", "UTC"))
     log.commit(log.add(pa.table({"at": at, "v": [variant(1), None, variant(2)]})))
     published = Published(table)
