@@ -13,6 +13,7 @@
 #include <cerrno>
 #include <set>
 
+#include "avro/compression.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -122,18 +123,20 @@ std::string MetadataFiles::Load(std::string_view location) {
   return bytes->starts_with("\x1f\x8b") ? Gunzip(*bytes, location) : *std::move(bytes);
 }
 
-bool MetadataFiles::Write(const std::string& url, std::string_view json) {
+std::optional<std::string> MetadataFiles::Write(const std::string& url, std::string_view json) {
   if (json.size() > kMaxMetadataBytes) throw TooLarge(ParentUrl(url));
   if (url.starts_with(kLocal) && json.size() <= kLargestKeptFile && WriteUnsynced(url, json)) {
-    return false;
+    // The metastore writes each page twice, so compressing costs less than it saves.
+    std::string scratch;
+    return std::string(avro::Deflate(json, scratch));
   }
   // This also makes a new table's folders, or says what is wrong with the disk.
   store_.Put(url, json);
-  return true;
+  return std::nullopt;
 }
 
-void MetadataFiles::Keep(Connection& db, const std::string& url, std::string_view json) {
-  InsertUnsyncedFile(db, {.number = ++last_number_, .url = url}, json);
+void MetadataFiles::Keep(Connection& db, const std::string& url, std::string_view copy) {
+  InsertUnsyncedFile(db, {.number = ++last_number_, .url = url}, copy);
 }
 
 void MetadataFiles::Sync() {
@@ -157,8 +160,10 @@ void MetadataFiles::Rewrite(std::span<const UnsyncedFile> files, bool only_if_da
     });
     for (size_t i = 0; i < count; ++i) {
       const std::string& url = files[first + i].url;
-      if (only_if_damaged && store_.Get(url) == kept[i]) continue;
-      store_.Put(url, kept[i]);
+      std::string scratch;
+      const std::string_view json = Decompress(avro::Codec::kDeflate, kept[i], kMaxMetadataBytes, scratch);
+      if (only_if_damaged && store_.Get(url) == json) continue;
+      store_.Put(url, json);
       Log(LogLevel::kWarning, "restored a metadata file").With("url", url);
     }
   }

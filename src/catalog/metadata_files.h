@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,10 +31,10 @@ class MetadataFiles {
   // Returns the file's JSON, which may be stored with gzip. Throws kNotFound.
   std::string Load(std::string_view location);
 
-  // Writes a file under a name that nobody else knows. If this returns false, the file is not yet
-  // durable, and the transaction that names it must call Keep.
-  [[nodiscard]] bool Write(const std::string& url, std::string_view json);
-  void Keep(metastore::Connection& db, const std::string& url, std::string_view json);
+  // Writes a file under a name that nobody else knows. If the file is not yet durable, this returns
+  // a copy of it, which the transaction that names the file must pass to Keep.
+  [[nodiscard]] std::optional<std::string> Write(const std::string& url, std::string_view json);
+  void Keep(metastore::Connection& db, const std::string& url, std::string_view copy);
 
   // Makes the kept files durable, and lets go of their bytes.
   void Sync();

@@ -216,7 +216,7 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
   struct File {
     std::string url;
     std::string_view json;
-    bool durable = false;
+    std::optional<std::string> copy;
   };
   std::vector<File> files;
   for (const Draft& draft : drafts) {
@@ -226,7 +226,7 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
   try {
     const size_t threads = files.empty() ? 1 : context_.store.RequestsPerCore(files.front().url);
     ParallelFor(files.size(), threads, [&](size_t i, size_t) {
-      files[i].durable = files_.Write(files[i].url, files[i].json);
+      files[i].copy = files_.Write(files[i].url, files[i].json);
     });
     ledger_.Write(caller, [&](Connection& db) {
       for (const Draft& draft : drafts) {
@@ -235,7 +235,7 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
           grants_.Created(db, caller, Securable::Of(draft.name, draft.row.kind));
       }
       for (const File& file : files) {
-        if (!file.durable) files_.Keep(db, file.url, file.json);
+        if (file.copy) files_.Keep(db, file.url, *file.copy);
       }
     });
   } catch (const Error& error) {
