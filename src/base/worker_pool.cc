@@ -36,17 +36,19 @@ std::optional<Error> Attempt(const std::function<void()>& work) {
 }
 
 void WorkerPool::Post(Task task) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (stopped_) return;
-    tasks_.push_back(std::move(task));
-    if (threads_.size() < std::min(running_ + tasks_.size(), max_threads_)) {
-      Threads added(1);
-      added.front() = std::jthread([this, self = added.begin()] { Work(self); });
-      threads_.splice(threads_.end(), added);
-    }
+  std::unique_lock lock(mutex_);
+  if (stopped_) return;
+  tasks_.push_back(std::move(task));
+  if (!idle_.empty()) {
+    const Bell bell = std::move(idle_.back());
+    idle_.pop_back();
+    lock.unlock();
+    bell->notify_one();
+  } else if (threads_.size() < max_threads_) {
+    Threads added(1);
+    added.front() = std::jthread([this, self = added.begin()] { Work(self); });
+    threads_.splice(threads_.end(), added);
   }
-  posted_.notify_one();
 }
 
 void WorkerPool::Stop() {
@@ -55,24 +57,31 @@ void WorkerPool::Stop() {
     const std::scoped_lock lock(mutex_);
     stopped_ = true;
     dropped.swap(tasks_);
+    for (const Bell& bell : idle_) bell->notify_one();
   }
-  posted_.notify_all();
   threads_.clear();
   ended_.clear();
 }
 
 void WorkerPool::Work(Threads::iterator self) {
+  const Bell bell = std::make_shared<std::condition_variable>();
   std::unique_lock lock(mutex_);
-  while (posted_.wait_for(lock, kLongestIdle, [this] { return stopped_ || !tasks_.empty(); })) {
-    if (stopped_) return;
-    Task task = std::move(tasks_.front());
-    tasks_.pop_front();
-    ++running_;
-    RunUnlocked(task, lock);
-    --running_;
+  for (bool wanted = true; !stopped_;) {
+    if (!tasks_.empty()) {
+      Task task = std::move(tasks_.front());
+      tasks_.pop_front();
+      RunUnlocked(task, lock);
+      wanted = true;
+    } else if (wanted) {
+      idle_.push_back(bell);
+      wanted = bell->wait_for(lock, kLongestIdle) == std::cv_status::no_timeout;
+      std::erase(idle_, bell);
+    } else {
+      ended_.clear();
+      ended_.splice(ended_.end(), threads_, self);
+      return;
+    }
   }
-  ended_.clear();
-  ended_.splice(ended_.end(), threads_, self);
 }
 
 void Timer::At(int64_t steady_ms, Task task) {

@@ -7,9 +7,11 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "base/error.h"
 
@@ -36,15 +38,16 @@ class WorkerPool {
   void Stop();
 
  private:
+  using Bell = std::shared_ptr<std::condition_variable>;
   using Threads = std::list<std::jthread>;
 
   void Work(Threads::iterator self);
 
   const size_t max_threads_;
   std::mutex mutex_;
-  std::condition_variable posted_;
+  // The thread that finished last is woken first: its caches are warm, and the rest can end.
+  std::vector<Bell> idle_;
   std::deque<Task> tasks_;
-  size_t running_ = 0;
   bool stopped_ = false;
   Threads threads_;
   Threads ended_;  // the last to end, which the next one joins
