@@ -34,8 +34,9 @@ Row CheckTable(ObjectStore& store, publish::Options options, const std::string& 
 
 std::vector<Row> CheckTables(publish::Options options) {
   const std::unique_ptr<ObjectStore> store = OpenStorage();
-  const std::vector<std::string> tables = delta::FindTables(*store, options.table);
-  if (tables.empty()) {
+  const delta::Finds finds = delta::FindTables(*store, options.table);
+  const std::vector<std::string>& tables = finds.tables;
+  if (tables.empty() && finds.unreadable.empty()) {
     throw Error(ErrorCode::kNotFound, "there is no Delta table at or beneath {}", options.table)
         .WithHint("give a folder that holds _delta_log, or one above it");
   }
@@ -53,6 +54,7 @@ std::vector<Row> CheckTables(publish::Options options) {
     const std::scoped_lock lock(mutex);
     bar.Show("checking tables", ++done, std::ssize(tables));
   });
+  for (const auto& [url, error] : finds.unreadable) rows.push_back({.table = url, .refusal = error});
   return rows;
 }
 

@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <optional>
 
+#include "base/worker_pool.h"
 #include "cli/progress_bar.h"
 #include "cli/publishing.h"
 #include "cli/report.h"
@@ -39,7 +40,9 @@ class Syncer {
       next_tidy_ms_ = publisher_.Tidy();
       bar_.reset();
       Print(*publisher_.Last(), synced->warnings);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      // A refused commit must not keep erased rows alive in copies. The refusal is what is told.
+      if (StatusOf(error.code()).http < 500) std::ignore = Attempt([&] { publisher_.Tidy(); });
       bar_.reset();
       throw;
     }

@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "base/url.h"
+#include "base/worker_pool.h"
 #include "delta/log.h"
 
 namespace tarn::delta {
@@ -16,10 +17,10 @@ bool IsDeltaTable(ObjectStore& store, std::string_view url) {
   return ListLogFrom(store, url, 0).Head().has_value();
 }
 
-std::vector<std::string> FindTables(ObjectStore& store, std::string_view folder) {
+Finds FindTables(ObjectStore& store, std::string_view folder) {
   constexpr int kDeepest = 32;
   std::mutex mutex;
-  std::vector<std::string> tables;
+  Finds finds;
   std::vector<std::string> next = {std::string(folder)};
   for (int depth = 0; !next.empty(); ++depth) {
     if (depth > kDeepest) {
@@ -29,17 +30,23 @@ std::vector<std::string> FindTables(ObjectStore& store, std::string_view folder)
     }
     const std::vector<std::string> level = std::exchange(next, {});
     ParallelFor(level.size(), CoreCount() * store.RequestsPerCore(folder), [&](size_t i, size_t) {
-      const bool is_table = IsDeltaTable(store, level[i]);
-      const auto children = is_table ? std::vector<ObjectInfo>() : store.List(level[i], "");
+      bool is_table = false;
+      std::vector<ObjectInfo> children;
+      const std::optional<Error> error = Attempt([&] {
+        is_table = IsDeltaTable(store, level[i]);
+        if (!is_table) children = store.List(level[i], "");
+      });
+      if (error && depth == 0) throw Error(*error);
       const std::scoped_lock lock(mutex);
-      if (is_table) tables.push_back(level[i]);
+      if (error) finds.unreadable.emplace(level[i], *error);
+      if (is_table) finds.tables.push_back(level[i]);
       for (const ObjectInfo& child : children) {
         if (child.is_folder) next.push_back(JoinUrl(level[i], child.name));
       }
     });
   }
-  std::ranges::sort(tables);
-  return tables;
+  std::ranges::sort(finds.tables);
+  return finds;
 }
 
 }  // namespace tarn::delta

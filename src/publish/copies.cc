@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -37,6 +38,27 @@ std::vector<uint64_t> LiveDataKeys(const Manifests& manifests) {
   return keys;
 }
 
+// Leaves out the sources whose keys are among the sorted `skipped`.
+std::vector<Copies::Family> GroupBySource(const std::vector<ObjectInfo>& listing,
+                                          const std::vector<uint64_t>& skipped) {
+  std::map<Fingerprint, Copies::Family> by_source;
+  for (const ObjectInfo& object : listing) {
+    const auto key = Fingerprint::FromHex(object.name.substr(0, Fingerprint::kHexLength));
+    if (key && !std::ranges::binary_search(skipped, key->low)) by_source[*key].push_back(&object);
+  }
+  std::vector<Copies::Family> families;
+  for (auto& [key, files] : by_source) families.push_back(std::move(files));
+  return families;
+}
+
+int64_t CopyBytes(const std::vector<Copies::Family>& families) {
+  int64_t bytes = 0;
+  for (const ObjectInfo* file : families | std::views::join) {
+    if (!file->name.ends_with(kNoteSuffix)) bytes += file->size;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 std::string CopyUrl(const Context& context, const Layout& layout, const Fingerprint& source_key,
@@ -49,15 +71,15 @@ std::string CopyUrl(const Context& context, const Layout& layout, const Fingerpr
                      Fingerprint::Of(recipe).low);
 }
 
-void Copies::CheckRoom(int64_t files, int64_t bytes, std::string_view flaw) {
+void Copies::CheckRoom(const View& view, int64_t files, int64_t bytes, std::string_view flaw) {
   const int64_t limit = context_.options.copy_limit;
   // Counting again before a refusal notices what another process has deleted.
   if (!stored_bytes_ || *stored_bytes_ + bytes > limit) {
-    int64_t stored = 0;
-    for (const ObjectInfo& object : context_.store.List(context_.output.CopyFolder(), "")) {
-      if (object.name.ends_with(".parquet")) stored += object.size;
-    }
-    stored_bytes_ = stored;
+    const std::vector<ObjectInfo> listing = context_.store.List(context_.output.CopyFolder(), "");
+    std::vector<Family> families = GroupBySource(listing, {});
+    // Orphans go once this snapshot is published, so they must not stand in its way.
+    if (CopyBytes(families) + bytes > limit) TakeOrphans(families, view, context_.clock.NowMs());
+    stored_bytes_ = CopyBytes(families);
   }
   const int64_t needed = *stored_bytes_ + bytes;
   if (needed <= limit) return;
@@ -71,11 +93,11 @@ void Copies::CheckRoom(int64_t files, int64_t bytes, std::string_view flaw) {
           FormatByteSize(needed)));
 }
 
-std::string Copies::Owner(std::string_view table_id) const {
-  return Fingerprint::Of(fmt::format("{} {}", table_id, context_.options.table)).Hex();
+std::string Copies::Owner(const View& view) const {
+  return Fingerprint::Of(fmt::format("{} {}", view.first_table_id, context_.options.table)).Hex();
 }
 
-std::vector<int64_t> Copies::Make(std::span<const Order> orders, const Layout& layout) {
+std::vector<int64_t> Copies::Make(std::span<const Order> orders, const View& view) {
   std::vector<int64_t> sizes(orders.size());
   std::atomic<int64_t> done = 0;
   const std::optional<int64_t> stored_before = std::exchange(stored_bytes_, std::nullopt);
@@ -84,9 +106,9 @@ std::vector<int64_t> Copies::Make(std::span<const Order> orders, const Layout& l
     const auto& [source, url] = orders[i];
     sizes[i] = source.size;
     if (context_.preview) return;
-    context_.store.Put(NoteUrl(url), Owner(layout.definition.table_id) + source.url);
+    context_.store.Put(NoteUrl(url), Owner(view) + source.url);
     try {
-      sizes[i] = WriteRepairedCopy(context_.store, source, layout, url);
+      sizes[i] = WriteRepairedCopy(context_.store, source, *view.layout, url);
     } catch (const Error& error) {
       throw error.In(fmt::format("cannot make a repaired copy of {}", source.url));
     }
@@ -97,41 +119,38 @@ std::vector<int64_t> Copies::Make(std::span<const Order> orders, const Layout& l
 }
 
 // A note is a hash of the table that made it, then the source's URL.
-bool Copies::IsOrphan(const ObjectInfo& note_file, const View& view) const {
+bool Copies::IsOrphan(const ObjectInfo& note_file, const View& view, int64_t as_of_ms) const {
   const auto note = context_.store.Get(JoinUrl(context_.output.CopyFolder(), note_file.name));
   if (!note) return false;
   // A newer one may be for a re-created table that another publisher is about to show.
-  if (!note->starts_with(Owner(view.bookmark.table_id))) {
-    return note_file.modified_ms <= view.metadata.last_updated_ms;
-  }
+  if (!note->starts_with(Owner(view))) return note_file.modified_ms <= as_of_ms;
   const std::string source = note->substr(Fingerprint::kHexLength);
   return !note_file.name.starts_with(Fingerprint::Of(source).Hex()) || !context_.store.Stat(source);
 }
 
-bool Copies::DeleteOrphans(const std::vector<ObjectInfo>& listing, const View& view) {
-  const std::vector<uint64_t> live = LiveDataKeys(view.manifests);
-  std::map<Fingerprint, std::vector<const ObjectInfo*>> by_source;
-  for (const ObjectInfo& object : listing) {
-    const auto key = Fingerprint::FromHex(object.name.substr(0, Fingerprint::kHexLength));
-    if (key && !std::ranges::binary_search(live, key->low)) by_source[*key].push_back(&object);
-  }
-  std::vector<std::vector<const ObjectInfo*>> removed;
-  for (auto& [key, files] : by_source) removed.push_back(std::move(files));
+std::vector<Copies::Family> Copies::TakeOrphans(std::vector<Family>& families, const View& view,
+                                                int64_t as_of_ms) const {
+  std::vector<Family> orphans(families.size());
+  ParallelFor(families.size(), context_.OutputThreads(), [&](size_t i, size_t) {
+    const ObjectInfo& last = *families[i].back();
+    if (last.name.ends_with(kNoteSuffix) && IsOrphan(last, view, as_of_ms))
+      orphans[i].swap(families[i]);
+  });
+  std::erase(families, Family());
+  std::erase(orphans, Family());
+  return orphans;
+}
 
-  std::atomic<bool> some_remain = false;
-  ParallelFor(removed.size(), context_.OutputThreads(), [&](size_t i, size_t) {
-    // The note sorts after the copies, so it is the last to go.
-    const ObjectInfo& last = *removed[i].back();
-    if (!last.name.ends_with(kNoteSuffix) || !IsOrphan(last, view)) {
-      some_remain = true;
-      return;
-    }
-    for (const ObjectInfo* file : removed[i]) {
+bool Copies::DeleteOrphans(const std::vector<ObjectInfo>& listing, const View& view) {
+  std::vector<Family> removed = GroupBySource(listing, LiveDataKeys(view.manifests));
+  const std::vector<Family> orphans = TakeOrphans(removed, view, view.metadata.last_updated_ms);
+  stored_bytes_.reset();
+  ParallelFor(orphans.size(), context_.OutputThreads(), [&](size_t i, size_t) {
+    for (const ObjectInfo* file : orphans[i]) {
       context_.store.Delete(JoinUrl(context_.output.CopyFolder(), file->name));
     }
   });
-  stored_bytes_.reset();
-  return some_remain;
+  return !removed.empty();
 }
 
 }  // namespace tarn::publish

@@ -19,25 +19,31 @@ std::string CopyUrl(const Context& context, const Layout& layout, const Fingerpr
 
 class Copies {
  public:
+  // One source's copies, and then its note, which is so the last to be deleted.
+  using Family = std::vector<const ObjectInfo*>;
+
   explicit Copies(const Context& context) : context_(context) {}
 
   // Throws kLimitExceeded unless copies of `files` more files, of `bytes` in all, are allowed.
-  void CheckRoom(int64_t files, int64_t bytes, std::string_view flaw);
+  void CheckRoom(const View& view, int64_t files, int64_t bytes, std::string_view flaw);
 
   struct Order {
     SourceFile source;
     std::string url;
   };
   // Returns the copies' sizes.
-  std::vector<int64_t> Make(std::span<const Order> orders, const Layout& layout);
+  std::vector<int64_t> Make(std::span<const Order> orders, const View& view);
 
   // Deletes the copies whose sources are gone or were another table's. Returns whether some remain
   // whose sources the table has removed.
   bool DeleteOrphans(const std::vector<ObjectInfo>& listing, const View& view);
 
  private:
-  std::string Owner(std::string_view table_id) const;
-  bool IsOrphan(const ObjectInfo& note_file, const View& view) const;
+  std::string Owner(const View& view) const;
+  bool IsOrphan(const ObjectInfo& note_file, const View& view, int64_t as_of_ms) const;
+  // Moves the orphans out of `families`.
+  std::vector<Family> TakeOrphans(std::vector<Family>& families, const View& view,
+                                  int64_t as_of_ms) const;
 
   const Context& context_;
   std::optional<int64_t> stored_bytes_;

@@ -92,6 +92,16 @@ void Draft::JumpTo(const delta::Log& log, int64_t version, Past past) {
       delta::LoadCommitStart(context_.store, context_.options.table, version,
                              witness != nullptr ? *witness : ObjectInfo());
   View next = Begin(past);
+  if (past == Past::kOtherTable) {
+    // The head decides, so that a table has the same format with and without its history.
+    const int64_t head = log.Head().value();
+    next.metadata.format_version = FirstFormat(
+        version == head
+            ? table.definition()
+            : delta::Snapshot(context_.store, context_.options.table, log.SegmentFor(head))
+                  .definition());
+    next.first_table_id = table.definition().table_id;
+  }
   const Evolution evolution = Prepare(next, table.definition());
   next.bookmark = MakeBookmark(commit, table.definition());
   const bool extends = next.HasSnapshot() && evolution.continuity == Continuity::kExtend;
@@ -102,6 +112,7 @@ void Draft::JumpTo(const delta::Log& log, int64_t version, Past past) {
     builder.ReplaceAll(table);
   }
   builder.Finish();
+  if (version > view_.bookmark.version + 1) ExpireBeforeGap(next);
   read_whole_table_ = true;
   Accept(std::move(next), commit, evolution);
 }

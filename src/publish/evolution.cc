@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <utility>
 
@@ -44,11 +45,7 @@ std::string FindVariant(const Type& columns) {
 // A published table never moves to format 3 unasked, as that shuts readers out.
 int ChooseFormat(const View& view, const delta::Definition& definition, const Options& options) {
   const std::string variant = FindVariant(definition.columns);
-  int format = view.metadata.format_version;
-  if (view.metadata.table_uuid.empty()) {
-    format = !variant.empty() || definition.Enables("delta.enableIcebergCompatV3") ? 3 : 2;
-  }
-  format = options.format_version.value_or(format);
+  const int format = options.format_version.value_or(view.metadata.format_version);
   if (format < 3 && !variant.empty()) {
     throw Error(ErrorCode::kUnsupported, "column {} is a variant, which Iceberg format 2 lacks",
                 variant)
@@ -189,6 +186,17 @@ StringMap TableProperties(const delta::Definition& definition,
   return properties;
 }
 
+// Java's readers take these names for the metadata columns that they make up.
+std::vector<std::string> FindReservedNames(const Type& columns) {
+  constexpr auto kReserved = std::to_array<std::string_view>(
+      {"_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number"});
+  std::vector<std::string> names;
+  for (const Field& field : columns.fields) {
+    if (std::ranges::count(kReserved, field.name) > 0) names.push_back(field.name);
+  }
+  return names;
+}
+
 void SetWarnings(const std::vector<std::string>& omitted, const Options& options, View& view) {
   const auto set = [&](std::string_view topic, bool holds, std::string text) {
     view.warnings.erase(std::string(topic));
@@ -201,6 +209,10 @@ void SetWarnings(const std::vector<std::string>& omitted, const Options& options
   set(warning::kCollations, !collated.empty(),
       fmt::format("Iceberg has no collations, so every reader compares by bytes in columns {}",
                   fmt::join(collated, ", ")));
+  const std::vector<std::string> reserved = FindReservedNames(view.layout->columns);
+  set(warning::kReservedNames, !reserved.empty(),
+      fmt::format("Spark throws on columns named as Iceberg's metadata columns are; rename {}",
+                  fmt::join(reserved, ", ")));
   set(warning::kDoublePartitions,
       std::ranges::count(view.layout->partition_types, TypeKind::kDouble, &Type::kind) > 0,
       "a partition column is a double, whose values PyIceberg rounds to 32 bits; the other readers "
@@ -242,6 +254,11 @@ Evolution SetLayout(View& view, delta::Definition definition, int format) {
 }
 
 }  // namespace
+
+int FirstFormat(const delta::Definition& definition) {
+  const bool has_variant = !FindVariant(definition.columns).empty();
+  return has_variant || definition.Enables("delta.enableIcebergCompatV3") ? 3 : 2;
+}
 
 Evolution Evolve(View& view, delta::Definition definition, const Options& options) {
   const int format = ChooseFormat(view, definition, options);

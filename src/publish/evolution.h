@@ -20,6 +20,9 @@ struct Evolution {
   std::string reason;  // for a new history
 };
 
+// The format version of a first publication, unless the options choose one.
+int FirstFormat(const delta::Definition& definition);
+
 // `view` needs its details. Throws kUnsupported if its format version cannot hold the table.
 Evolution Evolve(View& view, delta::Definition definition, const Options& options);
 

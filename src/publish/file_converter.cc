@@ -124,8 +124,20 @@ void FileConverter::ConvertFlawed(const FileAction& file, Work& work) {
   ordered_entries_.Absorb(std::move(batch));
 }
 
+void FileConverter::KeepRowIds(const Fingerprint& key, RowIds ids) {
+  if (ids.first < 0) return;
+  const std::scoped_lock lock(mutex_);
+  kept_row_ids_[key] = ids;
+  keeps_row_ids_ = true;
+}
+
 int64_t FileConverter::TakeRowIds(const FileAction& file, int64_t count) {
   if (!tracks_rows_ || file.base_row_id < 0 || file.base_row_id > kMaxRowId) {
+    if (keeps_row_ids_) {
+      const std::scoped_lock lock(mutex_);
+      const auto kept = kept_row_ids_.find(file.key);
+      if (kept != kept_row_ids_.end() && kept->second.count == count) return kept->second.first;
+    }
     return next_row_id_.fetch_add(count);
   }
   const int64_t end = *file.base_row_id + count;
@@ -195,8 +207,8 @@ void FileConverter::Deliver(ManifestContent content, EntryBatch batch) {
 
 Tally FileConverter::Finish() {
   if (ordered_files_ == 0) return added_;
-  copies_.CheckRoom(ordered_files_, ordered_bytes_, flaw_);
-  const std::vector<int64_t> sizes = copies_.Make(orders_, layout_);
+  copies_.CheckRoom(view_, ordered_files_, ordered_bytes_, flaw_);
+  const std::vector<int64_t> sizes = copies_.Make(orders_, view_);
   for (size_t i = 0; i < sizes.size(); ++i)
     ordered_entries_.entries[i].file_size_in_bytes = sizes[i];
   Deliver(ManifestContent::kData, std::move(ordered_entries_));

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <mutex>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "delta/partition_value.h"
@@ -19,6 +20,16 @@ namespace tarn::publish {
 // The FileAction::VectorId that a delete file was made from.
 uint64_t VectorIdOf(const iceberg::ManifestEntry& delete_file);
 
+// The ids that format 3 gives a data file's rows.
+struct RowIds {
+  int64_t first = -1;  // if it has none
+  int64_t count = 0;
+
+  static RowIds Of(const iceberg::ManifestEntry& entry) {
+    return {.first = entry.first_row_id.value_or(-1), .count = entry.record_count};
+  }
+};
+
 // Safe to share between threads, until Finish.
 class FileConverter {
  public:
@@ -29,6 +40,9 @@ class FileConverter {
 
   // Adds only the deletion vector of `file`, whose entry is published already.
   void AddVector(const delta::FileAction& file, const iceberg::ManifestEntry& data_file);
+
+  // For a published file that is about to be added again.
+  void KeepRowIds(const Fingerprint& key, RowIds ids);
 
   RowPositions LoadDeletedRows(const delta::FileAction& file);
 
@@ -62,9 +76,11 @@ class FileConverter {
   const bool tracks_rows_;
   Inspector inspector_;
   std::atomic<int64_t> next_row_id_;
+  std::atomic<bool> keeps_row_ids_ = false;  // spares other snapshots the lock
 
   std::mutex mutex_;
   Tally added_;
+  std::unordered_map<Fingerprint, RowIds> kept_row_ids_;
   std::string outside_file_;  // one example of each
   std::string flaw_;
   // The copies wait until all are known, so that the limit is checked before any is made.

@@ -7,6 +7,8 @@
 #include <parquet/properties.h>
 #include <parquet/schema.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "storage/parquet_file.h"
@@ -122,7 +124,44 @@ void FindOldForms(const Node& node, int depth, FileSchema& schema) {
   }
 }
 
+bool HasViewType(const std::shared_ptr<arrow::Field>& field) {
+  const arrow::DataType& type = *field->type();
+  return type.id() == arrow::Type::STRING_VIEW || type.id() == arrow::Type::BINARY_VIEW ||
+         std::ranges::any_of(type.fields(), HasViewType);
+}
+
+bool HasNewEncoding(const parquet::ColumnChunkMetaData& chunk) {
+  using parquet::Encoding;
+  const auto has = [&](Encoding::type wanted) {
+    return std::ranges::count(chunk.encodings(), wanted) > 0;
+  };
+  // RLE is listed for the levels of any column, so it shows only by the absence of PLAIN.
+  if (chunk.type() == parquet::Type::BOOLEAN) return chunk.num_values() > 0 && !has(Encoding::PLAIN);
+  return has(Encoding::DELTA_BINARY_PACKED) || has(Encoding::DELTA_LENGTH_BYTE_ARRAY) ||
+         has(Encoding::DELTA_BYTE_ARRAY) || has(Encoding::BYTE_STREAM_SPLIT);
+}
+
 }  // namespace
+
+WriterHabits FindWriterHabits(std::string_view footer) try {
+  auto length = static_cast<uint32_t>(footer.size());
+  const auto metadata = parquet::FileMetaData::Make(footer.data(), &length);
+  WriterHabits habits;
+  std::shared_ptr<arrow::Schema> schema;
+  habits.view_types =
+      parquet::arrow::FromParquetSchema(metadata->schema(), parquet::ArrowReaderProperties(),
+                                        metadata->key_value_metadata(), &schema)
+          .ok() &&
+      std::ranges::any_of(schema->fields(), HasViewType);
+  if (metadata->num_row_groups() == 0) return habits;
+  const auto group = metadata->RowGroup(0);
+  for (int leaf = 0; leaf < group->num_columns(); ++leaf) {
+    habits.new_encodings |= HasNewEncoding(*group->ColumnChunk(leaf));
+  }
+  return habits;
+} catch (const std::exception&) {
+  return {};
+}
 
 FileSchema ParseFileSchema(std::string_view footer) try {
   auto length = static_cast<uint32_t>(footer.size());

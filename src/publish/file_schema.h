@@ -49,4 +49,13 @@ struct FileSchema {
 // Throws kCorrupt.
 FileSchema ParseFileSchema(std::string_view footer);
 
+// What a file's writer did that its schema does not show.
+struct WriterHabits {
+  bool view_types = false;     // its Arrow schema has string_view or binary_view
+  bool new_encodings = false;  // those that came with Parquet's version 2 pages
+};
+
+// A footer that Arrow cannot read shows none.
+WriterHabits FindWriterHabits(std::string_view footer);
+
 }  // namespace tarn::publish

@@ -102,6 +102,13 @@ Footer::Footer(std::string_view bytes, std::string_view likely_schema) : bytes_(
   if (row_count_ < 0) ThriftReader::Fail();
 }
 
+std::string_view Footer::Tail() const {
+  ThriftReader in(bytes_.substr(schema_.size()));
+  if (!Seek(in, kFileSchema, kFileRowGroups, Kind::kList)) return bytes_;
+  in.Skip(Kind::kList);
+  return bytes_.substr(in.position() - bytes_.data());
+}
+
 void Footer::VisitChunks(const std::function<void(size_t, const ChunkStats&)>& visit) const {
   ThriftReader in(bytes_.substr(schema_.size()));
   if (!Seek(in, kFileSchema, kFileRowGroups, Kind::kList)) ThriftReader::Fail();

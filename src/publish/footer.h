@@ -33,6 +33,9 @@ class Footer {
   std::string_view schema() const { return schema_; }
   int64_t row_count() const { return row_count_; }
 
+  // The bytes after the row groups, which one writer's files of one schema nearly always share.
+  std::string_view Tail() const;
+
   // Calls `visit` for every row group's every leaf column.
   void VisitChunks(const std::function<void(size_t leaf, const ChunkStats&)>& visit) const;
   void VisitKeyValues(const std::function<void(std::string_view, std::string_view)>& visit) const;

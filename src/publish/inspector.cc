@@ -76,6 +76,7 @@ void Inspector::Inspect(const delta::FileAction& file, std::span<const Value> pa
       ContradictsPartition(layout_, *result.verdict, *result.footer, partition)) {
     result.flaw = "it stores a partition column with other values than the log gives";
   }
+  if (result.flaw.empty()) JudgeWriter(result);
 } catch (const Error& error) {
   if (StatusOf(error.code()).http >= 500) throw;
   throw error.In(fmt::format("data file {}", file.url))
@@ -92,6 +93,22 @@ void Inspector::Judge(Inspection& result) {
   }
   result.judged_schema = found->first;
   result.verdict = found->second.get();
+}
+
+// One file stands for its writer. These habits make readers throw, and never return wrong rows, so
+// they are not worth walking every footer for.
+void Inspector::JudgeWriter(Inspection& result) {
+  constexpr size_t kMostWriters = 32;
+  const Footer& footer = *result.footer;
+  if (!result.judged_tail.empty() && footer.bytes().ends_with(result.judged_tail)) return;
+  if (too_many_writers_) return;
+  const std::string_view tail = footer.Tail();
+  const std::scoped_lock lock(mutex_);
+  auto found = writers_.find(tail);
+  if (found == writers_.end())
+    found = writers_.emplace(tail, FindWriterHabits(footer.bytes())).first;
+  result.judged_tail = found->first;
+  too_many_writers_ = writers_.size() >= kMostWriters;
 }
 
 void Inspector::CheckInt96(Inspection& result) {
@@ -141,6 +158,18 @@ void Inspector::AddWarnings(int format_version, StringMap& warnings) const {
                                  "out in column {}; if it may hold any, add it to "
                                  "delta.dataSkippingStatsColumns and compute Delta's statistics",
                                  kInt96Years, leaf->column));
+  }
+  for (const auto& [tail, habits] : writers_) {
+    if (habits.view_types) {
+      warnings.emplace(warning::kViewTypes,
+                       "some files have Arrow's string_view type, as delta-rs rewrites them, on "
+                       "which PyIceberg's to_arrow() and filters throw; use to_arrow_batch_reader()");
+    }
+    if (habits.new_encodings) {
+      warnings.emplace(warning::kNewEncodings,
+                       "some files have Parquet's version 2 encodings, so the view turns off "
+                       "Spark's vectorised reader, which lacks some of them");
+    }
   }
   for (const auto& [schema, verdict] : verdicts_) {
     if (!verdict->flaw.empty()) continue;

@@ -27,6 +27,7 @@ struct Inspection {
 
   std::optional<FooterLoader> loader;
   std::string_view judged_schema;
+  std::string_view judged_tail;
 
   SourceFile AsSource(std::string_view url) const;
 };
@@ -46,6 +47,7 @@ class Inspector {
 
  private:
   void Judge(Inspection& result);
+  void JudgeWriter(Inspection& result);
   void CheckInt96(Inspection& result);
   bool HasLegacyValues(std::string_view url, Inspection& result) const;
 
@@ -56,6 +58,8 @@ class Inspector {
   NameMapping& names_;
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<const Verdict>, std::less<>> verdicts_;  // by schema
+  std::map<std::string, WriterHabits, std::less<>> writers_;  // by the footer's tail
+  std::atomic<bool> too_many_writers_ = false;
 };
 
 }  // namespace tarn::publish

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <mutex>
+#include <utility>
 
 #include "base/url.h"
 #include "publish/discarding_store.h"
@@ -16,12 +17,18 @@ namespace {
 
 constexpr int kMostRaces = 100;
 // A long catch-up commits this often, so that being killed loses little.
-constexpr size_t kCommitsPerVersion = 256;
+constexpr int64_t kCommitsPerVersion = 256;
 // Looking for the copies of vacuumed files takes at most this share of the time.
 constexpr int64_t kOrphanHuntShare = 100;
 
 // True if the fault is in the table at one version, and so perhaps not at a later one.
 bool IsTablesFault(const Error& error) { return StatusOf(error.code()).http < 500; }
+
+// Where versions with no snapshot begin.
+struct Skip {
+  int64_t first = 0;
+  std::string cause;
+};
 
 bool IsSameLocalFolder(std::string_view a, std::string_view b) {
   std::error_code ignored;
@@ -125,7 +132,7 @@ class Publisher::State {
 
   // Returns false if another publisher got there first.
   bool CatchUp(bool remembered) {
-    const Route route = PlanRoute(context_, view_, remembered);
+    Route route = PlanRoute(context_, view_, remembered);
     if (route.Empty() && (view_.history_ms || !context_.options.history)) {
       const std::scoped_lock lock(mutex_);
       last_bookmark_ = view_.bookmark;
@@ -133,7 +140,7 @@ class Publisher::State {
     }
     Draft draft(context_, copies_, view_, known_);
     try {
-      if (!FollowOrSkip(route, draft)) return false;
+      if (!FollowOrSkip(std::move(route), draft)) return false;
     } catch (const Error&) {
       if (WasOvertaken()) return false;
       if (MayCommit(draft) && !Commit(draft)) return false;
@@ -143,36 +150,47 @@ class Publisher::State {
     return !draft.HasChanges() || Commit(draft);
   }
 
-  // A version that cannot be published does not hold up a later one that can.
-  bool FollowOrSkip(const Route& route, Draft& draft) {
-    const int64_t start = route.jump ? route.jump->version : view_.bookmark.version;
-    const int64_t head = start + std::ssize(route.commits);
-    int64_t at = start;
-    try {
-      if (route.jump) Jump(route.jump->log, start, route, draft);
-      for (size_t i = 0; i < route.commits.size(); ++i) {
-        ++at;
-        context_.Report("publishing versions", at - start, head - start);
-        draft.ApplyCommit(route.commits[i]);
-        if ((i + 1) % kCommitsPerVersion != 0 || !MayCommit(draft)) continue;
-        if (!Commit(draft)) return false;
-        Settle();
+  // A version that cannot be published does not hold up a later one that can. A detour reads the
+  // whole table, so the second one goes straight to the head.
+  bool FollowOrSkip(Route route, Draft& draft) {
+    std::optional<Skip> skip;
+    for (int detours = 0;; ++detours) {
+      const int64_t start = route.jump ? route.jump->version : view_.bookmark.version;
+      const int64_t head = start + std::ssize(route.commits);
+      int64_t at = start;
+      try {
+        if (route.jump) Jump(route, skip, draft);
+        skip.reset();
+        for (const ObjectInfo& commit : route.commits) {
+          context_.Report("publishing versions", ++at - start, head - start);
+          draft.ApplyCommit(commit);
+          if ((at - start) % kCommitsPerVersion != 0 || !MayCommit(draft)) continue;
+          if (!Commit(draft)) return false;
+          Settle();
+        }
+        break;
+      } catch (const Error& error) {
+        if (at == head || !IsTablesFault(error)) throw;
+        if (!skip) skip = {.first = at, .cause = error.message()};
+        const bool jumped = at > start;
+        Route detour = PlanDetour(context_, detours == 0 ? std::optional(at + 1) : std::nullopt,
+                                  jumped ? Past::kKept : route.jump->past);
+        if (!jumped) detour.notice = std::move(route.notice);
+        route = std::move(detour);
       }
-    } catch (const Error& error) {
-      if (at == head || !IsTablesFault(error)) throw;
-      const delta::Log log = delta::ListRecentLog(context_.store, context_.options.table);
-      Jump(log, log.Head().value(), at == start ? route : Route(), draft);
-      draft.notices().push_back(fmt::format("Delta versions {} to {} have no snapshot: {}", at,
-                                            *log.Head() - 1, error.message()));
     }
     if (context_.options.history && !draft.view().history_ms) draft.KeepHistory(0);
     return true;
   }
 
-  void Jump(const delta::Log& log, int64_t version, const Route& route, Draft& draft) const {
-    const Past past = route.jump ? route.jump->past : Past::kKept;
+  void Jump(const Route& route, const std::optional<Skip>& skip, Draft& draft) const {
+    const auto& [log, version, past] = *route.jump;
     draft.JumpTo(log, version, past);
     if (!route.notice.empty()) draft.notices().push_back(route.notice);
+    if (skip) {
+      draft.notices().push_back(fmt::format("Delta versions {} to {} have no snapshot: {}",
+                                            skip->first, version - 1, skip->cause));
+    }
     if (context_.options.history && past != Past::kKept)
       draft.KeepHistory(std::ssize(route.commits) + 1);
   }

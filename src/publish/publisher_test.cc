@@ -1,10 +1,16 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <condition_variable>
+#include <mutex>
 
 #include "base/test_failure.h"
+#include "base/url.h"
+#include "delta/discovery.h"
 #include "iceberg/manifest.h"
+#include "publish/retention.h"
 #include "publish/test_table.h"
+#include "storage/forwarding_store.h"
 
 namespace tarn::publish {
 namespace {
@@ -157,6 +163,135 @@ TEST_F(PublisherTest, ABadVersionHoldsUpNoOther) {
   const auto after = publisher_.Sync();
   EXPECT_THAT(Versions(*after), ElementsAre(0, 1, 3));
   EXPECT_THAT(after->warnings, Contains(HasSubstr("teleportation")));
+  EXPECT_EQ(after->metadata.snapshot_log.size(), 1) << "version 2's time must not give version 1";
+}
+
+TEST_F(PublisherTest, AVacuumBetweenSyncsLeavesEveryVersionThatCanBeReadAndNoOther) {
+  Append();
+  publisher_.Sync();
+  for (int overwrite = 0; overwrite < 2; ++overwrite) {
+    table_.Remove(table_.LiveFiles()[0]);
+    Append();
+  }
+  table_.Vacuum();
+  Append();
+  const auto after = publisher_.Sync();
+  EXPECT_THAT(Versions(*after), ElementsAre(3, 4));
+  EXPECT_THAT(after->warnings, ElementsAre(HasSubstr("versions 2 to 2 have no snapshot")));
+  EXPECT_TRUE(table_.HasReadableView());
+}
+
+TEST_F(PublisherTest, HistoryHasTheFormatThatTheHeadNeeds) {
+  Append();
+  table_.AddColumn("variant");
+  table_.Commit();
+  const auto all = Publisher(store_, clock_, {.table = table_.url(), .history = true}).Sync();
+  EXPECT_EQ(all->metadata.format_version, 3);
+  EXPECT_THAT(Versions(*all), ElementsAre(0, 1, 2));
+}
+
+TEST_F(PublisherTest, TheRoomThatHistoryTakesIsGivenBack) {
+  for (int commit = 0; commit < 8; ++commit) Append();
+  const auto all = Publisher(store_, clock_, {.table = table_.url(), .history = true}).Sync();
+  EXPECT_EQ(Versions(*all).size(), 9);
+  const View view{.metadata = all->metadata, .history_ms = 0, .history_snapshots = 9};
+  EXPECT_EQ(SnapshotRoom(view, 6 * kDayMs), 9);
+  EXPECT_EQ(SnapshotRoom(view, 7 * kDayMs), 5);
+}
+
+TEST_F(PublisherTest, CopiesThatAreAboutToGoDoNotCountAgainstTheLimit) {
+  const std::string name = table_.Add(TestTable::Kind::kNeedsCopy);
+  table_.Commit();
+  const int64_t limit = publisher_.Sync()->copied_bytes * 3 / 2;
+  Publisher limited(store_, clock_, {.table = table_.url(), .copy_limit = limit});
+  table_.Remove(name);
+  table_.Add(TestTable::Kind::kNeedsCopy);
+  table_.Commit();
+  EXPECT_FAILS(kLimitExceeded, "--copy-limit", limited.Sync());
+  table_.Vacuum();
+  EXPECT_EQ(limited.Sync()->copied_files, 1);
+  limited.Tidy();
+  table_.Recreate();
+  table_.Add(TestTable::Kind::kNeedsCopy);
+  table_.Commit();
+  EXPECT_EQ(limited.Sync()->copied_files, 1);
+}
+
+TEST_F(PublisherTest, ACommitThatChangesTheTablesIdKeepsEarlierSnapshotsCopies) {
+  const std::string name = table_.Add(TestTable::Kind::kNeedsCopy);
+  table_.Commit();
+  publisher_.Sync();
+  table_.Remove(name);
+  table_.ChangeId();
+  table_.Commit();
+  EXPECT_THAT(Versions(*publisher_.Sync()), ElementsAre(1, 2));
+  Publisher(store_, clock_, {.table = table_.url()}).Tidy();
+  EXPECT_TRUE(table_.HasReadableView());
+}
+
+TEST_F(PublisherTest, AFileThatIsAddedAgainIsReadAgainAndKeepsItsRowIds) {
+  Publisher publisher(store_, clock_, {.table = table_.url(), .format_version = 3});
+  const std::string name = table_.Add();
+  table_.Commit();
+  publisher.Sync();
+  table_.DeleteRow(name, 1);
+  table_.Commit();
+  table_.Restore(1);
+  table_.Commit();
+  table_.AddAgain(name);
+  table_.Commit();
+  const auto after = publisher.Sync();
+  EXPECT_EQ(after->metadata.snapshots.back()->summary.at("added-data-files"), "1");
+  EXPECT_EQ(after->metadata.next_row_id, 3);
+  EXPECT_TRUE(table_.HasReadableView());
+}
+
+// As an object store, on which a request takes long enough for another thread to begin one.
+class DistantStore final : public ForwardingStore {
+ public:
+  using ForwardingStore::ForwardingStore;
+
+  size_t RequestsPerCore(std::string_view) override { return 4; }
+  void Stage(std::string_view url, std::string_view bytes) override {
+    if (url.find("/deletes/") != std::string_view::npos) {
+      std::unique_lock lock(mutex_);
+      most_at_once = std::max(most_at_once, ++waiting_);
+      arrived_.notify_all();
+      arrived_.wait_for(lock, std::chrono::seconds(5), [&] { return most_at_once == 4; });
+      --waiting_;
+    }
+    ForwardingStore::Stage(url, bytes);
+  }
+
+  int most_at_once = 0;
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  int waiting_ = 0;
+};
+
+TEST_F(PublisherTest, ACommitsDeletionVectorsAreWrittenManyAtOnce) {
+  for (int file = 0; file < 4; ++file) table_.Add();
+  table_.Commit();
+  DistantStore store(table_.store());
+  Publisher publisher(store, clock_, {.table = table_.url()});
+  publisher.Sync();
+  for (const std::string& name : table_.LiveFiles()) table_.DeleteRow(name, 0);
+  table_.Commit();
+  EXPECT_TRUE(table_.IsShownBy(publisher.Sync()->metadata_location));
+  EXPECT_EQ(store.most_at_once, 4);
+}
+
+TEST_F(PublisherTest, AFolderThatCannotBeReadHidesNoOtherTable) {
+  const std::string lake(ParentUrl(table_.url()));
+  store_.Put(lake + "/locked/file", "");
+  store_.before_call = [](std::string_view, std::string_view url) {
+    if (url.find("/locked") != std::string_view::npos) throw Error(ErrorCode::kForbidden, "no");
+  };
+  const delta::Finds finds = delta::FindTables(store_, lake);
+  EXPECT_THAT(finds.tables, ElementsAre(table_.url()));
+  EXPECT_THAT(finds.unreadable, ElementsAre(testing::Key(lake + "/locked")));
 }
 
 TEST_F(PublisherTest, APreviewWritesNothing) {

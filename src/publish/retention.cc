@@ -34,9 +34,9 @@ void DropOldest(size_t count, iceberg::TableMetadata& metadata) {
   if (count == 0) return;
   const auto dropped = static_cast<ptrdiff_t>(count);
   metadata.snapshots.erase(metadata.snapshots.begin(), metadata.snapshots.begin() + dropped);
-  auto& log = metadata.snapshot_log;
-  log.erase(log.begin(), std::ranges::find(log, metadata.snapshots[0]->snapshot_id,
-                                           &iceberg::SnapshotLogEntry::snapshot_id));
+  std::erase_if(metadata.snapshot_log, [&](const iceberg::SnapshotLogEntry& entry) {
+    return entry.timestamp_ms < metadata.snapshots[0]->timestamp_ms;
+  });
   if (metadata.schemas.size() == 1) return;
   std::set<int32_t> used = {metadata.current_schema_id};
   for (const auto& snapshot : metadata.snapshots) used.insert(snapshot->schema_id.value_or(0));
@@ -61,10 +61,17 @@ Retention ReadRetention(const StringMap& properties) {
   return retention;
 }
 
+int64_t SnapshotRoom(const View& view, int64_t now_ms) {
+  const Retention retention = ReadRetention(view.metadata.properties);
+  const bool history_lives =
+      view.history_ms && now_ms < *view.history_ms + SafeAgeMs(retention.removed_files_ms);
+  return std::max(retention.max_snapshots, history_lives ? view.history_snapshots : 0);
+}
+
 bool ExpireSnapshots(View& view, int64_t now_ms) {
   const Retention retention = ReadRetention(view.metadata.properties);
   const size_t total = view.metadata.snapshots.size();
-  const size_t room = std::max(retention.max_snapshots, view.history_snapshots);
+  const size_t room = SnapshotRoom(view, now_ms);
   size_t count = total - std::min(total, room);
   while (count + 1 < total && ExpiryMs(view, count, retention) <= now_ms) ++count;
   DropOldest(count, view.metadata);
@@ -84,6 +91,12 @@ void ExpireBeforeVacuum(View& view, int64_t retention_ms) {
     if (Lookup(snapshots[i]->summary, "operation") != "append") last_removal = i;
   }
   DropOldest(last_removal, view.metadata);
+}
+
+void ExpireBeforeGap(View& view) {
+  ExpireBeforeVacuum(view, 0);
+  auto& log = view.metadata.snapshot_log;
+  log.erase(log.begin(), log.end() - 1);
 }
 
 }  // namespace tarn::publish

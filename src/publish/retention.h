@@ -22,6 +22,9 @@ struct Retention {
 
 Retention ReadRetention(const StringMap& properties);
 
+// How many snapshots the view may hold: more than usual while those that --history found live.
+int64_t SnapshotRoom(const View& view, int64_t now_ms);
+
 // Drops the snapshots that are too many or too old, and returns whether there were any.
 bool ExpireSnapshots(View& view, int64_t now_ms);
 
@@ -30,5 +33,9 @@ std::optional<int64_t> NextExpiryMs(const View& view);
 
 // Drops the snapshots whose files a VACUUM that starts at the current snapshot may delete.
 void ExpireBeforeVacuum(View& view, int64_t retention_ms);
+
+// For a current snapshot that follows versions with none. One of those may have been a VACUUM, and
+// a reader that asks for their time must not get an earlier version's rows.
+void ExpireBeforeGap(View& view);
 
 }  // namespace tarn::publish

@@ -82,10 +82,10 @@ bool RemovedFilesAreGone(const Context& context, const delta::Commit& commit) {
   return gone;
 }
 
-// The oldest version that the log can rebuild, and whose files are all still there.
-int64_t FindHistoryStart(const Context& context, const delta::Log& log) {
+// The oldest version, from `least` on, that the log can rebuild and whose files are all there.
+int64_t FindHistoryStart(const Context& context, const delta::Log& log, int64_t least) {
   const int64_t head = log.Head().value();
-  const int64_t oldest = std::max(log.OldestReachable(), head - kMostSnapshots + 1);
+  const int64_t oldest = std::max({std::min(least, head), log.OldestReachable(), head - kMostSnapshots + 1});
   for (int64_t version = head; version > oldest; --version) {
     context.Report("finding the oldest version", head - version, head - oldest);
     const delta::Commit commit =
@@ -138,8 +138,7 @@ Route Rejoin(const Context& context, View& view) {
 
 // Snapshots that would expire at once are not worth making, if there are very many.
 Route SkipSurplus(const Context& context, const View& view, Route route) {
-  const int64_t kept =
-      std::max(ReadRetention(view.metadata.properties).max_snapshots, view.history_snapshots);
+  const int64_t kept = SnapshotRoom(view, context.clock.NowMs());
   const int64_t surplus = std::ssize(route.commits) - kept;
   if (surplus < std::max(kLeastSkippedCommits, view.Total("total-data-files") / kFilesPerCommit))
     return route;
@@ -168,7 +167,7 @@ Route Continue(const Context& context, View& view, bool trust_probes) {
 
 Route WithHistory(const Context& context, const View& view, Route route) {
   delta::Log log = ListWholeLog(context);
-  const int64_t start = FindHistoryStart(context, log);
+  const int64_t start = FindHistoryStart(context, log, 0);
   const bool other_table = route.jump && route.jump->past == Past::kOtherTable;
   if (!other_table && start >= OldestPublishedVersion(view)) return route;
   Route longer =
@@ -192,6 +191,13 @@ Route PlanRoute(const Context& context, View& view, bool trust_probes) {
     return direct;
   }
   return route;
+}
+
+Route PlanDetour(const Context& context, std::optional<int64_t> least, Past past) {
+  if (!least) return JumpToHead(context, past);
+  delta::Log log = ListWholeLog(context);
+  const int64_t start = FindHistoryStart(context, log, *least);
+  return JumpAndFollow(std::move(log), start, past);
 }
 
 }  // namespace tarn::publish

@@ -29,4 +29,8 @@ struct Route {
 // is no Delta table.
 Route PlanRoute(const Context& context, View& view, bool trust_probes);
 
+// The way round a version that cannot be published: by the first version from `least` on whose
+// files are all there, or else straight to the head.
+Route PlanDetour(const Context& context, std::optional<int64_t> least, Past past);
+
 }  // namespace tarn::publish

@@ -104,16 +104,24 @@ void SnapshotBuilder::ApplyCommit(const delta::ActionBatch& actions) {
     return true;
   });
 
+  std::atomic<int64_t> vectors = 0;
   Filter(ManifestContent::kData, keys, [&](const ManifestEntry& entry, const Fingerprint& key) {
     const auto found = changes.find(key);
     if (found == changes.end()) return false;
     Change& change = found->second;
     if (change.add == nullptr) return change.Removes();
-    // The entry's bounds need not cover rows that were deleted when it was made.
+    // The entry's bounds need not cover rows that were deleted when it was made. And an add that
+    // leaves the vector as it is has something else to say, such as new statistics.
     const bool is_copy = entry.file_path != change.add->url;
+    const bool same_file = is_copy || entry.file_size_in_bytes == change.add->size;
     change.keeps_entry =
-        !change.revives_rows && (is_copy || entry.file_size_in_bytes == change.add->size);
-    if (change.keeps_entry && change.add->deletion_vector) converter_.AddVector(*change.add, entry);
+        same_file && !change.revives_rows && change.add->VectorId() != change.published_vector;
+    if (!change.keeps_entry) {
+      if (same_file) converter_.KeepRowIds(key, RowIds::Of(entry));
+    } else if (change.add->deletion_vector) {
+      converter_.AddVector(*change.add, entry);
+      context_.Report("publishing deleted rows", ++vectors, std::ssize(actions.adds));
+    }
     return !change.keeps_entry;
   });
 
@@ -129,6 +137,7 @@ void SnapshotBuilder::ApplyDifference(const delta::Snapshot& table) {
   struct Published {
     uint64_t vector = 0;
     std::optional<int64_t> size;  // unless it is a copy
+    RowIds row_ids;
     bool stays = false;
   };
   std::unordered_map<Fingerprint, Published> published;
@@ -138,8 +147,9 @@ void SnapshotBuilder::ApplyDifference(const delta::Snapshot& table) {
     Published& file = published[key];
     if (entry.content != iceberg::FileContent::kData) {
       file.vector = VectorIdOf(entry);
-    } else if (!IsCopy(entry.file_path, copy_folder)) {
-      file.size = entry.file_size_in_bytes;
+    } else {
+      file.row_ids = RowIds::Of(entry);
+      if (!IsCopy(entry.file_path, copy_folder)) file.size = entry.file_size_in_bytes;
     }
     return false;
   };
@@ -150,13 +160,12 @@ void SnapshotBuilder::ApplyDifference(const delta::Snapshot& table) {
     std::vector<FileAction> fresh;
     for (const FileAction& file : files) {
       const auto found = published.find(file.key);
-      const bool stays = found != published.end() && found->second.vector == file.VectorId() &&
-                         found->second.size.value_or(file.size) == file.size;
-      if (stays) {
-        found->second.stays = true;
-      } else {
-        fresh.push_back(file);
+      if (found != published.end() && found->second.size.value_or(file.size) == file.size) {
+        found->second.stays = found->second.vector == file.VectorId();
+        if (found->second.stays) continue;
+        converter_.KeepRowIds(file.key, found->second.row_ids);
       }
+      fresh.push_back(file);
     }
     converter_.Add(fresh);
   });
@@ -207,19 +216,32 @@ void SnapshotBuilder::Filter(ManifestContent content,
   }
   ParallelFor(chosen.size(), std::min(context_.OutputThreads(), 4 * CoreCount()),
               [&](size_t i, size_t) {
-                if (FilterManifest(**chosen[i], drop)) chosen[i]->reset();
+                if (FilterManifest(**chosen[i], keys, drop)) chosen[i]->reset();
               });
   std::erase(carried_, nullptr);
 }
 
-bool SnapshotBuilder::FilterManifest(const Manifest& manifest, const Drop& drop) {
+bool SnapshotBuilder::FilterManifest(const Manifest& manifest,
+                                     const std::optional<std::vector<uint64_t>>& keys,
+                                     const Drop& drop) {
   const std::string copy_folder = context_.output.CopyFolder();
   EntryBatch batch = LoadLiveEntries(context_, manifest.file);
-  Tally removed;
+  std::vector<std::pair<ManifestEntry*, Fingerprint>> chosen;
   for (ManifestEntry& entry : batch.entries) {
     entry.status = EntryStatus::kExisting;
-    if (!drop(entry, EntryKey(entry, copy_folder))) continue;
-    entry.status = EntryStatus::kDeleted;
+    const Fingerprint key = EntryKey(entry, copy_folder);
+    if (!keys || std::ranges::binary_search(*keys, key.low)) chosen.emplace_back(&entry, key);
+  }
+  // A file's new deletion vector takes several requests, and one MERGE can bring thousands.
+  const size_t threads = std::max(context_.store.RequestsPerCore(context_.options.table),
+                                  context_.store.RequestsPerCore(context_.output.url()));
+  ParallelFor(chosen.size(), keys ? threads : 1, [&](size_t i, size_t) {
+    const auto& [entry, key] = chosen[i];
+    if (drop(*entry, key)) entry->status = EntryStatus::kDeleted;
+  });
+  Tally removed;
+  for (ManifestEntry& entry : batch.entries) {
+    if (entry.status != EntryStatus::kDeleted) continue;
     entry.snapshot_id = snapshot_.snapshot_id;
     removed.Count(entry, copy_folder);
   }
@@ -257,6 +279,9 @@ void SnapshotBuilder::Finish() {
   MergeSmallManifests();
   view_.manifests = writer_.Finish();
   view_.manifests.insert(view_.manifests.end(), carried_.begin(), carried_.end());
+  if (removed_.data_files == view_.Total("total-data-files")) {
+    for (const std::string_view topic : warning::kOfFiles) view_.warnings.erase(std::string(topic));
+  }
   converter_.NoteFindings();
 
   iceberg::TableMetadata& metadata = view_.metadata;

@@ -30,13 +30,13 @@ class SnapshotBuilder {
   void Finish();
 
  private:
-  // Calls `drop`, from any thread, with each live entry of this content in the manifests that may
-  // hold one of the sorted `keys`, or in all. Rewrites a manifest if it returns true for any.
+  // Calls `drop`, from any thread, with each live entry of this content that has one of the
+  // sorted `keys`, or with all. Rewrites a manifest if it returns true for any.
   using Drop = std::function<bool(const iceberg::ManifestEntry&, const Fingerprint& key)>;
   void Filter(iceberg::ManifestContent content, const std::optional<std::vector<uint64_t>>& keys,
               const Drop& drop);
   // Returns whether it rewrote the manifest.
-  bool FilterManifest(const Manifest& manifest, const Drop& drop);
+  bool FilterManifest(const Manifest& manifest, const std::optional<std::vector<uint64_t>>& keys, const Drop& drop);
 
   void Scan(const delta::Snapshot& table, const delta::Snapshot::Consumer& consume);
   void AddInParallel(std::span<const delta::FileAction> files);

@@ -82,19 +82,25 @@ void TestTable::Create() {
 }
 
 void TestTable::Define() {
-  const auto column = [](const std::string& name) {
-    return fmt::format(R"({{"name":"{}","type":"long","nullable":true,"metadata":{{}}}})", name);
+  const auto column = [](const std::string& name, const std::string& type) {
+    return fmt::format(R"({{"name":"{}","type":"{}","nullable":true,"metadata":{{}}}})", name, type);
   };
-  std::string fields = column("id") + "," + column("part");
-  for (int i = 0; i < extra_columns_; ++i) fields += "," + column(fmt::format("extra{}", i));
+  std::string fields = column("id", "long") + "," + column("part", "long");
+  for (size_t i = 0; i < extra_types_.size(); ++i)
+    fields += "," + column(fmt::format("extra{}", i), extra_types_[i]);
   AddLine(fmt::format(
       R"({{"metaData":{{"id":"{}","format":{{"provider":"parquet"}},)"
       R"("schemaString":{:?},"partitionColumns":["part"],"configuration":{{{}}}}}}})",
       table_id_, fmt::format(R"({{"type":"struct","fields":[{}]}})", fields), properties_));
 }
 
-void TestTable::AddColumn() {
-  ++extra_columns_;
+void TestTable::AddColumn(const std::string& type) {
+  extra_types_.push_back(type);
+  Define();
+}
+
+void TestTable::ChangeId() {
+  table_id_ = RandomUuid();
   Define();
 }
 
@@ -139,6 +145,8 @@ void TestTable::DeleteRow(const std::string& name, int64_t position) {
   Note("add", name, file);
 }
 
+void TestTable::AddAgain(const std::string& name) { Note("add", name, live_.at(name)); }
+
 void TestTable::Restore(int64_t version) {
   const Files& then = versions_.at(version);
   const auto lacks = [](const Files& files, const std::string& name, const File& file) {
@@ -162,6 +170,7 @@ void TestTable::CommitAtRandom(std::mt19937& random) {
     for (const std::string& name : names | std::views::take(random() % 3)) {
       random() % 2 == 0 ? Remove(name) : DeleteRow(name, static_cast<int64_t>(random() % kRows));
     }
+    if (names.size() > 2 && random() % 4 == 0) AddAgain(names.back());
     for (size_t n = random() % 3; n > 0; --n) Add(random() % 4 ? Kind::kPlain : Kind::kNeedsCopy);
     if (random() % 10 == 0) AddColumn();
   }

@@ -31,9 +31,11 @@ class TestTable {
   std::string Add(Kind kind = Kind::kPlain);  // three rows; returns the file's name
   void Remove(const std::string& name);
   void DeleteRow(const std::string& name, int64_t position);
+  void AddAgain(const std::string& name);  // as computing statistics does
   void Restore(int64_t version);
   void AddLine(const std::string& action);
-  void AddColumn();
+  void AddColumn(const std::string& type = "long");
+  void ChangeId();
   // Commits a random few of them.
   void CommitAtRandom(std::mt19937& random);
   void Commit();
@@ -68,7 +70,7 @@ class TestTable {
   const std::unique_ptr<ObjectStore> store_ = OpenStorage();
   const std::string properties_;
   std::string table_id_;
-  int extra_columns_ = 0;
+  std::vector<std::string> extra_types_;
   int64_t next_id_ = 0;
   std::string pending_;
   Files live_;

@@ -165,15 +165,14 @@ class Verdict::Judge {
     Flaw(std::move(problem));
   }
 
-  // A column that the table has dropped or never had, such as _change_type.
+  // A column that the table has dropped or never had, such as _change_type. Its name is noted even
+  // if the file is copied: the copy lacks it, and must be made again if the table gains it.
   void JudgeExtra(const StoredField& stored, int32_t parent) {
-    if (!verdict_.flaw.empty()) return;
-    if (stored.id && !IsHarmless(*stored.id)) {
-      Flaw(fmt::format("its extra column {} has a stray field id", stored.name));
-      return;
-    }
-    const int32_t id =
-        stored.id.value_or(names_.Find(parent, stored.name).value_or(names_.NextMintedId()));
+    const bool stray = stored.id && !IsHarmless(*stored.id);
+    if (stray) Flaw(fmt::format("its extra column {} has a stray field id", stored.name));
+    const int32_t id = stored.id && !stray
+                           ? *stored.id
+                           : names_.Find(parent, stored.name).value_or(names_.NextMintedId());
     if (column_ids_.contains(id) || (!names_.Add(parent, stored.name, id) && !has_every_id_)) {
       Flaw(fmt::format("its extra column {} has another column's name", stored.name));
       return;

@@ -1,6 +1,7 @@
 #include "publish/view.h"
 
 #include "base/error.h"
+#include "publish/warnings.h"
 
 namespace tarn::publish {
 namespace {
@@ -9,6 +10,7 @@ constexpr std::string_view kStatePrefix = "tarn.state.";
 constexpr std::string_view kWarningPrefix = "tarn.warning.";
 
 constexpr std::string_view kTableId = "tarn.state.table-id";
+constexpr std::string_view kFirstTableId = "tarn.state.first-table-id";
 constexpr std::string_view kWitnessName = "tarn.state.witness";
 constexpr std::string_view kWitnessTag = "tarn.state.witness-tag";
 constexpr std::string_view kWitnessFingerprint = "tarn.state.witness-fingerprint";
@@ -34,6 +36,7 @@ void ReadProperties(View& view) {
                    .witness_tag = text(kWitnessTag),
                    .witness_fingerprint =
                        Fingerprint::FromHex(text(kWitnessFingerprint)).value_or(Fingerprint())};
+  view.first_table_id = Lookup(properties, kFirstTableId).value_or(view.bookmark.table_id);
   view.definition_url = text(kDefinition);
   view.chosen_time_zone = Lookup(properties, kChosenTimeZone).value_or("");
   if (properties.contains(kHistoryMs)) {
@@ -100,6 +103,7 @@ void StoreInProperties(View& view) {
   set(kDeltaVersionProperty, view.bookmark.version);
   set(kDeltaTimestampProperty, view.bookmark.timestamp_ms);
   set(kTableId, view.bookmark.table_id);
+  if (view.first_table_id != view.bookmark.table_id) set(kFirstTableId, view.first_table_id);
   set(kWitnessName, view.bookmark.witness_name);
   set(kWitnessTag, view.bookmark.witness_tag);
   set(kWitnessFingerprint, view.bookmark.witness_fingerprint.Hex());
@@ -109,6 +113,8 @@ void StoreInProperties(View& view) {
     set(kHistoryMs, *view.history_ms);
     set(kHistorySnapshots, view.history_snapshots);
   }
+  if (view.warnings.contains(warning::kNewEncodings))
+    set("read.parquet.vectorization.enabled", "false");
   set(kNameMappingProperty, view.names.ToJsonText());
   for (const auto& [topic, text] : view.warnings) set(std::string(kWarningPrefix) + topic, text);
 }
