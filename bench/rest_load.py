@@ -73,7 +73,10 @@ class Workload:
                 "schema-id": 0,
             }
             move = {"action": "set-snapshot-ref", "ref-name": "main", "type": "branch"}
-            updates += [{"action": "add-snapshot", "snapshot": snapshot}, {**move, "snapshot-id": ident}]
+            updates += [
+                {"action": "add-snapshot", "snapshot": snapshot},
+                {**move, "snapshot-id": ident},
+            ]
             if n % per_commit == 0:
                 self.call(path, {"requirements": [], "updates": updates})
                 updates = []

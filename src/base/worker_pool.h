@@ -26,7 +26,8 @@ std::optional<Error> Attempt(const std::function<void()>& work);
 using Task = std::function<void()>;
 
 // Runs tasks in order of arrival, and starts a thread only when all the others are busy. An idle
-// thread ends, which frees the memory that the allocator keeps for it. What a task throws is logged.
+// thread ends, which frees the memory that the allocator keeps for it. What a task throws is
+// logged.
 class WorkerPool {
  public:
   explicit WorkerPool(size_t max_threads) : max_threads_(max_threads) {}

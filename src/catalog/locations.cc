@@ -37,7 +37,8 @@ void CheckSpelling(std::string_view location) {
     throw Refusal(location, "it is relative", "give a URL or an absolute path");
   }
   if (location.size() > kMaxLocationBytes) {
-    throw Refusal(location, "it is too long", fmt::format("use {} bytes at most", kMaxLocationBytes));
+    throw Refusal(location, "it is too long",
+                  fmt::format("use {} bytes at most", kMaxLocationBytes));
   }
   const auto is_syntax = [](uint8_t c) { return c < ' ' || c == '?' || c == '#'; };
   if (std::ranges::any_of(location, is_syntax)) {
@@ -162,8 +163,7 @@ void Locations::CheckClear(const std::string& url) const {
     if (IsWithin(mount.url, url)) throw refuse("the mount", mount.url);
   }
   // VACUUM would delete an Iceberg table's files there.
-  for (std::string_view folder = url; folder.size() > storage_.size();
-       folder = ParentUrl(folder)) {
+  for (std::string_view folder = url; folder.size() > storage_.size(); folder = ParentUrl(folder)) {
     if (delta::IsDeltaTable(context_.store, folder)) throw refuse("the Delta table", folder);
   }
 }
@@ -173,13 +173,14 @@ void CheckUnclaimed(metastore::Connection& db, std::string_view relation_id,
   for (const std::string& url : urls) {
     for (const metastore::RelationRow& other : FindClaimants(db, url)) {
       const bool purging = other.state == metastore::State::kPurging;
-      const bool dropped = other.state == metastore::State::kDropped || other.state == metastore::State::kDoomed;
+      const bool dropped =
+          other.state == metastore::State::kDropped || other.state == metastore::State::kDoomed;
       if (other.id == relation_id || dropped) continue;
-      throw Refusal(url,
-                    fmt::format("it overlaps the files of the {} {}{}",
-                                AsciiLower(NounOf(other.kind)), other.name,
-                                purging ? ", which are being deleted" : ""),
-                    "give each table and view a folder of its own");
+      throw Refusal(
+          url,
+          fmt::format("it overlaps the files of the {} {}{}", AsciiLower(NounOf(other.kind)),
+                      other.name, purging ? ", which are being deleted" : ""),
+          "give each table and view a folder of its own");
     }
   }
 }

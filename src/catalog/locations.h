@@ -39,8 +39,9 @@ class Locations {
   // A fresh id, and the managed location that is made of it. Blocks.
   iceberg::Offer NewOffer() const;
 
-  // Returns the stored form of a file or a folder that a client chose. Throws kInvalidArgument unless it
-  // lies beneath the storage folder and clear of all else that the server keeps or serves. Blocks.
+  // Returns the stored form of a file or a folder that a client chose. Throws kInvalidArgument
+  // unless it lies beneath the storage folder and clear of all else that the server keeps or
+  // serves. Blocks.
   std::string Check(std::string_view location) const;
   // Also throws if a file stands where the folder would be.
   std::string CheckFolder(std::string_view location) const;

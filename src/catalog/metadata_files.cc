@@ -161,7 +161,8 @@ void MetadataFiles::Rewrite(std::span<const UnsyncedFile> files, bool only_if_da
     for (size_t i = 0; i < count; ++i) {
       const std::string& url = files[first + i].url;
       std::string scratch;
-      const std::string_view json = Decompress(avro::Codec::kDeflate, kept[i], kMaxMetadataBytes, scratch);
+      const std::string_view json =
+          Decompress(avro::Codec::kDeflate, kept[i], kMaxMetadataBytes, scratch);
       if (only_if_damaged && store_.Get(url) == json) continue;
       store_.Put(url, json);
       Log(LogLevel::kWarning, "restored a metadata file").With("url", url);

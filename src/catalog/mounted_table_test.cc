@@ -24,7 +24,9 @@ class MountedTableTest : public CatalogTest {
 
   void Mount() {
     settings_.mounts = {{"main", "lake", folder_.url() + "/lake"}};
-    store_.before_call = [this](std::string_view method, std::string_view url) { PassGate(fmt::format("{} {}", url, method)); };
+    store_.before_call = [this](std::string_view method, std::string_view url) {
+      PassGate(fmt::format("{} {}", url, method));
+    };
     Start();
     for (const char* name : {"a", "b"}) {
       Commit(name, 0);

@@ -75,7 +75,9 @@ void NamespaceName::Check() const {
   std::ranges::for_each(levels, CheckPart);
 }
 
-std::string CatalogOfKey(std::string_view key) { return std::string(key.substr(0, key.find('\x1f'))); }
+std::string CatalogOfKey(std::string_view key) {
+  return std::string(key.substr(0, key.find('\x1f')));
+}
 
 std::string RelationName::Text() const { return fmt::format("{}.{}", space.Text(), name); }
 

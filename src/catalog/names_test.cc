@@ -10,7 +10,7 @@ TEST(FoldName, IgnoresCaseInEveryScriptAndKeepsStrayBytes) {
   const struct {
     std::string_view name, want;
   } cases[] = {
-      {"Sales_2", "sales_2"}, {"SÜD", "süd"}, {"ΟΔΌΣ", "οδόσ"},         {"οδός", "οδόσ"},
+      {"Sales_2", "sales_2"}, {"SÜD", "süd"}, {"ΟΔΌΣ", "οδόσ"},           {"οδός", "οδόσ"},
       {"表", "表"},           {"ß", "ß"},     {"A\xff\xc3", "a\xff\xc3"},
   };
   for (const auto& c : cases) EXPECT_EQ(FoldName(c.name), c.want);
@@ -19,17 +19,17 @@ TEST(FoldName, IgnoresCaseInEveryScriptAndKeepsStrayBytes) {
 TEST(RelationName, KeysTellLevelsApart) {
   const RelationName nested{{"main", {"a", "b"}}, "t"};
   EXPECT_EQ(nested.Key(), (RelationName{{"main", {"A", "B"}}, "T"}.Key()));
-  for (const RelationName& other : {RelationName{{"main", {"a.b"}}, "t"},
-                                    RelationName{{"main", {"a"}}, "b.t"},
-                                    RelationName{{"main", {"a"}}, "b\x1ft"},
-                                    RelationName{{"other", {"a", "b"}}, "t"}}) {
+  for (const RelationName& other :
+       {RelationName{{"main", {"a.b"}}, "t"}, RelationName{{"main", {"a"}}, "b.t"},
+        RelationName{{"main", {"a"}}, "b\x1ft"}, RelationName{{"other", {"a", "b"}}, "t"}}) {
     EXPECT_NE(other.Key(), nested.Key()) << other.Text();
   }
 }
 
 TEST(RelationName, CheckRefusesWhatCouldNotBeAskedFor) {
   RelationName{{"main", std::vector<std::string>(8, "a/b.c d")}, std::string(255, 'x')}.Check();
-  for (const std::string& name : std::vector<std::string>{"", "..", "a\x1f", std::string(256, 'x')}) {
+  for (const std::string& name :
+       std::vector<std::string>{"", "..", "a\x1f", std::string(256, 'x')}) {
     EXPECT_FAILS(kInvalidArgument, "cannot be a name", RelationName{{"main", {"n"}}, name}.Check());
     EXPECT_FAILS(kInvalidArgument, "cannot be a name", NamespaceName{"main", {name}}.Check());
   }

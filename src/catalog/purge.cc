@@ -28,7 +28,8 @@ class Purge {
     SkippingDamage(
         [&] { metadata = iceberg::ParseTableMetadata(files.Load(table.metadata_location)); });
     // Iceberg's way to say that another table shares the files.
-    if (metadata && AsciiLower(Lookup(metadata->properties, "gc.enabled").value_or("")) == "false") {
+    if (metadata &&
+        AsciiLower(Lookup(metadata->properties, "gc.enabled").value_or("")) == "false") {
       return;
     }
     if (metadata && claims_ != std::vector{table.managed_folder}) {
@@ -121,7 +122,9 @@ void PurgeExpired(const Context& context, metastore::Metastore& metastore, Metad
     const int64_t now_ms = context.clock.NowMs();
     std::optional<RelationRow> row;
     std::vector<std::string> claims;
-    const auto keeps_files = [&] { return row->state != State::kDoomed && row->state != State::kPurging; };
+    const auto keeps_files = [&] {
+      return row->state != State::kDoomed && row->state != State::kPurging;
+    };
     // Once it is marked, nothing can be created or registered where the files are being deleted.
     metastore.Write([&](Connection& db) {
       row = FindExpiredRelation(db, now_ms);

@@ -36,8 +36,8 @@ void TableCache::Put(std::span<const StoredTablePtr> tables) {
     bytes_ += BytesOf(*table);
   }
   while (bytes_ > budget_bytes_ && by_key_.size() > 1) {
- Remove(newest_first_.back().table->key, removed);
-}
+    Remove(newest_first_.back().table->key, removed);
+  }
 }
 
 void TableCache::Erase(std::string_view key) {

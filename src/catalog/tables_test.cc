@@ -30,7 +30,9 @@ class TablesTest : public CatalogTest {
                 "{{'action': 'set-properties', 'updates': {{'{}': '{}'}}}}", key, value))};
   }
 
-  void Commit(const std::vector<TableChange>& changes) { catalog_->tables().Commit(caller_, changes); }
+  void Commit(const std::vector<TableChange>& changes) {
+    catalog_->tables().Commit(caller_, changes);
+  }
 
   std::string Value(std::string name) {
     const ViewPtr table = catalog_->tables().Load(Name(std::move(name)));
@@ -90,7 +92,8 @@ TEST_F(TablesTest, ATransactionIsWholeOrAbsentWhateverStorageCallFails) {
       // Too large to be kept in the metastore, so that it goes through the store.
       const std::string value(300'000 + failures, static_cast<char>('a' + call));
       store_.FailAt(call, fault);
-      const auto error = Attempt([&] { Commit({Setting("a", "k", value), Setting("b", "k", value)}); });
+      const auto error =
+          Attempt([&] { Commit({Setting("a", "k", value), Setting("b", "k", value)}); });
       store_.Heal();
       if (error) {
         ++failures;
@@ -132,8 +135,10 @@ TEST_F(TablesTest, APurgeOfAnExternalTableTakesOnlyFilesThatItNamesInItsFolder) 
   const std::string neighbour = Plant(folder + "2");
   std::filesystem::create_symlink("../test2", SplitUrl(folder + "/link").path);
   int64_t id = 0;
-  for (const std::string& url : {list, neighbour, folder + "/../test2/data/file.parquet", folder + "/link/data/file.parquet"}) {
-    const std::string update = iceberg::AddSnapshot(++id, fmt::format("'manifest-list': '{}'", url));
+  for (const std::string& url : {list, neighbour, folder + "/../test2/data/file.parquet",
+                                 folder + "/link/data/file.parquet"}) {
+    const std::string update =
+        iceberg::AddSnapshot(++id, fmt::format("'manifest-list': '{}'", url));
     Commit({{Name("test"), iceberg::TestCommit(update)}});
   }
   Drop("test", Removal::kPurge);
@@ -161,7 +166,8 @@ TEST_F(TablesTest, UsingADroppedTablesLocationCallsOffItsPurge) {
 }
 
 TEST_F(TablesTest, AStagedFolderIsReservedAndIsManagedOnlyOnce) {
-  const ViewPtr staged = catalog_->tables().Stage(Name("t"), {.schema = *iceberg::TestTable().schemas.front()});
+  const ViewPtr staged =
+      catalog_->tables().Stage(Name("t"), {.schema = *iceberg::TestTable().schemas.front()});
   const std::string& folder = staged->metadata().location;
   const std::string updates = fmt::format(
       "{{'action': 'assign-uuid', 'uuid': '{}'}}, {{'action': 'set-location', 'location': '{}'}},"

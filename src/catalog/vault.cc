@@ -48,7 +48,8 @@ Digest Hmac(const Digest& key, std::string_view text) {
   thread_local const Owned<EVP_MAC_CTX> kContext = NewHmac();
   thread_local std::string last_key;
   const bool keyed = SameSecret(last_key, AsBytes(key));
-  Check(EVP_MAC_init(kContext.get(), keyed ? nullptr : In(AsBytes(key)), keyed ? 0 : key.size(), nullptr));
+  Check(EVP_MAC_init(kContext.get(), keyed ? nullptr : In(AsBytes(key)), keyed ? 0 : key.size(),
+                     nullptr));
   if (!keyed) last_key = AsBytes(key);
   Digest digest{};
   Check(EVP_MAC_update(kContext.get(), In(text), text.size()));
@@ -57,13 +58,15 @@ Digest Hmac(const Digest& key, std::string_view text) {
 }
 
 // Encrypts `text` and fills in `tag`, or decrypts it and returns whether `tag` fits.
-bool Gcm(bool encrypt, const Digest& key, std::string_view nonce, std::string& text, std::string& tag) {
+bool Gcm(bool encrypt, const Digest& key, std::string_view nonce, std::string& text,
+         std::string& tag) {
   const Owned<EVP_CIPHER_CTX> owned(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
   EVP_CIPHER_CTX* context = owned.get();
   int count = 0;
   Check(EVP_CipherInit_ex2(context, EVP_aes_256_gcm(), In(AsBytes(key)), In(nonce),
                            static_cast<int>(encrypt), nullptr));
-  Check(EVP_CipherUpdate(context, Out(text.data()), &count, In(text), static_cast<int>(text.size())));
+  Check(
+      EVP_CipherUpdate(context, Out(text.data()), &count, In(text), static_cast<int>(text.size())));
   if (!encrypt) Check(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, kTagBytes, tag.data()));
   const bool done = EVP_CipherFinal_ex(context, Out(text.data()) + count, &count) == 1;
   if (encrypt) Check(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, kTagBytes, tag.data()));
@@ -108,7 +111,8 @@ std::string Vault::Open(std::string_view sealed) const {
     std::string tag(sealed.substr(sealed.size() - kTagBytes));
     if (Gcm(/*encrypt=*/false, sealing_key_, nonce, text, tag)) return text;
   }
-  throw Error(ErrorCode::kCorrupt, "a stored secret cannot be decrypted with this home's {}", kEncryptionKeyFile)
+  throw Error(ErrorCode::kCorrupt, "a stored secret cannot be decrypted with this home's {}",
+              kEncryptionKeyFile)
       .WithHint("restore the file that belongs with this metastore, or enter the secret again");
 }
 

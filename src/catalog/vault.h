@@ -1,4 +1,5 @@
-// The key in <home>/encryption.key, and what is done with it. Replicas share it by sharing that file.
+// The key in <home>/encryption.key, and what is done with it. Replicas share it by sharing that
+// file.
 #pragma once
 #include <array>
 #include <string>

@@ -66,7 +66,8 @@ int Run(const Arguments& arguments) {
 }  // namespace
 
 Option HomeOption(const std::string& default_folder) {
-  return {"--home", "DIR", "The server's own folder, with admin.token and the metastore", default_folder};
+  return {"--home", "DIR", "The server's own folder, with admin.token and the metastore",
+          default_folder};
 }
 
 Option ListenOption() {
@@ -122,7 +123,8 @@ Verb ServeVerb() {
                .help = "Serve each Delta table directly under URL, or URL itself; may be repeated",
                .repeats = true},
               {"--storage", "URL", "Where Iceberg tables and views lie (default: <home>/storage)"},
-              {"--output", "URL", "Keep mounted tables' Iceberg files beneath URL, not inside them"},
+              {"--output", "URL",
+               "Keep mounted tables' Iceberg files beneath URL, not inside them"},
               {"--copy-limit", "SIZE", "The most that one table's repaired copies may take",
                FormatByteSize(publish::kDefaultCopyLimit)},
               {"--max-lag", "DURATION|none",

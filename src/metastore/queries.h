@@ -46,7 +46,7 @@ enum class State : uint8_t {
   kDropped,  // recoverable until it expires; its files stay even then
   kDoomed,   // recoverable until it expires; then its files are deleted
   kPurging,  // its files are being deleted
-  kStaged,  // only a folder, reserved until it expires for a table that is yet to be committed
+  kStaged,   // only a folder, reserved until it expires for a table that is yet to be committed
 };
 
 struct RelationRow {

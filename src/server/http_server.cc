@@ -99,7 +99,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   using Step = void (Connection::*)();
 
   // Holds the connection while the service works. Only the network thread may destroy a connection,
-  // so the reference goes back there: with the response, or else when the last responder is dropped.
+  // so the reference goes back there: with the response, or else when the last responder is
+  // dropped.
   struct Wait {
     std::shared_ptr<Connection> connection;
 
@@ -214,9 +215,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     auto wait = std::make_shared<Wait>(shared_from_this());
     common_.service->Serve(request_, [wait = std::move(wait)](Response response) {
       const auto executor = wait->connection->socket_.get_executor();
-      asio::dispatch(executor, [self = std::move(wait->connection), sent = std::move(response)]() mutable {
-        self->Send(std::move(sent));
-      });
+      asio::dispatch(executor,
+                     [self = std::move(wait->connection), sent = std::move(response)]() mutable {
+                       self->Send(std::move(sent));
+                     });
     });
   }
 

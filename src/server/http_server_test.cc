@@ -50,7 +50,8 @@ class Client {
     std::string text;
     std::array<char, 4096> piece{};
     ssize_t count = 0;
-    while ((count = read(socket_, piece.data(), piece.size())) > 0) text.append(piece.data(), count);
+    while ((count = read(socket_, piece.data(), piece.size())) > 0)
+      text.append(piece.data(), count);
     EXPECT_FALSE(count < 0 && errno == EAGAIN) << "the server kept the connection open";
     return text;
   }
@@ -81,7 +82,8 @@ TEST_F(HttpServerTest, ClosesOnAClientThatStallsAtAnyStep) {
   in_head.Send("POST / HTTP/1.1\r\nHost");
   in_body.Send("POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\nh");
   idle.Send("POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi");
-  for (const Client* client : {&silent, &in_head, &in_body}) EXPECT_EQ(client->ReadUntilClosed(), "");
+  for (const Client* client : {&silent, &in_head, &in_body})
+    EXPECT_EQ(client->ReadUntilClosed(), "");
   EXPECT_THAT(idle.ReadUntilClosed(), EndsWith("keep-alive\r\n\r\nhi"));
 }
 

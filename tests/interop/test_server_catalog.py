@@ -144,7 +144,11 @@ def test_a_repeated_key_gets_the_first_answer_even_after_a_crash(tarn, tmp_path)
             ("POST", path_of("n.t"), setting(k="second")),
             api.creation("n.u", **{"stage-create": True}),
             api.creation("n.u"),
-            ("POST", "tables/rename", {"source": identifier("n.u"), "destination": identifier("n.v")}),
+            (
+                "POST",
+                "tables/rename",
+                {"source": identifier("n.u"), "destination": identifier("n.v")},
+            ),
             ("POST", path_of("n.v") + "/unregister"),
         ]
         keyed = [(request, new_key()) for request in requests]

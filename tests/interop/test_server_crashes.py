@@ -56,8 +56,13 @@ class Writers:
         }
         move = {"action": "set-snapshot-ref", "ref-name": "main", "type": "branch"}
         commit = {
-            "requirements": [{"type": "assert-ref-snapshot-id", "ref": "main", "snapshot-id": parent}],
-            "updates": [{"action": "add-snapshot", "snapshot": snapshot}, {**move, "snapshot-id": mark}],
+            "requirements": [
+                {"type": "assert-ref-snapshot-id", "ref": "main", "snapshot-id": parent}
+            ],
+            "updates": [
+                {"action": "add-snapshot", "snapshot": snapshot},
+                {**move, "snapshot-id": mark},
+            ],
         }
         return self.send("POST", path_of("n.t"), commit)
 

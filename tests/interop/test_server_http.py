@@ -56,7 +56,9 @@ def test_only_the_probes_need_no_token(server):
     for method, path in requests:
         for headers in ({}, *({"Authorization": value} for value in wrong)):
             assert server.request(path, method, headers).status == 401, (path, headers)
-    assert [server.request(path, headers={}).status for path in ("/healthz", "/readyz")] == [200] * 2
+    assert [server.request(path, headers={}).status for path in ("/healthz", "/readyz")] == [
+        200
+    ] * 2
     assert server.token[:-1] not in server.stderr
 
 
