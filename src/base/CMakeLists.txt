@@ -7,3 +7,6 @@ tarn_library(base LIBRARIES fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypt
 
 find_package(spdlog REQUIRED)
 target_link_libraries(tarn_base PRIVATE spdlog::spdlog)
+
+find_library(CURL curl REQUIRED)
+target_link_libraries(tarn_base PRIVATE ${CURL})

@@ -1,17 +1,13 @@
 #include "catalog/catalog.h"
 
-#include <openssl/crypto.h>
-
 #include <algorithm>
 
-#include "catalog/home_secret.h"
 #include "catalog/purge.h"
 
 namespace tarn::catalog {
 
 Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
     : context_{.store = store, .clock = clock, .settings = std::move(settings)},
-      admin_token_(LoadHomeSecret(context_.settings.home, kAdminTokenFile)),
       vault_(context_.settings.home),
       ledger_(context_.settings.home, clock),
       files_(store, ledger_.metastore()),
@@ -40,16 +36,6 @@ Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
 }
 
 Catalog::~Catalog() { Stop(); }
-
-Principal Catalog::Authenticate(std::string_view token) const {
-  if (token.size() == admin_token_.size() &&
-      CRYPTO_memcmp(token.data(), admin_token_.data(), token.size()) == 0) {
-    return {.id = "admin", .name = "admin", .ids = {"admin"}, .is_admin = true};
-  }
-  throw Error(ErrorCode::kUnauthenticated, "Not authorized: the bearer token is {}",
-              token.empty() ? "missing" : "not valid")
-      .WithHint("set the client's token to the contents of admin.token in the server's home");
-}
 
 std::optional<std::string> Catalog::FindCatalog(std::string_view name) const {
   const auto found = catalogs_.find(FoldName(name));
@@ -81,6 +67,7 @@ void Catalog::Stop() {
   };
   context_.stopping = true;
   abandon();
+  authenticator_.Stop();
   context_.timer.Stop();
   context_.looks.Stop();
   context_.catch_ups.Stop();

@@ -10,10 +10,12 @@
 #include <vector>
 
 #include "catalog/access.h"
+#include "catalog/authenticator.h"
 #include "catalog/context.h"
 #include "catalog/ledger.h"
 #include "catalog/mount.h"
 #include "catalog/namespaces.h"
+#include "catalog/principals.h"
 #include "catalog/tables.h"
 #include "catalog/vault.h"
 #include "catalog/views.h"
@@ -28,9 +30,6 @@ class Catalog {
   Catalog(ObjectStore& store, const Clock& clock, Settings settings);
   ~Catalog();
 
-  // Throws kUnauthenticated.
-  Principal Authenticate(std::string_view token) const;
-
   // Returns the name as the catalog spells it, or nullopt if there is no such catalog.
   std::optional<std::string> FindCatalog(std::string_view name) const;
   // Returns null unless the namespace is a mount. Its tables are there, and in none of the rest.
@@ -39,6 +38,8 @@ class Catalog {
   const Settings& settings() const { return context_.settings; }
   const Vault& vault() const { return vault_; }
   Ledger& ledger() { return ledger_; }
+  Principals& principals() { return principals_; }
+  Authenticator& authenticator() { return authenticator_; }
   Grants& grants() { return grants_; }
   const Access& access() const { return access_; }
   Namespaces& namespaces() { return namespaces_; }
@@ -63,11 +64,12 @@ class Catalog {
 
  private:
   Context context_;
-  const std::string admin_token_;
   const Vault vault_;
   Ledger ledger_;
   Grants grants_{ledger_};
   const Access access_{context_.settings, grants_, ledger_.audit()};
+  Principals principals_{ledger_, grants_, context_.clock};
+  Authenticator authenticator_{context_.settings, context_.clock, vault_, principals_.directory(), ledger_.audit()};
   MetadataFiles files_;
   Namespaces namespaces_;
   Relations relations_;

@@ -32,7 +32,7 @@ void Ledger::Write(Caller& caller, const metastore::Metastore::Work& work) {
 
 KeyLocks::Guard Ledger::UseKey(Caller& caller, std::string_view key, std::string fingerprint) {
   // Each principal has keys of its own, so that none can be given another's answer.
-  caller.receipt = {.request_key = fmt::format("{} {}", AsciiLower(key), caller.principal.name),
+  caller.receipt = {.request_key = fmt::format("{} {}", AsciiLower(key), caller.principal.id),
                     .fingerprint = std::move(fingerprint),
                     .expires_ms = clock_.NowMs() + 2 * kRequestKeyLifetimeMs,
                     .status = 200};

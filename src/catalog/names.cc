@@ -21,7 +21,9 @@ std::string JoinKey(std::string key, std::span<const std::string> levels) {
   return key;
 }
 
-void CheckPart(std::string_view part) {
+}  // namespace
+
+void CheckName(std::string_view part) {
   const auto is_control = [](uint8_t c) { return c < ' ' || c == 0x7f; };
   // HTTP clients take "." and ".." out of a path, so those could never be asked for.
   if (part.empty() || part.size() > kMaxNameBytes || part == "." || part == ".." ||
@@ -30,8 +32,6 @@ void CheckPart(std::string_view part) {
         .WithHint(fmt::format("use 1 to {} bytes, with no control character", kMaxNameBytes));
   }
 }
-
-}  // namespace
 
 std::string FoldName(std::string_view name) {
   if (std::ranges::all_of(name, [](uint8_t c) { return c < 0x80; })) return AsciiLower(name);
@@ -72,7 +72,7 @@ void NamespaceName::Check() const {
     throw Error(ErrorCode::kInvalidArgument, "a namespace has 1 to {} levels, not {}",
                 kMaxNamespaceLevels, levels.size());
   }
-  std::ranges::for_each(levels, CheckPart);
+  std::ranges::for_each(levels, CheckName);
 }
 
 std::string CatalogOfKey(std::string_view key) {
@@ -85,7 +85,7 @@ std::string RelationName::Key() const { return space.KeyAsParent() + '\x1e' + Fo
 
 void RelationName::Check() const {
   space.Check();
-  CheckPart(name);
+  CheckName(name);
 }
 
 std::string_view NounOf(Kind kind) { return kind == Kind::kTable ? "Table" : "View"; }

@@ -19,6 +19,8 @@ inline constexpr size_t kMaxNamespaceLevels = 8;
 
 // The form in which names are compared.
 std::string FoldName(std::string_view name);
+// Throws kInvalidArgument unless it can be a name, or one part of a dotted one.
+void CheckName(std::string_view part);
 
 struct NamespaceName {
   std::string catalog;              // folded

@@ -1,7 +1,11 @@
 #include "catalog/settings.h"
 
+#include <map>
+#include <ranges>
+
 #include <algorithm>
 
+#include "base/http_client.h"
 #include "base/error.h"
 #include "base/url.h"
 
@@ -39,6 +43,39 @@ int64_t ParseMaxLagMs(std::string_view text) {
   } catch (const Error& error) {
     throw error.WithHint(error.hint() + ", or none");
   }
+}
+
+OidcSpec ParseOidcSpec(std::string_view text) {
+  const auto refusal = [](std::string_view problem) {
+    return Error(ErrorCode::kInvalidArgument, "{}", problem)
+        .WithHint("write issuer=URL,audience=NAME, then any of subject-claim, groups-claim and ca-file");
+  };
+  OidcSpec spec;
+  std::map<std::string_view, std::string*> unset = {{"issuer", &spec.issuer},
+                                                    {"audience", &spec.audience},
+                                                    {"subject-claim", &spec.subject_claim},
+                                                    {"groups-claim", &spec.groups_claim},
+                                                    {"ca-file", &spec.ca_file}};
+  for (const auto range : std::views::split(text, ',')) {
+    const std::string_view part(range.begin(), range.end());
+    const size_t equals = part.find('=');
+    const auto field = unset.extract(Trim(part.substr(0, equals)));
+    if (!field || equals == std::string_view::npos) throw refusal(fmt::format("'{}' is not a setting, or is repeated", part));
+    *field.mapped() = Trim(part.substr(equals + 1));
+  }
+  if (spec.issuer.empty() || spec.audience.empty()) throw refusal("a provider needs an issuer and an audience");
+  if (!IsPrivateChannel(spec.issuer) || spec.issuer.find_first_of("?#") != std::string::npos) {
+    throw Error(ErrorCode::kInvalidArgument, "the issuer {} is not an https URL without query or fragment", spec.issuer)
+        .WithHint("plain http will do on loopback only");
+  }
+  return spec;
+}
+
+int64_t ParseTokenLifetimeMs(std::string_view text) {
+  const int64_t lifetime_ms = ParseDurationMs(text);
+  if (lifetime_ms >= kSecondMs && lifetime_ms <= kDayMs) return lifetime_ms;
+  throw Error(ErrorCode::kInvalidArgument, "an access token lasts from a second to a day")
+      .WithHint("CREATE TOKEN makes one that lasts longer");
 }
 
 const MountSpec* FindMountSpec(const Settings& settings, const NamespaceName& name) {

@@ -32,6 +32,20 @@ inline constexpr std::string_view kMaxLagProperty = "tarn.maxLag";
 // Reads a duration, or "none". Throws kInvalidArgument.
 int64_t ParseMaxLagMs(std::string_view text);
 
+// An OIDC provider whose tokens are accepted.
+struct OidcSpec {
+  std::string issuer;
+  std::string audience;
+  std::string subject_claim = "sub";
+  std::string groups_claim = "groups";
+  std::string ca_file;
+};
+
+// Reads issuer=URL,audience=NAME and the other members, with dashes. Throws kInvalidArgument.
+OidcSpec ParseOidcSpec(std::string_view text);
+// Reads a duration from a second to a day. Throws kInvalidArgument.
+int64_t ParseTokenLifetimeMs(std::string_view text);
+
 struct Settings {
   std::string home;  // a local folder
   std::vector<MountSpec> mounts;
@@ -43,6 +57,8 @@ struct Settings {
   std::optional<int64_t> max_lag_ms;
   // How long a load waits for its table to catch up.
   int64_t load_wait_ms = 30 * kSecondMs;
+  int64_t token_lifetime_ms = kHourMs;  // of an OAuth access token
+  std::vector<OidcSpec> oidc;
   // What a client needs in order to reach tables on S3, keys aside.
   StringMap s3_client_config;
 };

@@ -51,6 +51,10 @@ catalog::Settings CatalogSettings(const Arguments& arguments) {
     settings.max_lag_ms = arguments.Parse("--max-lag", catalog::ParseMaxLagMs);
   }
   settings.load_wait_ms = arguments.Parse("--load-wait", ParseDurationMs);
+  settings.token_lifetime_ms = arguments.Parse("--token-lifetime", catalog::ParseTokenLifetimeMs);
+  for (const std::string& provider : arguments.All("--oidc")) {
+    settings.oidc.push_back(catalog::ParseOidcSpec(provider));
+  }
   return settings;
 }
 
@@ -130,6 +134,11 @@ Verb ServeVerb() {
               {"--max-lag", "DURATION|none",
                "How stale a table may be served when it cannot catch up (default: 1m)"},
               {"--load-wait", "DURATION", "How long a load waits for its table to catch up", "30s"},
+              {"--token-lifetime", "DURATION", "How long an OAuth access token lasts", "1h"},
+              {.name = "--oidc",
+               .value = "issuer=URL,audience=NAME",
+               .help = "Accept this OIDC provider's tokens; may be repeated",
+               .repeats = true},
               {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
               {"--tls-key", "FILE", "The certificate's PEM key"},
               {"--allow-plain-http", "", "Allow HTTP without TLS beyond loopback"},

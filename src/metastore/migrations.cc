@@ -79,6 +79,41 @@ CREATE TABLE audit (
   written_ms BIGINT NOT NULL,
   events BYTEA NOT NULL
 );
+
+CREATE TABLE principals (
+  id TEXT PRIMARY KEY,
+  kind TEXT NOT NULL CHECK (kind IN ('user', 'service principal', 'group')),
+  name_key TEXT NOT NULL UNIQUE,
+  name TEXT NOT NULL,
+  read_only BIGINT NOT NULL,
+  default_catalog TEXT NOT NULL,
+  issuer TEXT NOT NULL,
+  external_name TEXT NOT NULL,
+  created_ms BIGINT NOT NULL
+);
+INSERT INTO principals VALUES
+  ('admin', 'user', 'admin', 'admin', 0, '', '', '', 0),
+  ('admins', 'group', 'admins', 'admins', 0, '', '', '', 0),
+  ('account users', 'group', 'account users', 'account users', 0, '', '', '', 0);
+
+CREATE TABLE memberships (
+  group_id TEXT NOT NULL REFERENCES principals (id) ON DELETE CASCADE,
+  member_id TEXT NOT NULL REFERENCES principals (id) ON DELETE CASCADE,
+  PRIMARY KEY (group_id, member_id)
+);
+CREATE INDEX memberships_by_member ON memberships (member_id);
+INSERT INTO memberships VALUES ('admins', 'admin');
+
+CREATE TABLE secrets (
+  id TEXT PRIMARY KEY,
+  kind TEXT NOT NULL CHECK (kind IN ('token', 'client secret')),
+  principal_id TEXT NOT NULL REFERENCES principals (id) ON DELETE CASCADE,
+  hash BYTEA NOT NULL,
+  comment TEXT NOT NULL,
+  created_ms BIGINT NOT NULL,
+  expires_ms BIGINT NOT NULL
+);
+CREATE INDEX secrets_by_principal ON secrets (principal_id);
 )",
 });
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/text.h"
 #include "base/url.h"
 
 namespace tarn::server {
@@ -16,6 +17,12 @@ std::string_view Request::Header(std::string_view name) const {
     }
   }
   return "";
+}
+
+std::string_view Request::Authorization(std::string_view scheme) const {
+  const std::string_view header = Header("Authorization");
+  const std::string_view first = header.substr(0, header.find(' '));
+  return AsciiLower(first) == scheme ? Trim(header.substr(first.size())) : "";
 }
 
 std::optional<std::string> Request::Query(std::string_view name) const {

@@ -23,6 +23,8 @@ struct Request {
 
   // Matches the name in any letter case. Returns "" if there is none.
   std::string_view Header(std::string_view name) const;
+  // What follows this scheme, given in lower case, in the Authorization header; or else "".
+  std::string_view Authorization(std::string_view scheme) const;
   // Returns the decoded value of a query parameter.
   std::optional<std::string> Query(std::string_view name) const;
 };

@@ -58,10 +58,10 @@ std::string PrefixOf(std::string_view catalog) {
 // The read-only path lists writes too, or clients would fail on their own, without the refusal
 // that says where to write.
 void GetConfig(Catalog& catalog, bool read_only, Call& call) {
-  const std::string warehouse = call.request.Query("warehouse").value_or("");
-  const auto name =
-      FindWarehouse(catalog, OutsideCaller(call, read_only, "getConfig"),
-                    std::string(warehouse.empty() ? catalog::kMainCatalog : warehouse));
+  std::string warehouse = call.request.Query("warehouse").value_or("");
+  if (warehouse.empty()) warehouse = call.principal.default_catalog;
+  if (warehouse.empty()) warehouse = catalog::kMainCatalog;
+  const auto name = FindWarehouse(catalog, OutsideCaller(call, read_only, "getConfig"), warehouse);
   if (!name) return call.respond(NoSuchWarehouse(warehouse));
   JsonWriter out;
   // Not in each table's config, where an endpoint without keys makes DuckDB set its own keys aside.

@@ -13,6 +13,7 @@ namespace {
 using std::chrono::steady_clock;
 
 constexpr size_t kLongestLoggedText = 2000;
+constexpr int64_t kMaxAnonymousBodyBytes = 64 << 10;
 
 // Clients double a slash when their URI ends in one. Past "v1", an empty segment is an empty name.
 std::vector<std::string_view> Segments(std::string_view path) {
@@ -35,11 +36,10 @@ bool Fits(std::span<const std::string> pattern, std::span<const std::string_view
   });
 }
 
-std::string_view BearerToken(const Request& request) {
-  constexpr std::string_view kScheme = "bearer ";
-  const std::string_view header = request.Header("Authorization");
-  if (AsciiLower(header.substr(0, kScheme.size())) != kScheme) return "";
-  return Trim(header.substr(kScheme.size()));
+// Of a request whose sender is not known yet.
+bool HasSmallBody(const Request& head) {
+  const auto bytes = ParseInteger(head.Header("Content-Length"));
+  return bytes && *bytes <= kMaxAnonymousBodyBytes && head.Header("Transfer-Encoding").empty();
 }
 
 // Reads that went well are many and dull, unless they were slow.
@@ -52,11 +52,12 @@ LogLevel LevelOf(std::string_view method, int status, std::chrono::nanoseconds t
 
 }  // namespace
 
+catalog::Origin OriginOf(const Request& request, std::string endpoint) {
+  return {.endpoint = std::move(endpoint), .peer = std::string(request.peer), .request_id = request.id};
+}
+
 catalog::Caller Call::Caller(std::string endpoint) {
-  return {.principal = std::move(principal),
-          .origin = {.endpoint = std::move(endpoint),
-                     .peer = std::string(request.peer),
-                     .request_id = request.id}};
+  return {.principal = std::move(principal), .origin = OriginOf(request, std::move(endpoint))};
 }
 
 const std::string& Call::Parameter(std::string_view name) const {
@@ -67,8 +68,8 @@ const std::string& Call::Parameter(std::string_view name) const {
   return kNone;
 }
 
-Router::Router(const catalog::Catalog& catalog, Metrics& metrics, std::vector<Route> routes)
-    : catalog_(catalog), unrouted_(metrics.MeterFor("none")) {
+Router::Router(catalog::Authenticator& authenticator, Metrics& metrics, std::vector<Route> routes)
+    : authenticator_(authenticator), unrouted_(metrics.MeterFor("none")) {
   for (Route& route : routes) {
     const std::vector<std::string_view> segments = Segments(route.pattern);
     Entry entry{.segments = {segments.begin(), segments.end()},
@@ -85,11 +86,15 @@ Router::Admission Router::Admit(const Request& request,
   });
   Admission admission{.entry = found == entries_.end() ? nullptr : &*found};
   if (admission.entry != nullptr && !admission.entry->route.needs_token) return admission;
-  if (const auto error =
-          Attempt([&] { admission.principal = catalog_.Authenticate(BearerToken(request)); })) {
+  catalog::PrincipalPtr principal;
+  if (const auto error = Attempt([&] { principal = authenticator_.Authenticate(request.Authorization("bearer")); })) {
+    authenticator_.RecordFailure(OriginOf(request, admission.entry != nullptr ? admission.entry->route.name : "none"), *error);
     admission.refusal = ErrorResponse(*error);
-  } else if (admission.entry == nullptr) {
-    admission.refusal = Unrouted(request, path);
+  } else if (!principal) {
+    admission.awaits_keys = true;
+  } else {
+    admission.principal = *principal;
+    if (admission.entry == nullptr) admission.refusal = Unrouted(request, path);
   }
   return admission;
 }
@@ -113,8 +118,11 @@ Response Router::Unrouted(const Request& request, std::span<const std::string_vi
 
 std::optional<Response> Router::Screen(const Request& head) {
   Admission admission = Admit(head, Segments(head.path));
-  if (!admission.refusal && head.method != "POST" && admission.principal.name.empty()) {
-    admission.refusal = ErrorResponse(400, "BadRequestException", "this request takes no body");
+  if (!admission.refusal && admission.principal.name.empty() && !HasSmallBody(head)) {
+    admission.refusal = admission.awaits_keys
+        ? ErrorResponse(Error(ErrorCode::kUnavailable, "the keys of the token's issuer are being fetched"))
+        : ErrorResponse(400, "BadRequestException",
+                        fmt::format("a body here needs a Content-Length of at most {}", kMaxAnonymousBodyBytes));
   }
   if (admission.refusal)
     Record(head, admission.entry, admission.principal.name, *admission.refusal, {});
@@ -125,6 +133,10 @@ void Router::Serve(const Request& request, Responder respond) {
   const steady_clock::time_point start = steady_clock::now();
   const std::vector<std::string_view> path = Segments(request.path);
   Admission admission = Admit(request, path);
+  if (admission.awaits_keys) {
+    return authenticator_.AfterKeys(request.Authorization("bearer"),
+                                    [this, &request, respond] { Serve(request, respond); });
+  }
   const Entry* entry = admission.entry;
   Call call{.request = request, .principal = std::move(admission.principal)};
   call.respond = [this, &request, entry, start, principal = call.principal.name,

@@ -15,6 +15,9 @@
 
 namespace tarn::server {
 
+// `endpoint` names the door in the audit.
+catalog::Origin OriginOf(const Request& request, std::string endpoint);
+
 struct Call {
   const Request& request;
   catalog::Principal principal;  // nameless on a route that needs no token
@@ -39,7 +42,7 @@ struct Route {
 
 class Router final : public Service {
  public:
-  Router(const catalog::Catalog& catalog, Metrics& metrics, std::vector<Route> routes);
+  Router(catalog::Authenticator& authenticator, Metrics& metrics, std::vector<Route> routes);
 
   std::optional<Response> Screen(const Request& head) override;
   void Serve(const Request& request, Responder respond) override;
@@ -56,6 +59,7 @@ class Router final : public Service {
     const Entry* entry = nullptr;
     catalog::Principal principal;
     std::optional<Response> refusal;
+    bool awaits_keys = false;  // of an OIDC provider
   };
 
   Admission Admit(const Request& request, std::span<const std::string_view> path) const;
@@ -63,7 +67,7 @@ class Router final : public Service {
   void Record(const Request& request, const Entry* entry, std::string_view principal,
               const Response& response, std::chrono::nanoseconds took) const;
 
-  const catalog::Catalog& catalog_;
+  catalog::Authenticator& authenticator_;
   std::vector<Entry> entries_;
   Metrics::Meter unrouted_;
 };

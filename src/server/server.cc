@@ -9,7 +9,7 @@ Server::Server(ObjectStore& store, const Clock& clock, catalog::Settings setting
     : http_(http),
       catalog_(store, clock, std::move(settings)),
       metrics_(catalog_),
-      router_(catalog_, metrics_, Routes()),
+      router_(catalog_.authenticator(), metrics_, Routes()),
       watcher_(catalog_, clock),
       housekeeper_(catalog_) {
   http_.Start(router_);
@@ -33,6 +33,7 @@ Server::~Server() {
 std::vector<Route> Server::Routes() {
   std::vector<Route> routes;
   AddIcebergRoutes(catalog_, workers_, routes);
+  AddOAuthRoutes(catalog_.authenticator(), url(), routes);
   AddMonitoringRoutes(catalog_.access(), metrics_, scrapes_, routes);
   AddSqlRoutes(executions_, routes);
   return routes;

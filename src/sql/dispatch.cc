@@ -8,6 +8,8 @@ std::vector<std::span<const Statement>> Groups() {
   return {
       // One to a line.
       QueryStatements(),
+      PrincipalStatements(),
+      SecretStatements(),
   };
 }
 

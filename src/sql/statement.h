@@ -43,6 +43,8 @@ struct Statement {
 
 // The groups of statements, each in a file of its own and listed in dispatch.cc.
 std::span<const Statement> QueryStatements();
+std::span<const Statement> PrincipalStatements();
+std::span<const Statement> SecretStatements();
 
 // Throws SyntaxError, or whatever the statement throws.
 Result Execute(Session& session, const Source& source, const StringMap& parameters);
