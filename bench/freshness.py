@@ -18,6 +18,7 @@ from tools.processes import wait_for
 from tools.program import Server, Tarn
 
 FILES_PER_DAY = 100
+COMMITS_PER_LOAD = 20
 
 
 class Client:
@@ -95,7 +96,7 @@ def commit_to_visible(run: Run) -> Iterator[Figure]:
 
 
 def trickle(client: Client, root: Path, commits: int, keep: int | None) -> BigTable:
-    """Each commit adds a file, removes the oldest if more than `keep` are live, and is loaded."""
+    """Each commit adds a file, and removes the oldest if more than `keep` are live."""
     table = BigTable(root, Shape(0, checkpoint=False))
     table.create()
     live: deque[Action] = deque()
@@ -107,7 +108,8 @@ def trickle(client: Client, root: Path, commits: int, keep: int | None) -> BigTa
             table.commit("WRITE", [live[-1]])
         if table.version % 1000 == 0:
             table.checkpoint()
-        client.load_ms(table)
+        if table.version % COMMITS_PER_LOAD == 0:
+            client.load_ms(table)
     return table
 
 
