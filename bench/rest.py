@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bench.harness import Figure, Run, benchmark, medians
 from bench.rest_load import Workload
@@ -62,14 +63,17 @@ def contest(run: Run) -> dict[str, list[float]]:
         return rates
 
 
+def in_own_network(run: Run, module: str) -> Any:
+    """What the module prints, run where the yardstick, which listens everywhere, is out of reach."""
+    isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    command = [sys.executable, "-m", module, str(run.folder), *["quick"] * run.quick]
+    return json.loads(subprocess.check_output([*isolated, *command], cwd=ROOT))
+
+
 @benchmark
 def rest(run: Run) -> Iterator[Figure]:
     """Load and commit over REST, beside Iceberg's reference server with its files in memory."""
-    # That server listens on every address, so both run in a network of their own.
-    isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
-    command = [sys.executable, "-m", "bench.rest", str(run.folder), *["quick"] * run.quick]
-    rates = json.loads(subprocess.check_output([*isolated, *command], cwd=ROOT))
-    for what, (ours, theirs) in rates.items():
+    for what, (ours, theirs) in in_own_network(run, "bench.rest").items():
         yield Figure(what, ours, "a second", theirs, "reference server", at_least=LOADS[what][1])
 
 

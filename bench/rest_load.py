@@ -4,6 +4,7 @@ import json
 import subprocess
 import time
 import uuid
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
@@ -22,13 +23,25 @@ REPORT = """function done(s)
         e.connect + e.read + e.write + e.status + e.timeout)
 end"""
 
+TURNS = """
+local requests, last = {}, 0
+function init()
+  for i, token in ipairs({TOKENS}) do
+    wrk.headers["Authorization"] = "Bearer " .. token
+    requests[i] = wrk.format()
+  end
+end
+function request()
+  last = last % #requests + 1
+  return requests[last]
+end"""
+
 
 class Workload:
     """Works in a new namespace of the catalog at `uri`, and leaves its tables there."""
 
     def __init__(self, uri: str, token: str | None, folder: Path) -> None:
         self.url, self.script = urlsplit(uri), folder / "report.lua"
-        self.script.write_text(REPORT)
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}
         prefix = self.call(f"{self.url.path}/v1/config")["overrides"].get("prefix")
         root = f"{self.url.path}/v1/{prefix}" if prefix else f"{self.url.path}/v1"
@@ -85,8 +98,13 @@ class Workload:
             raise RuntimeError(f"{path}: acknowledged snapshots are missing")
         return path
 
-    def loads(self, seconds: int) -> float:
-        """Of a table with 20 columns and 100 snapshots, over 16 connections."""
+    def loads(self, seconds: int, tokens: Sequence[str] = ()) -> float:
+        """Of a table with 20 columns and 100 snapshots, over 16 connections.
+
+        With `tokens`, the requests carry each in turn.
+        """
+        turns = TURNS.replace("TOKENS", ", ".join(map(json.dumps, tokens))) if tokens else ""
+        self.script.write_text(REPORT + turns)
         command = [str(INSTALLED / "test/bin/wrk"), "-t1", "-c16", f"-d{seconds}s", "--timeout=60s"]
         command += [f"-H{name}: {value}" for name, value in self.headers.items()]
         command += ["-s", str(self.script), f"http://{self.url.netloc}{self.table_with_history}"]
