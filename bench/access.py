@@ -32,7 +32,9 @@ def fill(run: Run, server: Server, workload: Workload) -> list[str]:
             grants.append(f"GRANT USE SCHEMA, EXTERNAL USE SCHEMA ON SCHEMA {schema} TO {name}")
             grants += [f"GRANT SELECT ON TABLE {schema}.{table} TO {name}" for table in chosen]
         list(pool.map(server.sql, grants))
-    return [str(server.sql(f"CREATE TOKEN FOR {name}")[0]["token"]) for name in principals[:READERS]]
+    return [
+        str(server.sql(f"CREATE TOKEN FOR {name}")[0]["token"]) for name in principals[:READERS]
+    ]
 
 
 def contest(run: Run) -> list[float]:

@@ -7,6 +7,7 @@ namespace {
 std::vector<std::span<const Statement>> Groups() {
   return {
       // One to a line.
+      GrantStatements(),
       QueryStatements(),
       PrincipalStatements(),
       SecretStatements(),

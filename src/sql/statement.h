@@ -42,6 +42,7 @@ struct Statement {
 };
 
 // The groups of statements, each in a file of its own and listed in dispatch.cc.
+std::span<const Statement> GrantStatements();
 std::span<const Statement> QueryStatements();
 std::span<const Statement> PrincipalStatements();
 std::span<const Statement> SecretStatements();

@@ -1,0 +1,288 @@
+// What every securable has: grants, an owner and a comment. Also the external-access switch.
+#include <algorithm>
+#include <array>
+#include <future>
+#include <ranges>
+
+#include "base/json.h"
+#include "sql/statement.h"
+
+namespace tarn::sql {
+namespace {
+
+using catalog::Action;
+using catalog::Privilege;
+using catalog::Privileges;
+using catalog::Securable;
+using catalog::SecurableType;
+
+// A catalog, eight levels of schemas, and a table.
+constexpr size_t kMostParts = catalog::kMaxNamespaceLevels + 2;
+constexpr int64_t kMostAuditEvents = 100'000;
+
+// A securable as a statement names it.
+struct Target {
+  SecurableType type = SecurableType::kTable;
+  Path path;
+
+  Securable In(const Session& session) const {
+    const bool is_short = type == SecurableType::kSchema  ? path.size() < 2
+                          : type == SecurableType::kTable ? path.size() < 3
+                                                          : false;
+    if (!is_short) return {.type = type, .path = path};
+    return type == SecurableType::kSchema ? Securable::Of(session.Schema(path))
+                                          : Securable::Of(session.Table(path));
+  }
+};
+
+std::optional<SecurableType> AcceptType(Parser& parser) {
+  if (parser.Accept("CATALOG")) return SecurableType::kCatalog;
+  if (parser.Accept("SCHEMA|DATABASE")) return SecurableType::kSchema;
+  if (parser.Accept("TABLE|VIEW")) return SecurableType::kTable;
+  if (parser.Accept("STORAGE CREDENTIAL")) return SecurableType::kStorageCredential;
+  if (parser.Accept("EXTERNAL LOCATION")) return SecurableType::kExternalLocation;
+  return std::nullopt;
+}
+
+Target ParseName(Parser& parser, SecurableType type) {
+  size_t parts = 1;
+  if (type == SecurableType::kSchema) parts = kMostParts - 1;
+  if (type == SecurableType::kTable) parts = kMostParts;
+  return {type, parser.DottedName(parts)};
+}
+
+Target ParseTypeAndName(Parser& parser) {
+  const std::optional<SecurableType> type = AcceptType(parser);
+  if (!type) parser.Fail();
+  return ParseName(parser, *type);
+}
+
+// What follows ON, where a table needs no keyword.
+Target ParseTarget(Parser& parser) {
+  parser.Expect("ON");
+  if (parser.Accept("METASTORE")) return {.type = SecurableType::kMetastore};
+  return ParseName(parser, AcceptType(parser).value_or(SecurableType::kTable));
+}
+
+bool IsInMount(catalog::Mount& mount, std::string_view table) {
+  std::promise<catalog::Outcome<bool>> promise;
+  mount.HasTable(table, [&](const catalog::Outcome<bool>& found) { promise.set_value(found); });
+  const catalog::Outcome<bool> found = promise.get_future().get();
+  if (found.error) throw Error(*found.error);
+  return found.value;
+}
+
+bool Exists(catalog::Catalog& catalog, const Securable& object) {
+  if (object.type == SecurableType::kMetastore) return true;
+  if (object.IsInCatalog()) {
+    const catalog::RelationName name = object.Name();
+    if (object.type == SecurableType::kCatalog) {
+      return catalog.FindCatalog(name.space.catalog).has_value();
+    }
+    if (catalog::Mount* mount = catalog.FindMount(name.space)) {
+      return name.name.empty() || IsInMount(*mount, name.name);
+    }
+  }
+  return catalog::Grants::Reading(catalog.grants()).Find(object.Key()) != nullptr;
+}
+
+Securable Authorized(Session& session, Action action, const Target& target) {
+  Securable object = target.In(session);
+  session.catalog.access().Authorize(session.caller, action, object);
+  if (!Exists(session.catalog, object)) ThrowMissing(object);
+  return object;
+}
+
+std::string IdOf(Session& session, const std::string& principal) {
+  if (auto id = session.catalog.principals().FindId(principal)) return *std::move(id);
+  throw Error(ErrorCode::kNotFound, "Principal does not exist: {}", principal)
+      .WithHint("make it with CREATE USER, CREATE GROUP or CREATE SERVICE PRINCIPAL");
+}
+
+Privilege ParsePrivilege(Parser& parser) {
+  std::string words = parser.Name("a privilege");
+  while (!parser.Sees("ON|,") && words.size() < 40) words += " " + parser.Name("ON");
+  const std::optional<Privilege> privilege = catalog::FindPrivilege(words);
+  if (!privilege) parser.Reject("this is not a privilege; docs/access.md lists them");
+  return *privilege;
+}
+
+// GRANT and REVOKE differ only in one word.
+struct Change {
+  Privileges privileges;
+  Target target;
+  std::string principal;
+
+  static Change Parse(Parser& parser, std::string_view preposition) {
+    Change change;
+    do {
+      change.privileges = change.privileges | Privileges{ParsePrivilege(parser)};
+    } while (parser.Accept(","));
+    change.target = ParseTarget(parser);
+    parser.Expect(preposition);
+    change.principal = parser.Name("a principal's name");
+    return change;
+  }
+
+  void Check() const {
+    const auto misplaced = (privileges - GrantableOn(target.type)).Members();
+    if (misplaced.empty()) return;
+    throw Error(ErrorCode::kInvalidArgument, "{} does not apply to a {}", NameOf(misplaced.front()),
+                KeywordOf(target.type))
+        .WithHint(fmt::format("these do: {}", Names(GrantableOn(target.type))));
+  }
+
+  static std::string Names(Privileges privileges) {
+    std::string names;
+    for (const Privilege privilege : privileges.Members()) {
+      (names += names.empty() ? "" : ", ") += NameOf(privilege);
+    }
+    return names;
+  }
+};
+
+Plan Grant(Parser& parser) {
+  return [change = Change::Parse(parser, "TO")](Session& session) {
+    change.Check();
+    const Securable object = Authorized(session, Action::kManage, change.target);
+    if (change.privileges.Has(Privilege::kExternalUseSchema)) {
+      session.catalog.access().Authorize(session.caller, Action::kGrantExternalUse, object);
+    }
+    session.caller.Note(
+        "grant", object.Text(),
+        fmt::format("{} to {}", Change::Names(change.privileges), change.principal));
+    session.catalog.grants().Grant(session.caller, object, change.privileges,
+                                   IdOf(session, change.principal));
+    return Result{};
+  };
+}
+
+Plan Revoke(Parser& parser) {
+  return [change = Change::Parse(parser, "FROM")](Session& session) {
+    change.Check();
+    const Securable object = Authorized(session, Action::kManage, change.target);
+    session.caller.Note(
+        "revoke", object.Text(),
+        fmt::format("{} from {}", Change::Names(change.privileges), change.principal));
+    session.catalog.grants().Revoke(session.caller, object, change.privileges,
+                                    IdOf(session, change.principal));
+    return Result{};
+  };
+}
+
+// Its own grants, and those that reach it from above.
+Result ListGrants(Session& session, const Securable& object, const std::optional<std::string>& id) {
+  Result result{.columns = {"Principal", "ActionType", "ObjectType", "ObjectKey"}};
+  for (Securable level = object;; level = level.Parent()) {
+    const size_t first = result.rows.size();
+    const catalog::Grants::Entry entry = session.catalog.grants().Get(level);
+    for (const auto& [holder, granted] : entry.granted) {
+      if (id && holder != *id) continue;
+      for (const Privilege privilege : (granted & GrantableOn(object.type)).Members()) {
+        result.rows.push_back({session.catalog.principals().NameOf(holder),
+                               std::string(NameOf(privilege)), std::string(KeywordOf(level.type)),
+                               level.FullName()});
+      }
+    }
+    std::ranges::sort(result.rows | std::views::drop(first));
+    if (!level.IsInCatalog() || level.path.size() == 1) return result;
+  }
+}
+
+Plan ShowGrants(Parser& parser) {
+  std::optional<std::string> principal;
+  if (!parser.Sees("ON")) principal = parser.Name("a principal's name");
+  return [principal, target = ParseTarget(parser)](Session& session) {
+    const bool own =
+        principal && session.catalog.principals().FindId(*principal) == session.caller.principal.id;
+    const Securable object = Authorized(session, own ? Action::kBrowse : Action::kInspect, target);
+    return ListGrants(session, object,
+                      principal ? std::optional(IdOf(session, *principal)) : std::nullopt);
+  };
+}
+
+Plan SetOwner(Parser& parser) {
+  const Target target = ParseTypeAndName(parser);
+  parser.Accept("SET");
+  parser.Expect("OWNER TO");
+  return [target, owner = parser.Name("a principal's name")](Session& session) {
+    const Securable object = Authorized(session, Action::kManage, target);
+    session.caller.Note("set owner", object.Text(), "to " + owner);
+    session.catalog.grants().SetOwner(session.caller, object, IdOf(session, owner));
+    return Result{};
+  };
+}
+
+Plan Comment(Parser& parser) {
+  const Target target = ParseTypeAndName(parser);
+  parser.Expect("IS");
+  return [target, text = parser.Accept("NULL") ? "" : parser.String()](Session& session) {
+    const Securable object = Authorized(session, Action::kManage, target);
+    session.caller.Note("comment", object.Text());
+    session.catalog.grants().SetComment(session.caller, object, text);
+    return Result{};
+  };
+}
+
+Plan SetExternalAccess(Parser& parser) {
+  const bool on = parser.Accept("ON");
+  if (!on) parser.Expect("OFF");
+  return [on](Session& session) {
+    const Securable object = Authorized(session, Action::kAdminister, {SecurableType::kMetastore});
+    session.caller.Note("set external access", object.Text(), on ? "on" : "off");
+    session.catalog.grants().SetExternalAccess(session.caller, on);
+    return Result{};
+  };
+}
+
+Plan DescribeMetastore(Parser& /*parser*/) {
+  return [](Session& session) {
+    Authorized(session, Action::kBrowse, {SecurableType::kMetastore});
+    const bool on = catalog::Grants::Reading(session.catalog.grants()).external_access();
+    return Result{.columns = {"info_name", "info_value"},
+                  .rows = {{"External Access", on ? "ON" : "OFF"}}};
+  };
+}
+
+Plan ShowAudit(Parser& parser) {
+  const int64_t count = parser.Accept("LIMIT") ? parser.Integer() : 100;
+  if (count > kMostAuditEvents) parser.Reject(fmt::format("the most is {}", kMostAuditEvents));
+  return [count](Session& session) {
+    Authorized(session, Action::kObserve, {SecurableType::kMetastore});
+    Result result{.columns = {{"event_time", ColumnType::kTimestamp},
+                              "principal",
+                              "action",
+                              "object",
+                              "outcome",
+                              "detail",
+                              "endpoint",
+                              "peer",
+                              "request_id"}};
+    for (const std::string& line : session.catalog.ledger().audit().Latest(count)) {
+      const Json event = ParseJson(line);
+      Row& row = result.rows.emplace_back(Row{TimestampCell(GetInt64(event, "time_ms"))});
+      for (const Column& column : result.columns | std::views::drop(1)) {
+        row.push_back(FindString(event, column.name));
+      }
+    }
+    std::ranges::stable_sort(result.rows, std::greater(), [](const Row& row) { return row[0]; });
+    return result;
+  };
+}
+
+constexpr auto kStatements = std::to_array<Statement>({
+    {"GRANT", Grant},
+    {"REVOKE", Revoke},
+    {"SHOW GRANTS|GRANT", ShowGrants},
+    {"ALTER", SetOwner},
+    {"COMMENT ON", Comment},
+    {"ALTER METASTORE SET EXTERNAL ACCESS", SetExternalAccess},
+    {"DESCRIBE|DESC METASTORE", DescribeMetastore},
+    {"SHOW AUDIT", ShowAudit},
+});
+
+}  // namespace
+
+std::span<const Statement> GrantStatements() { return kStatements; }
+
+}  // namespace tarn::sql
