@@ -1,11 +1,9 @@
 """Check formatting, layers, C++, Python and shell. Start it with `./run lint`."""
 
 import argparse
-import os
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools import INSTALLED, ROOT, layers, tidy
@@ -39,8 +37,7 @@ def findings(files: list[Path], fix: bool) -> Iterator[str]:
     yield complaints("test/bin/ruff", "check", "--fix" if fix else "--no-fix", files=python)
     yield complaints("lint/bin/shellcheck", "--external-sources", files=shell)
     yield complaints("test/bin/mypy", files=typed)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        yield from pool.map(tidy.findings, tidy.units(cxx))
+    yield from tidy.findings(cxx)
 
 
 def main() -> int:

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "storage/stores.h"
 
-namespace Aws::STS {
+namespace Aws::STS {  // NOLINT(readability-identifier-naming)
 class STSClient;
 }
 
