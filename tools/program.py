@@ -20,10 +20,11 @@ SQL_PATH = "/api/2.0/sql/statements"
 
 
 class Tarn:
-    """Runs the program with `env` in place of the caller's own TARN_* and AWS_* settings."""
+    """Runs the program with `env` in place of the caller's own settings for it and the clouds."""
 
     def __init__(self, env: Mapping[str, str] = {}) -> None:
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TARN_", "AWS_"))}
+        own = ("TARN_", "AWS_", "AZURE_", "GOOGLE_", "CLOUD_STORAGE_", "STORAGE_EMULATOR_")
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(own)}
         self.env = {**inherited, "AWS_EC2_METADATA_DISABLED": "true", **env}
 
     def run(self, *args: object, **options: Any) -> subprocess.CompletedProcess[str]:

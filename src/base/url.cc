@@ -51,6 +51,7 @@ std::string NormalizeUrl(std::string_view text) {
     throw Error(ErrorCode::kInvalidArgument, "{} names no bucket", text)
         .WithHint(fmt::format("write it like {}://bucket/folder", scheme));
   }
+  if (scheme == "abfs") return fmt::format("abfss:{}", rest);
   return fmt::format("{}:{}", scheme == "s3a" || scheme == "s3n" ? "s3" : scheme, rest);
 }
 

@@ -1,4 +1,4 @@
-// What every store must do, on local disk and on MinIO.
+// What every store must do, on local disk and on an emulator of each cloud.
 #include "storage/object_store.h"
 
 #include <algorithm>
@@ -20,9 +20,10 @@ using Names = std::vector<std::string>;
 class AnyStore : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    const bool local = GetParam() == "disk";
-    store = local ? OpenLocalStore() : OpenS3Store(TestS3Settings(MinioPort()));
-    root = local ? folder_.url() : "s3://lake/" + RandomUuid();
+    const auto cloud = std::ranges::find(TestClouds(), GetParam(), &TestCloud::name);
+    const bool local = cloud == TestClouds().end();
+    store = local ? OpenLocalStore() : cloud->StoreAt(cloud->port());
+    root = local ? folder_.url() : JoinUrl(cloud->bucket, RandomUuid());
   }
 
   std::string Url(std::string_view name) const { return JoinUrl(root, name); }
@@ -49,7 +50,7 @@ class AnyStore : public testing::TestWithParam<std::string> {
   TempFolder folder_;
 };
 
-INSTANTIATE_TEST_SUITE_P(Storage, AnyStore, testing::Values("disk", "minio"),
+INSTANTIATE_TEST_SUITE_P(Storage, AnyStore, testing::Values("disk", "minio", "azurite", "fakegcs"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(AnyStore, GivesBackWhatWasPut) {
@@ -131,6 +132,7 @@ TEST_P(AnyStore, TakesOddNamesLiterally) {
                  "a?b=c&d", "a#b",       "a=b:c",   "<&'\">", "[{(|^`)}]",
                  "a;b,c",   "~!$@*",     "é日本😀", " edge ", "..a",
                  "a.",      "tab\there", "a\x01",   "a\nb",   std::string(255, 'n')};
+  if (GetParam() == "azurite") std::erase(names, "a\x01");  // it cannot list what XML cannot carry
   std::ranges::sort(names);
   for (const std::string& name : names) {
     SCOPED_TRACE(name);
@@ -198,7 +200,7 @@ TEST_P(AnyStore, NeverShowsHalfAWrite) {
 }
 
 TEST_P(AnyStore, ShowsAnUploadOnlyOnceCommitted) {
-  // The longest takes three parts on S3.
+  // The longest takes three parts in a cloud.
   for (const size_t size : {size_t{0}, size_t{10}, (size_t{32} << 20) + 1}) {
     const std::string bytes = RandomBytes(size);
     const std::string url = Url(std::to_string(size));

@@ -6,24 +6,16 @@
 #include <aws/identity-management/auth/STSAssumeRoleCredentialsProvider.h>
 #include <aws/sts/STSClient.h>
 
-#include <algorithm>
-#include <chrono>
 #include <map>
 #include <mutex>
-#include <thread>
 
-#include "base/ids.h"
 #include "base/parallel.h"
-#include "base/url.h"
 
 namespace tarn {
 namespace {
 
 using Aws::Http::HttpResponseCode;
 
-constexpr int kMaxAttempts = 6;
-constexpr int kMaxUnansweredAttempts = 4;  // each may have waited for a time-out
-constexpr int kConnectTimeoutMs = 5'000;
 constexpr int kRoleSessionSeconds = 3600;
 
 // The SDK runs a rules engine for every request, though its answer does not depend on the key.
@@ -55,9 +47,9 @@ Aws::S3::S3ClientConfiguration Configure(const S3Settings& settings, const std::
   if (!settings.region.empty()) config.region = settings.region;
   config.endpointOverride = endpoint;
   config.useVirtualAddressing = endpoint.empty();
-  config.maxConnections = 2 * kS3RequestsPerCore * CoreCount();
+  config.maxConnections = 2 * kCloudRequestsPerCore * CoreCount();
   config.connectTimeoutMs = kConnectTimeoutMs;
-  config.requestTimeoutMs = settings.stall_timeout_ms;
+  config.requestTimeoutMs = settings.patience.stall_timeout_ms;
   config.allowSystemProxy = true;
   config.disableExpectHeader = true;
   // Tarn retries, because a conditional write must know what became of each attempt.
@@ -127,32 +119,10 @@ std::shared_ptr<Aws::STS::STSClient> S3Client::OpenSts() const {
   }
   if (config.endpointOverride.empty() && !IsAws()) config.endpointOverride = endpoint_;
   config.connectTimeoutMs = kConnectTimeoutMs;
-  config.requestTimeoutMs = settings_.stall_timeout_ms;
+  config.requestTimeoutMs = settings_.patience.stall_timeout_ms;
   config.allowSystemProxy = true;
   config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(2);
   return std::make_shared<Aws::STS::STSClient>(own_credentials_, nullptr, config);
-}
-
-void S3Client::BackOff(int attempt) const {
-  const int64_t longest_ms = int64_t{settings_.first_backoff_ms} << std::min(attempt, 5);
-  std::this_thread::sleep_for(std::chrono::milliseconds(RandomId() % longest_ms));
-}
-
-bool S3Client::MayHaveActed(const Aws::S3::S3Error& error) {
-  const int status = static_cast<int>(error.GetResponseCode());
-  const bool refused = (status >= 300 && status < 500) || error.GetExceptionName() == "SlowDown";
-  return IsUnanswered(error) || (status > 0 && !refused);
-}
-
-bool S3Client::WaitToRetry(const Aws::S3::S3Error& error, int attempt) const {
-  const bool passing = error.ShouldRetry() ||
-                       error.GetResponseCode() >= HttpResponseCode::INTERNAL_SERVER_ERROR ||
-                       error.GetExceptionName() == "ConditionalRequestConflict";
-  if (!passing || attempt + 1 >= (IsUnanswered(error) ? kMaxUnansweredAttempts : kMaxAttempts)) {
-    return false;
-  }
-  BackOff(attempt);
-  return true;
 }
 
 std::string S3Client::HintFor(const Aws::S3::S3Error& error, std::string_view bucket) const {
@@ -184,17 +154,24 @@ std::string S3Client::HintFor(const Aws::S3::S3Error& error, std::string_view bu
       "check that the AWS credentials are valid, and allow this and s3:ListBucket on {}", bucket);
 }
 
-Error S3Client::Explain(const Aws::S3::S3Error& error, std::string_view verb, std::string_view url,
-                        bool in_doubt) const {
-  std::string cause = error.GetMessage();
-  if (!IsUnanswered(error) && error.GetResponseCode() != HttpResponseCode::REQUEST_NOT_MADE) {
-    cause =
-        fmt::format("HTTP {}{}{}: {}", static_cast<int>(error.GetResponseCode()),
-                    error.GetExceptionName().empty() ? "" : " ", error.GetExceptionName(), cause);
+RequestFailure S3Client::FailureOf(const Aws::S3::S3Error& error, std::string_view bucket) const {
+  const std::string hint = HintFor(error, bucket);
+  if (IsUnanswered(error)) return {RequestFailure::kUnanswered, error.GetMessage(), hint, true};
+  const std::string& code = error.GetExceptionName();
+  RequestFailure failure =
+      error.GetResponseCode() == HttpResponseCode::REQUEST_NOT_MADE
+          ? RequestFailure(RequestFailure::kLasting, error.GetMessage())
+          : RequestFailure::OfStatus(
+                static_cast<int>(error.GetResponseCode()),
+                code.empty() ? error.GetMessage() : code + ": " + error.GetMessage());
+  failure.hint = hint;
+  if (code == "SlowDown") failure.in_doubt = false;
+  if (error.GetErrorType() == Aws::S3::S3Errors::NO_SUCH_BUCKET) {
+    failure.kind = RequestFailure::kLasting;
+  } else if (error.ShouldRetry() || code == "ConditionalRequestConflict") {
+    failure.kind = RequestFailure::kPassing;
   }
-  return Error(in_doubt ? ErrorCode::kOutcomeUnknown : ErrorCode::kStorage, "cannot {} {}: {}",
-               verb, url, cause)
-      .WithHint(HintFor(error, SplitUrl(url).authority));
+  return failure;
 }
 
 }  // namespace tarn

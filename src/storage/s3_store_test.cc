@@ -1,7 +1,4 @@
-// How the S3 store meets errors, silence and lost replies.
-#include <array>
-
-#include "base/ids.h"
+// How the S3 store meets S3's own errors. cloud_store_test.cc has what all clouds share.
 #include "base/test_failure.h"
 #include "storage/test_servers.h"
 
@@ -62,17 +59,6 @@ TEST(S3Store, NamesTheCauseAndTheCureOfWhatLasts) {
   }
 }
 
-TEST(S3Store, NeverTakesAFailureForAbsence) {
-  const MockServer server(Always(S3Error(403, "AccessDenied")));
-  const auto store = StoreAt(server);
-  std::string bytes(1, '\0');
-  EXPECT_FAILS(kStorage, "403", store->Stat(kUrl));
-  EXPECT_FAILS(kStorage, "403", store->ReadAt(kUrl, 0, bytes));
-  EXPECT_FAILS(kStorage, "403", store->List(kUrl, ""));
-  EXPECT_FAILS(kStorage, "403", store->Delete(kUrl));
-  EXPECT_FAILS(kStorage, "403", store->PutIfAbsent(kUrl, ""));
-}
-
 TEST(S3Store, RefusesAListingThatIsNoneOrNeverEnds) {
   const auto page = [](std::string_view more) {
     return fmt::format(
@@ -85,22 +71,8 @@ TEST(S3Store, RefusesAListingThatIsNoneOrNeverEnds) {
     const MockServer server([&](const HttpRequest&, int number) {
       return number < 5 ? HttpReply(200, body) : S3Error(400, "TooManyForThisTest");
     });
-    EXPECT_FAILS(kStorage, "not an S3 listing", StoreAt(server)->List(kUrl, "")) << body;
+    EXPECT_FAILS(kStorage, "listing", StoreAt(server)->List(kUrl, "")) << body;
   }
-}
-
-TEST(S3Store, GivesUpOnSilenceAndTriesAgain) {
-  const MockServer server([](const HttpRequest&, int number) {
-    return number == 0 ? MockServer::kStall : HttpReply(200, "late");
-  });
-  S3Settings settings = TestS3Settings(server.port());
-  settings.stall_timeout_ms = 1000;
-  EXPECT_EQ(OpenS3Store(settings)->Get(kUrl), "late");
-}
-
-TEST(S3Store, NamesAServerThatIsNotThere) {
-  const S3Settings settings = TestS3Settings(FreePort());
-  EXPECT_FAILS(kStorage, settings.endpoint, OpenS3Store(settings)->Get(kUrl));
 }
 
 TEST(S3Store, FindsARangeInAWholeObject) {
@@ -108,43 +80,6 @@ TEST(S3Store, FindsARangeInAWholeObject) {
   std::string bytes(3, '\0');
   EXPECT_EQ(StoreAt(server)->ReadAt(kUrl, 4, bytes), 3);
   EXPECT_EQ(bytes, "456");
-}
-
-TEST(S3Store, TellsARefusedWriteFromOneInDoubt) {
-  const struct {
-    std::string first, later;
-    ErrorCode code;
-  } cases[] = {
-      {S3Error(403, "AccessDenied"), "", ErrorCode::kStorage},
-      {S3Error(503, "SlowDown"), S3Error(503, "SlowDown"), ErrorCode::kStorage},
-      {S3Error(500, "InternalError"), S3Error(503, "SlowDown"), ErrorCode::kOutcomeUnknown},
-      {kHangUp, S3Error(403, "AccessDenied"), ErrorCode::kOutcomeUnknown},
-      {kHangUp, kHangUp, ErrorCode::kOutcomeUnknown},
-  };
-  const std::array<void (*)(ObjectStore&), 3> writes = {
-      [](ObjectStore& store) { store.Put(kUrl, "x"); },
-      [](ObjectStore& store) { (void)store.PutIfAbsent(kUrl, "x"); },
-      [](ObjectStore& store) { store.Delete(kUrl); }};
-  for (const auto& c : cases) {
-    for (const auto write : writes) {
-      const MockServer server(
-          [&](const HttpRequest&, int number) { return number == 0 ? c.first : c.later; });
-      EXPECT_TRUE(FailsWith(c.code, kUrl, [&] { write(*StoreAt(server)); })) << c.first << c.later;
-    }
-  }
-}
-
-// A request for an empty key is one about the bucket, which could create or delete it.
-TEST(S3Store, TakesABucketForAFolder) {
-  const MockServer server(Always(HttpReply(200, "<ListBucketResult/>")));
-  const auto store = StoreAt(server);
-  std::string bytes(1, '\0');
-  EXPECT_EQ(store->Get("s3://lake"), std::nullopt);
-  EXPECT_EQ(store->ReadAt("s3://lake", 0, bytes), std::nullopt);
-  EXPECT_EQ(store->Stat("s3://lake"), std::nullopt);
-  store->Delete("s3://lake");
-  EXPECT_FAILS(kStorage, "s3://lake", store->Put("s3://lake", ""));
-  EXPECT_EQ(server.requests(), 0);
 }
 
 TEST(S3Store, NeverAsksForAnotherKey) {
@@ -155,77 +90,6 @@ TEST(S3Store, NeverAsksForAnotherKey) {
   for (const std::string key : {"a//b", "/a", "a/.../b"}) {
     EXPECT_EQ(store->Get("s3://lake/" + key), "GET /lake/" + key);
   }
-  for (const std::string key : {"a/../b", "../other/b", "a/./b", "a/..", "."}) {
-    EXPECT_FAILS(kStorage, "is . or ..", store->Get("s3://lake/" + key));
-  }
-}
-
-// MinIO behind a proxy that loses its reply to the first PUT. The parameter says whether that comes
-// on a connection that was kept open, in which case it is curl that tries again.
-class LostReply : public testing::TestWithParam<bool> {
- protected:
-  void SetUp() override { store->Get(url); }
-
-  std::string Relay(const HttpRequest& request) {
-    if (request.Is("PUT") && !std::exchange(lost, true)) {
-      if (arrives) Forward(request, port);
-      meanwhile();
-      return kHangUp;
-    }
-    std::string reply = Forward(request, port);
-    if (GetParam()) reply.erase(reply.find(kClosingHeader), kClosingHeader.size());
-    return reply;
-  }
-
-  int port = MinioPort();
-  bool lost = false;
-  bool arrives = true;
-  std::function<void()> meanwhile = [] {};
-  std::string url = "s3://lake/" + RandomUuid();
-  std::unique_ptr<ObjectStore> direct = OpenS3Store(TestS3Settings(port));
-  MockServer proxy{[this](const HttpRequest& request, int) { return Relay(request); }};
-  std::unique_ptr<ObjectStore> store = StoreAt(proxy);
-};
-
-INSTANTIATE_TEST_SUITE_P(S3Store, LostReply, testing::Bool());
-
-std::optional<std::string> AppendMark(const std::optional<std::string>& old) {
-  return old.value_or("") + "+";
-}
-
-TEST_P(LostReply, PutIfAbsentKnowsItsOwnWrite) {
-  EXPECT_EQ(store->PutIfAbsent(url, "mine"), PutOutcome::kCreated);
-  EXPECT_EQ(direct->Get(url), "mine");
-}
-
-TEST_P(LostReply, PutIfAbsentKnowsItsOwnEmptyWrite) {
-  EXPECT_EQ(store->PutIfAbsent(url, ""), PutOutcome::kCreated);
-}
-
-TEST_P(LostReply, PutIfAbsentKnowsARivalsWriteOfTheSameBytes) {
-  arrives = false;
-  meanwhile = [&] { direct->Put(url, "same"); };
-  EXPECT_EQ(store->PutIfAbsent(url, "same"), PutOutcome::kAlreadyExists);
-}
-
-TEST_P(LostReply, UpdateIsAppliedOnceIfItArrived) {
-  direct->Put(url, "a");
-  store->Update(url, AppendMark);
-  EXPECT_EQ(direct->Get(url), "a+");
-}
-
-TEST_P(LostReply, UpdateIsAppliedOnceIfItDidNotArrive) {
-  arrives = false;
-  direct->Put(url, "a");
-  store->Update(url, AppendMark);
-  EXPECT_EQ(direct->Get(url), "a+");
-}
-
-TEST_P(LostReply, UpdateIsInDoubtOnceAnotherHasFollowed) {
-  direct->Put(url, "a");
-  meanwhile = [&] { direct->Update(url, AppendMark); };
-  EXPECT_FAILS(kOutcomeUnknown, "a reply was lost", store->Update(url, AppendMark));
-  EXPECT_EQ(direct->Get(url), "a++");
 }
 
 }  // namespace

@@ -1,9 +1,10 @@
-// The stores behind OpenStorage, one for each scheme.
+// Local disk and S3. azure.h and google.h have the other stores behind OpenStorage.
 #pragma once
 #include <memory>
 #include <string>
 
 #include "storage/object_store.h"
+#include "storage/request_failure.h"
 
 namespace tarn {
 
@@ -22,8 +23,7 @@ struct S3Settings {
   std::string external_id;
   std::string sts_endpoint;  // empty: the store's own endpoint, if it is not AWS
   std::string kms_key_arn;   // encrypts what is written; empty: the bucket's default
-  int stall_timeout_ms = 20'000;  // for a request with no byte moving
-  int first_backoff_ms = 100;     // the longest wait before the first retry
+  Patience patience;
 };
 
 // Serves s3:// URLs.

@@ -1,4 +1,4 @@
-// Servers for tests of S3 storage, all on loopback.
+// Servers for tests of cloud storage, all on loopback.
 #pragma once
 #include <functional>
 #include <mutex>
@@ -7,6 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "storage/azure.h"
+#include "storage/google.h"
 #include "storage/stores.h"
 
 namespace tarn {
@@ -18,6 +20,26 @@ int MinioPort();
 // Settings for a server on this port, with MinIO's keys and short waits. It also keeps the AWS SDK
 // away from the user's own settings and the instance metadata service.
 S3Settings TestS3Settings(int port);
+
+// The same for Azurite and fake-gcs-server, from the folder that TARN_TEST_EMULATORS names.
+int AzuritePort();
+int FakeGcsPort();
+AzureSettings TestAzureSettings(int port);
+GoogleSettings TestGoogleSettings(int port);
+
+inline constexpr const char* kTestContainer = "abfss://lake@tarntest.dfs.core.windows.net";
+// Allows everything on Azurite's account.
+extern const char* const kTestSasToken;
+
+struct TestCloud {
+  std::string name;    // of its emulator
+  std::string bucket;  // a URL
+  int (*port)();
+  std::unique_ptr<ObjectStore> (*open)(int port, const Patience& patience);
+
+  std::unique_ptr<ObjectStore> StoreAt(int at) const { return open(at, {.first_backoff_ms = 2}); }
+};
+const std::vector<TestCloud>& TestClouds();
 
 // A port on which nothing listens.
 int FreePort();
@@ -36,7 +58,7 @@ std::string HttpReply(int status, std::string_view body, std::string_view header
 // Passes a request to the server on `port`, and returns its reply, which is empty if none comes.
 std::string Forward(const HttpRequest& request, int port);
 
-// Serves one connection at a time, with the bytes that `answer` returns. It hangs up after a reply
+// Serves one request at a time, with the bytes that `answer` returns. It hangs up after a reply
 // that is empty or has kClosingHeader.
 class MockServer {
  public:
@@ -55,8 +77,8 @@ class MockServer {
 
  private:
   void Serve(const Answer& answer);
-  // Returns false if it has left the connection stalled.
-  bool Converse(int client, const Answer& answer);
+  // Returns false once it is time to hang up.
+  bool Reply(int client, const Answer& answer);
 
   int listener_;
   int port_;

@@ -108,6 +108,32 @@ need_python() {
     --quiet --no-cache-dir --root-user-action=ignore --requirement "$specs/requirements.txt"
 }
 
+# install_emulators FILE
+install_emulators() {
+  local prefix=$tools/emulators client package scratch
+  scratch=$(mktemp -d)
+  export PATH=$prefix/bin:$PATH
+  while read -r client package; do
+    case $client in
+      npm)
+        npm install --global --prefix "$prefix" --cache "$scratch/npm" --ignore-scripts \
+          --no-audit --no-fund --no-update-notifier --loglevel=error "$package"
+        ;;
+      go) # Unoptimised, it builds sooner.
+        GOBIN=$prefix/bin GOPATH=$scratch/go GOCACHE=$scratch/cache GOTOOLCHAIN=local \
+          go install -modcacherw -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' "$package"
+        ;;
+    esac
+  done <"$1"
+  rm -rf "$scratch"
+}
+
+need_emulators() {
+  need_conda emulators
+  [[ -x $tools/emulators/bin/fake-gcs-server ]] || rm -f "$tools/stamps/emulators.programs"
+  when_changed emulators.programs "$specs/emulators.txt" install_emulators "$specs/emulators.txt"
+}
+
 need_engines() {
   need_jars spark
   need_conda java25
