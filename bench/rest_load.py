@@ -1,4 +1,4 @@
-"""Load and commit rates of any Iceberg REST catalog over plain HTTP. Any reply but 2xx is an error."""
+"""Load and commit rates of any Iceberg REST catalog over plain HTTP. Any refusal is an error."""
 
 import json
 import subprocess
