@@ -65,11 +65,13 @@ HttpReply SendHttp(const HttpRequest& request) {
   if (IsLoopback(PartOf(request.url, CURLUPART_HOST))) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   if (!request.ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, request.ca_file.c_str());
   if (request.body) {
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body->size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
+                     static_cast<curl_off_t>(request.body->size()));
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body->data());
   }
   if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) {
-    throw Error(ErrorCode::kUnavailable, "no answer from {}: {}", request.url.substr(0, request.url.find('?')),
+    throw Error(ErrorCode::kUnavailable, "no answer from {}: {}",
+                request.url.substr(0, request.url.find('?')),
                 code == CURLE_WRITE_ERROR ? "the reply is too large" : cause.data());
   }
   int64_t status = 0;

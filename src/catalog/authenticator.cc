@@ -12,7 +12,8 @@ constexpr size_t kMostKnownTokens = 10'000;
 Error NotValid(SecretKind kind) {
   if (kind == SecretKind::kClientSecret) {
     return Error(ErrorCode::kUnauthenticated, "the client id and secret are not valid")
-        .WithHint("use the pair that CREATE SERVICE PRINCIPAL returned, unless it has been dropped");
+        .WithHint(
+            "use the pair that CREATE SERVICE PRINCIPAL returned, unless it has been dropped");
   }
   return Error(ErrorCode::kUnauthenticated, "the bearer token is not valid")
       .WithHint("use one from CREATE TOKEN or /oidc/v1/token, or admin.token in the server's home");
@@ -30,19 +31,24 @@ Authenticator::Authenticator(const Settings& settings, const Clock& clock, const
       admin_token_(LoadHomeSecret(settings.home, kAdminTokenFile)),
       oidc_(settings.oidc, clock, fetch) {}
 
-PrincipalPtr Authenticator::Authenticate(std::string_view token) { return HolderOf(token).principal; }
+PrincipalPtr Authenticator::Authenticate(std::string_view token) {
+  return HolderOf(token).principal;
+}
 
 Authenticator::Holder Authenticator::HolderOf(std::string_view token) {
-  if (SameSecret(token, admin_token_)) return {directory_.Resolve(std::string(kAdminId)), metastore::kNever};
+  if (SameSecret(token, admin_token_))
+    return {directory_.Resolve(std::string(kAdminId)), metastore::kNever};
   if (const auto access = VerifyAccessToken(vault_, token)) return HolderOfAccessToken(*access);
-  if (const auto id = IdInSecret(SecretKind::kToken, token)) return HolderOfSecret(SecretKind::kToken, *id, token);
+  if (const auto id = IdInSecret(SecretKind::kToken, token))
+    return HolderOfSecret(SecretKind::kToken, *id, token);
   if (token.find('.') != std::string_view::npos) return HolderOfJwt(token);
   if (IdInSecret(SecretKind::kClientSecret, token)) {
     throw Error(ErrorCode::kUnauthenticated, "a client secret is not a bearer token")
         .WithHint("set the client's credential to CLIENT_ID:CLIENT_SECRET, in place of its token");
   }
   if (token.empty()) {
-    throw Error(ErrorCode::kUnauthenticated, "the bearer token is missing").WithHint(NotValid(SecretKind::kToken).hint());
+    throw Error(ErrorCode::kUnauthenticated, "the bearer token is missing")
+        .WithHint(NotValid(SecretKind::kToken).hint());
   }
   throw NotValid(SecretKind::kToken);
 }
@@ -53,8 +59,9 @@ Authenticator::Holder Authenticator::HolderOfSecret(SecretKind kind, const std::
   Holder holder = text ? directory_.FindHolder(id, kind, AsBytes(HashSecret(*text)))
                        : directory_.FindHolder(id, kind, std::nullopt);
   if (!holder.principal) {
-    if (text) throw NotValid(kind);
-    throw Error(ErrorCode::kUnauthenticated, "the access token ended with its client secret {}, which was dropped", id);
+    if (text) throw NotValid(kind).In("id " + id);
+    throw Error(ErrorCode::kUnauthenticated,
+                "the access token ended with its client secret {}, which was dropped", id);
   }
   if (holder.expires_ms <= clock_.NowMs()) {
     throw Error(ErrorCode::kUnauthenticated, "the {} {} of {} has expired",
@@ -67,7 +74,8 @@ Authenticator::Holder Authenticator::HolderOfSecret(SecretKind kind, const std::
 Authenticator::Holder Authenticator::HolderOfAccessToken(const AccessToken& token) const {
   Holder holder = HolderOfSecret(SecretKind::kClientSecret, token.secret_id, std::nullopt);
   if (token.expires_ms > clock_.NowMs()) return holder;
-  throw Error(ErrorCode::kUnauthenticated, "the access token of {} has expired", holder.principal->name)
+  throw Error(ErrorCode::kUnauthenticated, "the access token of {} has expired",
+              holder.principal->name)
       .WithHint("get a new one with the client id and secret");
 }
 
@@ -90,9 +98,12 @@ Authenticator::Holder Authenticator::HolderOfJwt(std::string_view token) {
     known.version = version;
     known.principal = directory_.ResolveExternal(issuer, claims.subject, claims.groups);
     if (!known.principal) {
-      throw Error(ErrorCode::kUnauthenticated, "neither the subject '{}' of {} nor any of its groups is known here",
+      throw Error(ErrorCode::kUnauthenticated,
+                  "neither the subject '{}' of {} nor any of its groups is known here",
                   claims.subject, issuer)
-          .WithHint("an admin links one with ALTER USER or ALTER GROUP ... SET IDENTITY '...' FROM '<issuer>'");
+          .WithHint(
+              "an admin links one with ALTER USER or ALTER GROUP ... SET IDENTITY '...' FROM "
+              "'<issuer>'");
     }
     lock.lock();
     if (known_.size() >= kMostKnownTokens) known_.clear();
@@ -104,8 +115,9 @@ Authenticator::Holder Authenticator::HolderOfJwt(std::string_view token) {
 IssuedToken Authenticator::Issue(const Holder& holder, AccessToken token, const Origin& origin) {
   const int64_t now_ms = clock_.NowMs();
   token.expires_ms = std::min(now_ms + token_lifetime_ms_, holder.expires_ms);
-  audit_.Record({.principal = *holder.principal, .origin = origin}, "authenticate", "SECRET " + token.secret_id,
-                Audit::Outcome::kAllowed, fmt::format("an access token, expires_ms {}", token.expires_ms));
+  audit_.Record({.principal = *holder.principal, .origin = origin}, "authenticate",
+                "SECRET " + token.secret_id, Audit::Outcome::kAllowed,
+                fmt::format("an access token, expires_ms {}", token.expires_ms));
   return {.token = SignAccessToken(vault_, token), .lifetime_ms = token.expires_ms - now_ms};
 }
 
@@ -114,31 +126,38 @@ IssuedToken Authenticator::SignIn(const ClientCredentials& client, const Origin&
   if (!id) throw NotValid(SecretKind::kClientSecret);
   const Holder holder = HolderOfSecret(SecretKind::kClientSecret, *id, client.secret);
   const std::string claimed = FoldName(client.id);
-  if (!claimed.empty() && claimed != holder.principal->id && claimed != FoldName(holder.principal->name)) {
+  if (!claimed.empty() && claimed != holder.principal->id &&
+      claimed != FoldName(holder.principal->name)) {
     throw NotValid(SecretKind::kClientSecret);
   }
   return Issue(holder, {.secret_id = *id, .shown_ms = clock_.NowMs()}, origin);
 }
 
-std::optional<IssuedToken> Authenticator::Exchange(std::string_view token, const ClientCredentials& client,
+std::optional<IssuedToken> Authenticator::Exchange(std::string_view token,
+                                                   const ClientCredentials& client,
                                                    const Origin& origin) {
   const auto access = VerifyAccessToken(vault_, token);
   if (!client.secret.empty()) {
-    // Otherwise an engine that renews one of its users' tokens would get its own rights for that user.
+    // Otherwise an engine that renews one of its users' tokens would get its own rights for that
+    // user.
     if (!access || access->secret_id != IdInSecret(SecretKind::kClientSecret, client.secret)) {
-      throw Error(ErrorCode::kUnauthenticated, "the token to exchange was not issued for this client secret")
+      throw Error(ErrorCode::kUnauthenticated,
+                  "the token to exchange was not issued for this client secret")
           .WithHint("use the client_credentials grant");
     }
     return SignIn(client, origin);
   }
   const Holder holder = HolderOf(token);
   if (!holder.principal) return std::nullopt;
-  if (!client.id.empty() && client.id != holder.principal->id) throw NotValid(SecretKind::kClientSecret);
+  if (!client.id.empty() && client.id != holder.principal->id)
+    throw NotValid(SecretKind::kClientSecret);
   if (!access) {
-    return IssuedToken{std::string(token), std::min(holder.expires_ms - clock_.NowMs(), token_lifetime_ms_)};
+    return IssuedToken{std::string(token),
+                       std::min(holder.expires_ms - clock_.NowMs(), token_lifetime_ms_)};
   }
   if (clock_.NowMs() - access->shown_ms > kRenewalMs) {
-    throw Error(ErrorCode::kUnauthenticated, "the access token of {} has been renewed for a day", holder.principal->name)
+    throw Error(ErrorCode::kUnauthenticated, "the access token of {} has been renewed for a day",
+                holder.principal->name)
         .WithHint("send the client id and secret again");
   }
   return Issue(holder, *access, origin);
@@ -146,7 +165,8 @@ std::optional<IssuedToken> Authenticator::Exchange(std::string_view token, const
 
 void Authenticator::RecordFailure(const Origin& origin, const Error& error) {
   std::unique_lock lock(failures_mutex_);
-  if (const int64_t second = clock_.NowMs() / kSecondMs; std::exchange(failures_second_, second) != second) {
+  if (const int64_t second = clock_.NowMs() / kSecondMs;
+      std::exchange(failures_second_, second) != second) {
     failures_ = 0;
     failures_by_peer_.clear();
   }
@@ -157,10 +177,13 @@ void Authenticator::RecordFailure(const Origin& origin, const Error& error) {
   ++failures_;
   const int64_t left_out = std::exchange(unaudited_, 0);
   lock.unlock();
-  const std::string detail =
-      left_out == 0 ? error.message() : fmt::format("{}; {} earlier failures were left out", error.message(), left_out);
+  const std::string detail = left_out == 0 ? error.message()
+                                           : fmt::format("{}; {} earlier failures were left out",
+                                                         error.message(), left_out);
   // The request is refused whether or not this can be recorded.
-  std::ignore = Attempt([&] { audit_.Record({.origin = origin}, "authenticate", "", Audit::Outcome::kDenied, detail); });
+  std::ignore = Attempt([&] {
+    audit_.Record({.origin = origin}, "authenticate", "", Audit::Outcome::kDenied, detail);
+  });
 }
 
 }  // namespace tarn::catalog

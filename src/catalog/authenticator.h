@@ -37,8 +37,8 @@ struct IssuedToken {
 class Authenticator {
  public:
   // Reads or makes the admin token.
-  Authenticator(const Settings& settings, const Clock& clock, const Vault& vault, const Directory& directory,
-                Audit& audit, OidcProvider::Fetch fetch = FetchKeySet);
+  Authenticator(const Settings& settings, const Clock& clock, const Vault& vault,
+                const Directory& directory, Audit& audit, OidcProvider::Fetch fetch = FetchKeySet);
 
   // Returns null if the answer awaits a provider's keys: ask again after AfterKeys. Throws
   // kUnavailable if they cannot be had.
@@ -51,7 +51,8 @@ class Authenticator {
   // OAuth's token exchange, which never changes the principal. An access token is renewed, even an
   // expired one if its client secret comes with it. Any other is handed back as it is, so that
   // nothing outlives it. Returns nullopt where Authenticate returns null.
-  std::optional<IssuedToken> Exchange(std::string_view token, const ClientCredentials& client, const Origin& origin);
+  std::optional<IssuedToken> Exchange(std::string_view token, const ClientCredentials& client,
+                                      const Origin& origin);
 
   // Audits a refusal, within the limits above. The next event counts those that were left out.
   void RecordFailure(const Origin& origin, const Error& error);
@@ -70,7 +71,8 @@ class Authenticator {
   };
 
   Holder HolderOf(std::string_view token);
-  Holder HolderOfSecret(SecretKind kind, const std::string& id, std::optional<std::string_view> text) const;
+  Holder HolderOfSecret(SecretKind kind, const std::string& id,
+                        std::optional<std::string_view> text) const;
   Holder HolderOfAccessToken(const AccessToken& token) const;
   Holder HolderOfJwt(std::string_view token);
   IssuedToken Issue(const Holder& holder, AccessToken token, const Origin& origin);

@@ -69,7 +69,8 @@ class Catalog {
   Grants grants_{ledger_};
   const Access access_{context_.settings, grants_, ledger_.audit()};
   Principals principals_{ledger_, grants_, context_.clock};
-  Authenticator authenticator_{context_.settings, context_.clock, vault_, principals_.directory(), ledger_.audit()};
+  Authenticator authenticator_{context_.settings, context_.clock, vault_, principals_.directory(),
+                               ledger_.audit()};
   MetadataFiles files_;
   Namespaces namespaces_;
   Relations relations_;

@@ -145,7 +145,8 @@ PrincipalPtr Directory::WithGroups(Principal principal, std::vector<const Entry*
 const PrincipalPtr& Directory::Resolved(const Entry& entry) const {
   if (entry.resolved_at != version_) {
     const PrincipalRow& row = entry.row;
-    entry.resolved = WithGroups({.id = row.id, .name = row.name, .default_catalog = row.default_catalog}, {&entry});
+    entry.resolved = WithGroups(
+        {.id = row.id, .name = row.name, .default_catalog = row.default_catalog}, {&entry});
     entry.resolved_at = version_;
   }
   return entry.resolved;
@@ -167,9 +168,8 @@ PrincipalPtr Directory::ResolveExternal(const std::string& issuer, const std::st
   if (const auto found = by_link_.find({issuer, false, subject}); found != by_link_.end()) {
     const PrincipalRow& row = reached.emplace_back(found->second)->row;
     principal = {.id = row.id, .name = row.name, .default_catalog = row.default_catalog};
-  } else {
-    principal.ids.push_back(visitor);
   }
+  principal.ids.push_back(visitor);  // a linked one keeps what it came to own before the link
   for (const std::string& group : groups) {
     const auto found = by_link_.find({issuer, true, group});
     if (found != by_link_.end()) reached.push_back(found->second);
@@ -183,7 +183,8 @@ std::optional<SecretRow> Directory::FindSecret(const std::string& id) const {
   return found == secrets_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::vector<SecretRow> Directory::SecretsOf(const std::string& principal_id, SecretKind kind) const {
+std::vector<SecretRow> Directory::SecretsOf(const std::string& principal_id,
+                                            SecretKind kind) const {
   std::vector<SecretRow> rows;
   std::unique_lock lock(mutex_);
   if (principal_id.empty()) {
@@ -193,7 +194,8 @@ std::vector<SecretRow> Directory::SecretsOf(const std::string& principal_id, Sec
   }
   lock.unlock();
   std::erase_if(rows, [&](const SecretRow& row) { return row.kind != kind; });
-  std::ranges::sort(rows, {}, [](const SecretRow& row) { return std::tie(row.created_ms, row.id); });
+  std::ranges::sort(rows, {},
+                    [](const SecretRow& row) { return std::tie(row.created_ms, row.id); });
   return rows;
 }
 

@@ -80,7 +80,8 @@ class Directory {
     int64_t expires_ms = 0;
   };
   // Without a hash, the caller must have other proof that the secret was shown.
-  Holder FindHolder(const std::string& secret_id, SecretKind kind, std::optional<std::string_view> hash) const;
+  Holder FindHolder(const std::string& secret_id, SecretKind kind,
+                    std::optional<std::string_view> hash) const;
 
  private:
   using Ids = std::set<std::string>;

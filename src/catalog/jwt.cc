@@ -47,12 +47,14 @@ constexpr auto kAlgorithms = std::to_array<Algorithm>({
 
 std::string PemOf(const Json& key) {
   if (GetString(key, "kty") == "EC") {
-    return jwt::helper::create_public_key_from_ec_components(GetString(key, "crv"), GetString(key, "x"), GetString(key, "y"));
+    return jwt::helper::create_public_key_from_ec_components(
+        GetString(key, "crv"), GetString(key, "x"), GetString(key, "y"));
   }
   if (DecodeBase64(GetString(key, "n")).size() < kShortestModulusBytes) {
     throw Error(ErrorCode::kInvalidArgument, "the key is too short");
   }
-  return jwt::helper::create_public_key_from_rsa_components(GetString(key, "n"), GetString(key, "e"));
+  return jwt::helper::create_public_key_from_rsa_components(GetString(key, "n"),
+                                                            GetString(key, "e"));
 }
 
 }  // namespace
@@ -69,7 +71,8 @@ std::string DecodeBase64(std::string_view text) {
 }
 
 Jwt ParseJwt(std::string_view text) {
-  if (std::ranges::count(text, '.') != 2) throw Error(ErrorCode::kInvalidArgument, "it is not a signed JWT");
+  if (std::ranges::count(text, '.') != 2)
+    throw Error(ErrorCode::kInvalidArgument, "it is not a signed JWT");
   const size_t first = text.find('.');
   const size_t last = text.rfind('.');
   const Json header = ParseJson(DecodeBase64(text.substr(0, first)));
@@ -88,7 +91,8 @@ Jwt ParseJwt(std::string_view text) {
 KeySet::KeySet(std::string_view json) {
   const Json set = ParseJson(json);
   const Json& keys = GetArray(set, "keys");
-  if (keys.size() > kMaxKeys) throw Error(ErrorCode::kLimitExceeded, "there are more than {} keys", kMaxKeys);
+  if (keys.size() > kMaxKeys)
+    throw Error(ErrorCode::kLimitExceeded, "there are more than {} keys", kMaxKeys);
   for (const Json& key : keys) {
     std::ignore = Attempt([&] {
       if (FindString(key, "use").value_or("sig") != "sig") return;
@@ -96,12 +100,14 @@ KeySet::KeySet(std::string_view json) {
       const auto only = FindString(key, "alg");
       for (const Algorithm& algorithm : kAlgorithms) {
         if (algorithm.key_type != type || (only && only != algorithm.name)) continue;
-        keys_.push_back({FindString(key, "kid").value_or(""), algorithm.name, algorithm.check_with(PemOf(key))});
+        keys_.push_back({FindString(key, "kid").value_or(""), algorithm.name,
+                         algorithm.check_with(PemOf(key))});
       }
     });
   }
   if (keys_.empty()) {
-    throw Error(ErrorCode::kInvalidArgument, "there is no signing key for ECDSA, or for RSA with 2048 bits or more");
+    throw Error(ErrorCode::kInvalidArgument,
+                "there is no signing key for ECDSA, or for RSA with 2048 bits or more");
   }
 }
 

@@ -18,13 +18,18 @@ constexpr size_t kMaxSubjectBytes = 1000;
 constexpr int64_t kClockSkewMs = kMinuteMs;
 
 std::string FetchDocument(const OidcSpec& spec, const std::string& url) {
-  HttpReply reply = SendHttp(
-      {.url = url, .ca_file = spec.ca_file, .timeout_ms = kFetchTimeoutMs, .max_reply_bytes = kMaxDocumentBytes});
-  if (reply.status != 200) throw Error(ErrorCode::kUnavailable, "{} answers with status {}", url, reply.status);
+  HttpReply reply = SendHttp({.url = url,
+                              .ca_file = spec.ca_file,
+                              .timeout_ms = kFetchTimeoutMs,
+                              .max_reply_bytes = kMaxDocumentBytes});
+  if (reply.status != 200)
+    throw Error(ErrorCode::kUnavailable, "{} answers with status {}", url, reply.status);
   return std::move(reply.body);
 }
 
-Error Refusal(std::string_view reason) { return {ErrorCode::kUnauthenticated, "the bearer token {}", reason}; }
+Error Refusal(std::string_view reason) {
+  return {ErrorCode::kUnauthenticated, "the bearer token {}", reason};
+}
 
 // A name that starts with a slash is a JSON pointer, for a claim that lies inside another.
 const Json* FindClaim(const Json& claims, const std::string& name) {
@@ -36,7 +41,8 @@ const Json* FindClaim(const Json& claims, const std::string& name) {
 // One string, or an array of them.
 std::vector<std::string> StringsOf(const Json* claim) {
   if (claim == nullptr || claim->is_null()) return {};
-  return claim->is_array() ? claim->get<std::vector<std::string>>() : std::vector{claim->get<std::string>()};
+  return claim->is_array() ? claim->get<std::vector<std::string>>()
+                           : std::vector{claim->get<std::string>()};
 }
 
 std::optional<int64_t> TimeMs(const Json& claims, std::string_view name) {
@@ -48,7 +54,8 @@ std::optional<int64_t> TimeMs(const Json& claims, std::string_view name) {
 OidcClaims ReadClaims(const Json& claims, const OidcSpec& spec, int64_t now_ms) {
   const std::vector<std::string> audiences = StringsOf(FindMember(claims, "aud"));
   if (std::ranges::find(audiences, spec.audience) == audiences.end()) {
-    throw Refusal("is for another audience").WithHint("ask the provider for the audience that --oidc names");
+    throw Refusal("is for another audience")
+        .WithHint("ask the provider for the audience that --oidc names");
   }
   const auto expires_ms = TimeMs(claims, "exp");
   if (!expires_ms) throw Refusal("has no expiry");
@@ -59,11 +66,13 @@ OidcClaims ReadClaims(const Json& claims, const OidcSpec& spec, int64_t now_ms) 
   const Json* found = FindClaim(claims, spec.subject_claim);
   std::string subject = found == nullptr ? "" : found->get<std::string>();
   if (subject.empty() || subject.size() > kMaxSubjectBytes) {
-    throw Refusal(fmt::format("has no claim '{}' of 1 to {} bytes", spec.subject_claim, kMaxSubjectBytes));
+    throw Refusal(
+        fmt::format("has no claim '{}' of 1 to {} bytes", spec.subject_claim, kMaxSubjectBytes));
   }
   // Many providers let a user type any address.
   if (const Json* verified = FindMember(claims, "email_verified");
-      spec.subject_claim == "email" && (verified == nullptr || (*verified != true && *verified != "true"))) {
+      spec.subject_claim == "email" &&
+      (verified == nullptr || (*verified != true && *verified != "true"))) {
     throw Refusal("has an email address that its provider has not verified");
   }
   return {.subject = std::move(subject),
@@ -81,7 +90,8 @@ std::string FetchKeySet(const OidcSpec& spec) {
         .WithHint("spell the issuer in --oidc exactly so");
   }
   const std::string& url = GetString(discovery, "jwks_uri");
-  if (!url.starts_with("https://") && (spec.issuer.starts_with("https://") || !IsPrivateChannel(url))) {
+  if (!url.starts_with("https://") &&
+      (spec.issuer.starts_with("https://") || !IsPrivateChannel(url))) {
     throw Error(ErrorCode::kInvalidArgument, "its jwks_uri {:.300} is not https", url);
   }
   return FetchDocument(spec, url);
@@ -121,7 +131,9 @@ void OidcProvider::FetchUnlessPaused() {
 void OidcProvider::RunFetch() {
   KeySetPtr keys;
   if (const auto error = Attempt([&] { keys = std::make_shared<const KeySet>(fetch_(spec_)); })) {
-    Log(LogLevel::kError, "cannot fetch OIDC keys").With("issuer", spec_.issuer).With("error", error->what());
+    Log(LogLevel::kError, "cannot fetch OIDC keys")
+        .With("issuer", spec_.issuer)
+        .With("error", error->what());
   }
   std::unique_lock lock(mutex_);
   fetching_ = false;
@@ -135,7 +147,8 @@ void OidcProvider::RunFetch() {
   for (const Task& task : waiting) task();
 }
 
-Oidc::Oidc(const std::vector<OidcSpec>& specs, const Clock& clock, OidcProvider::Fetch fetch) : clock_(clock) {
+Oidc::Oidc(const std::vector<OidcSpec>& specs, const Clock& clock, OidcProvider::Fetch fetch)
+    : clock_(clock) {
   for (const OidcSpec& spec : specs) {
     if (providers_.try_emplace(spec.issuer, spec, clock, fetch).second) continue;
     throw Error(ErrorCode::kInvalidArgument, "the issuer {} is listed twice", spec.issuer);
@@ -146,7 +159,8 @@ Oidc::Oidc(const std::vector<OidcSpec>& specs, const Clock& clock, OidcProvider:
 OidcProvider& Oidc::ProviderOf(const Jwt& token) {
   const auto found = providers_.find(GetString(ParseJson(token.payload), "iss"));
   if (found != providers_.end()) return found->second;
-  throw Refusal("is from an issuer that this server does not trust").WithHint("list the issuer with --oidc");
+  throw Refusal("is from an issuer that this server does not trust")
+      .WithHint("list the issuer with --oidc");
 }
 
 std::optional<OidcClaims> Oidc::Verify(std::string_view token) {
@@ -160,17 +174,21 @@ std::optional<OidcClaims> Oidc::Verify(std::string_view token) {
       })) {
     if (error->code() == ErrorCode::kUnauthenticated) throw Error(*error);
     // A parser's own message may quote what it read.
-    throw Refusal(error->code() == ErrorCode::kUnsupported ? "is not signed with plain RSA or ECDSA" : "is not valid");
+    throw Refusal(error->code() == ErrorCode::kUnsupported ? "is not signed with plain RSA or ECDSA"
+                                                           : "is not valid");
   }
   claims.signed_by = claims.provider->Keys();
   if (claims.signed_by && claims.signed_by->Signed(jwt)) return claims;
   if (claims.provider->SeekNewerKeys(claims.signed_by)) return std::nullopt;
   if (claims.signed_by) throw Refusal("is not signed by a key of its issuer");
-  throw Error(ErrorCode::kUnavailable, "the keys of {} cannot be fetched", claims.provider->spec().issuer)
+  throw Error(ErrorCode::kUnavailable, "the keys of {} cannot be fetched",
+              claims.provider->spec().issuer)
       .WithHint("the server's log has the cause");
 }
 
-void Oidc::AfterFetch(std::string_view token, Task task) { ProviderOf(ParseJwt(token)).AfterFetch(std::move(task)); }
+void Oidc::AfterFetch(std::string_view token, Task task) {
+  ProviderOf(ParseJwt(token)).AfterFetch(std::move(task));
+}
 
 void Oidc::Stop() {
   for (OidcProvider& provider : std::views::values(providers_)) provider.Stop();

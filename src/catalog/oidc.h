@@ -78,7 +78,8 @@ struct OidcClaims {
 class Oidc {
  public:
   // Fetches nothing yet. Throws kInvalidArgument if an issuer is listed twice.
-  Oidc(const std::vector<OidcSpec>& specs, const Clock& clock, OidcProvider::Fetch fetch = FetchKeySet);
+  Oidc(const std::vector<OidcSpec>& specs, const Clock& clock,
+       OidcProvider::Fetch fetch = FetchKeySet);
 
   // Returns nullopt if the answer awaits keys: ask again after AfterFetch. Throws kUnauthenticated,
   // or kUnavailable if the provider cannot be reached. No message quotes the token.

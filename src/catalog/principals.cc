@@ -16,19 +16,25 @@ using metastore::Connection;
 constexpr size_t kMaxSecretCommentBytes = 1000;
 constexpr size_t kMaxLinkBytes = 1000;
 
-bool IsBuiltIn(std::string_view id) { return id == kAdminId || id == kAdminsId || id == kAllUsersId; }
+bool IsBuiltIn(std::string_view id) {
+  return id == kAdminId || id == kAdminsId || id == kAllUsersId;
+}
 
 std::string TextOf(const PrincipalRow& row) {
   return fmt::format("{} {}", KeywordOf(row.kind), QuoteName(row.name));
 }
 
-std::string_view KeywordOf(SecretKind kind) { return kind == SecretKind::kToken ? "TOKEN" : "SECRET"; }
+std::string_view KeywordOf(SecretKind kind) {
+  return kind == SecretKind::kToken ? "TOKEN" : "SECRET";
+}
 
 // For the audit.
 std::string SettingsOf(const PrincipalRow& row) {
-  std::string text = fmt::format("name {}, {}", QuoteName(row.name), row.read_only ? "READ ONLY" : "READ WRITE");
+  std::string text =
+      fmt::format("name {}, {}", QuoteName(row.name), row.read_only ? "READ ONLY" : "READ WRITE");
   if (!row.default_catalog.empty()) text += ", DEFAULT CATALOG " + QuoteName(row.default_catalog);
-  if (!row.issuer.empty()) text += fmt::format(", IDENTITY {} FROM {}", row.external_name, row.issuer);
+  if (!row.issuer.empty())
+    text += fmt::format(", IDENTITY {} FROM {}", row.external_name, row.issuer);
   return text;
 }
 
@@ -40,7 +46,8 @@ std::string TermsOf(const SecretRow& secret) {
 }  // namespace
 
 std::string_view KeywordOf(PrincipalKind kind) {
-  constexpr auto kKeywords = std::to_array<std::string_view>({"USER", "SERVICE PRINCIPAL", "GROUP"});
+  constexpr auto kKeywords =
+      std::to_array<std::string_view>({"USER", "SERVICE PRINCIPAL", "GROUP"});
   return kKeywords.at(static_cast<size_t>(kind));
 }
 
@@ -51,7 +58,9 @@ Principals::Principals(Ledger& ledger, Grants& grants, const Clock& clock)
 
 void Principals::Load() {
   ledger_.Read([this](Connection& db) {
-    directory_.Reset({.saved = ListPrincipals(db), .joined = ListMemberships(db), .saved_secrets = ListSecrets(db)});
+    directory_.Reset({.saved = ListPrincipals(db),
+                      .joined = ListMemberships(db),
+                      .saved_secrets = ListSecrets(db)});
   });
 }
 
@@ -96,7 +105,8 @@ std::string Principals::NameOf(std::string_view id) const {
 PrincipalRow Principals::Get(const PrincipalName& name) const {
   auto row = Find(name.name);
   if (!row) {
-    throw Error(ErrorCode::kNotFound, "{} {:.300} does not exist", KeywordOf(name.kind), QuoteName(name.name))
+    throw Error(ErrorCode::kNotFound, "{} {:.300} does not exist", KeywordOf(name.kind),
+                QuoteName(name.name))
         .WithHint(fmt::format("SHOW {}S lists those that do", KeywordOf(name.kind)));
   }
   if (row->kind != name.kind) {
@@ -110,14 +120,16 @@ void Principals::Check(const PrincipalRow& row) const {
   CheckName(row.name);
   if (row.name.find("://") != std::string::npos || Trim(row.name) != row.name) {
     throw Error(ErrorCode::kInvalidArgument, "{} cannot be a principal's name", QuoteName(row.name))
-        .WithHint("leave out spaces at its ends, and '://', which marks the users of an OIDC provider");
+        .WithHint(
+            "leave out spaces at its ends, and '://', which marks the users of an OIDC provider");
   }
   if (const auto other = Find(row.name); other && other->id != row.id) {
     throw Error(ErrorCode::kAlreadyExists, "{} already exists", TextOf(*other))
         .WithHint("users, groups and service principals share one set of names");
   }
   if (row.kind == PrincipalKind::kGroup && !row.default_catalog.empty()) {
-    throw Error(ErrorCode::kInvalidArgument, "a group has no default catalog").WithHint("set it on the members");
+    throw Error(ErrorCode::kInvalidArgument, "a group has no default catalog")
+        .WithHint("set it on the members");
   }
   if (row.issuer.empty()) return;
   if (row.external_name.empty() || row.external_name.size() > kMaxLinkBytes) {
@@ -131,7 +143,8 @@ void Principals::Check(const PrincipalRow& row) const {
 
 NewSecret Principals::Create(Caller& caller, const PrincipalName& name, const Edit& edit,
                              std::span<const PrincipalName> members) {
-  PrincipalRow row{.id = RandomUuid(), .kind = name.kind, .name = name.name, .created_ms = clock_.NowMs()};
+  PrincipalRow row{
+      .id = RandomUuid(), .kind = name.kind, .name = name.name, .created_ms = clock_.NowMs()};
   edit(row);
   NewSecret secret{.principal_id = row.id};
   Change(caller, [&](DirectoryChange& change) {
@@ -143,7 +156,8 @@ NewSecret Principals::Create(Caller& caller, const PrincipalName& name, const Ed
     change.saved = {row};
     caller.Note(fmt::format("CREATE {}", KeywordOf(row.kind)), TextOf(row), SettingsOf(row));
     Join(caller, row, members, change);
-    if (row.kind == PrincipalKind::kServicePrincipal) secret = Mint(caller, SecretKind::kClientSecret, row, {}, change);
+    if (row.kind == PrincipalKind::kServicePrincipal)
+      secret = Mint(caller, SecretKind::kClientSecret, row, {}, change);
   });
   return secret;
 }
@@ -154,7 +168,8 @@ void Principals::Alter(Caller& caller, const PrincipalName& name, const Edit& ed
     PrincipalRow row = before;
     edit(row);
     if (IsBuiltIn(row.id) && (row.name != before.name || row.read_only || !row.issuer.empty())) {
-      throw Error(ErrorCode::kInvalidArgument, "{} is built in, so it cannot be renamed, pinned or linked", TextOf(before))
+      throw Error(ErrorCode::kInvalidArgument,
+                  "{} is built in, so it cannot be renamed, pinned or linked", TextOf(before))
           .WithHint("create a principal of your own, and add it to a group");
     }
     Check(row);
@@ -167,7 +182,8 @@ void Principals::Drop(Caller& caller, const PrincipalName& name) {
   Change(caller, [&](DirectoryChange& change) {
     const PrincipalRow row = Get(name);
     if (IsBuiltIn(row.id)) {
-      throw Error(ErrorCode::kInvalidArgument, "{} is built in, so it cannot be dropped", TextOf(row));
+      throw Error(ErrorCode::kInvalidArgument, "{} is built in, so it cannot be dropped",
+                  TextOf(row));
     }
     change.dropped = {row.id};
     caller.Note(fmt::format("DROP {}", KeywordOf(row.kind)), TextOf(row));
@@ -176,17 +192,19 @@ void Principals::Drop(Caller& caller, const PrincipalName& name) {
 
 PrincipalRow Principals::GetMember(const PrincipalName& name) const {
   auto row = Find(name.name);
-  const bool fits = row && name.kind == PrincipalKind::kUser && row->kind == PrincipalKind::kServicePrincipal;
+  const bool fits =
+      row && name.kind == PrincipalKind::kUser && row->kind == PrincipalKind::kServicePrincipal;
   return fits ? *std::move(row) : Get(name);
 }
 
-void Principals::Join(Caller& caller, const PrincipalRow& group, std::span<const PrincipalName> members,
-                      DirectoryChange& change) const {
+void Principals::Join(Caller& caller, const PrincipalRow& group,
+                      std::span<const PrincipalName> members, DirectoryChange& change) const {
   const PrincipalPtr above = directory_.Resolve(group.id);  // null for a new group
   for (const PrincipalName& name : members) {
     const PrincipalRow member = GetMember(name);
     if (group.id == kAllUsersId || member.id == kAllUsersId) {
-      throw Error(ErrorCode::kInvalidArgument, "`account users` is everyone, so it neither takes members nor joins a group");
+      throw Error(ErrorCode::kInvalidArgument,
+                  "`account users` is everyone, so it neither takes members nor joins a group");
     }
     if (above && std::ranges::find(above->ids, member.id) != above->ids.end()) {
       throw Error(ErrorCode::kInvalidArgument, "{} would be a member of itself", TextOf(member));
@@ -196,24 +214,28 @@ void Principals::Join(Caller& caller, const PrincipalRow& group, std::span<const
   }
 }
 
-void Principals::AddMembers(Caller& caller, std::string_view group, std::span<const PrincipalName> members) {
+void Principals::AddMembers(Caller& caller, std::string_view group,
+                            std::span<const PrincipalName> members) {
   Change(caller, [&](DirectoryChange& change) {
     Join(caller, Get({PrincipalKind::kGroup, std::string(group)}), members, change);
   });
 }
 
-void Principals::RemoveMembers(Caller& caller, std::string_view group, std::span<const PrincipalName> members) {
+void Principals::RemoveMembers(Caller& caller, std::string_view group,
+                               std::span<const PrincipalName> members) {
   Change(caller, [&](DirectoryChange& change) {
     const PrincipalRow parent = Get({PrincipalKind::kGroup, std::string(group)});
     for (const PrincipalName& name : members) {
       const PrincipalRow member = GetMember(name);
       if (parent.id == kAllUsersId || (parent.id == kAdminsId && member.id == kAdminId)) {
-        throw Error(ErrorCode::kInvalidArgument, "{} is always in {}", TextOf(member), TextOf(parent));
+        throw Error(ErrorCode::kInvalidArgument, "{} is always in {}", TextOf(member),
+                    TextOf(parent));
       }
       // To say nothing would pass for having taken the group's privileges away.
       const std::vector<PrincipalRow> groups = directory_.GroupsOf(member.id);
       if (std::ranges::find(groups, parent.id, &PrincipalRow::id) == groups.end()) {
-        throw Error(ErrorCode::kNotFound, "{} is not a direct member of {}", TextOf(member), TextOf(parent))
+        throw Error(ErrorCode::kNotFound, "{} is not a direct member of {}", TextOf(member),
+                    TextOf(parent))
             .WithHint(fmt::format("SHOW GROUPS WITH {} lists its groups", TextOf(member)));
       }
       change.left.push_back({.group_id = parent.id, .member_id = member.id});
@@ -232,13 +254,15 @@ void Principals::SetTerms(SecretRow& secret, const SecretTerms& terms) const {
   }
   secret.comment = terms.comment.value_or(secret.comment);
   if (secret.comment.size() > kMaxSecretCommentBytes) {
-    throw Error(ErrorCode::kLimitExceeded, "this comment takes at most {} bytes", kMaxSecretCommentBytes);
+    throw Error(ErrorCode::kLimitExceeded, "this comment takes at most {} bytes",
+                kMaxSecretCommentBytes);
   }
 }
 
 NewSecret Principals::Mint(Caller& caller, SecretKind kind, const PrincipalRow& holder,
                            const SecretTerms& terms, DirectoryChange& change) const {
-  SecretRow secret{.id = NewSecretId(), .kind = kind, .principal_id = holder.id, .created_ms = clock_.NowMs()};
+  SecretRow secret{
+      .id = NewSecretId(), .kind = kind, .principal_id = holder.id, .created_ms = clock_.NowMs()};
   while (directory_.FindSecret(secret.id)) secret.id = NewSecretId();
   SetTerms(secret, terms);
   std::string text = NewSecretText(kind, secret.id);
@@ -248,7 +272,8 @@ NewSecret Principals::Mint(Caller& caller, SecretKind kind, const PrincipalRow& 
   return {.principal_id = holder.id, .text = std::move(text)};
 }
 
-NewSecret Principals::AddSecret(Caller& caller, SecretKind kind, const PrincipalName& holder, const SecretTerms& terms) {
+NewSecret Principals::AddSecret(Caller& caller, SecretKind kind, const PrincipalName& holder,
+                                const SecretTerms& terms) {
   NewSecret secret;
   Change(caller, [&](DirectoryChange& change) {
     const PrincipalRow row = GetMember(holder);
@@ -258,9 +283,11 @@ NewSecret Principals::AddSecret(Caller& caller, SecretKind kind, const Principal
     }
     const size_t most = kind == SecretKind::kToken ? kMaxTokens : kMaxClientSecrets;
     if (held.size() - change.dropped_secrets.size() >= most) {
-      throw Error(ErrorCode::kLimitExceeded, "{} has {} {}s already", TextOf(row), most, AsciiLower(KeywordOf(kind)))
-          .WithHint(fmt::format("drop one that is no longer used; the oldest goes with DROP {} '{}'",
-                                KeywordOf(kind), held.front().id));
+      throw Error(ErrorCode::kLimitExceeded, "{} has {} {}s already", TextOf(row), most,
+                  AsciiLower(KeywordOf(kind)))
+          .WithHint(
+              fmt::format("drop one that is no longer used; the oldest goes with DROP {} '{}'",
+                          KeywordOf(kind), held.front().id));
     }
     secret = Mint(caller, kind, row, terms, change);
   });
@@ -278,11 +305,13 @@ SecretRow Principals::GetSecret(SecretKind kind, std::string_view id) const {
       .WithHint(fmt::format("SHOW {}S lists the ids", KeywordOf(kind)));
 }
 
-void Principals::AlterSecret(Caller& caller, SecretKind kind, std::string_view id, const SecretTerms& terms) {
+void Principals::AlterSecret(Caller& caller, SecretKind kind, std::string_view id,
+                             const SecretTerms& terms) {
   Change(caller, [&](DirectoryChange& change) {
     SecretRow secret = GetSecret(kind, id);
     if (secret.expires_ms <= clock_.NowMs()) {
-      throw Error(ErrorCode::kInvalidArgument, "{} {} has expired", KeywordOf(kind), secret.id).WithHint("create a new one");
+      throw Error(ErrorCode::kInvalidArgument, "{} {} has expired", KeywordOf(kind), secret.id)
+          .WithHint("create a new one");
     }
     SetTerms(secret, terms);
     caller.Note(fmt::format("ALTER {}", KeywordOf(kind)), HolderOf(secret), TermsOf(secret));

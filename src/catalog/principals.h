@@ -70,10 +70,12 @@ class Principals {
   void Drop(Caller& caller, const PrincipalName& name);
 
   void AddMembers(Caller& caller, std::string_view group, std::span<const PrincipalName> members);
-  void RemoveMembers(Caller& caller, std::string_view group, std::span<const PrincipalName> members);
+  void RemoveMembers(Caller& caller, std::string_view group,
+                     std::span<const PrincipalName> members);
 
   // Also forgets the holder's expired secrets of this kind.
-  NewSecret AddSecret(Caller& caller, SecretKind kind, const PrincipalName& holder, const SecretTerms& terms);
+  NewSecret AddSecret(Caller& caller, SecretKind kind, const PrincipalName& holder,
+                      const SecretTerms& terms);
   // These take its id or its whole text, and quote neither when they throw kNotFound.
   std::optional<SecretRow> FindSecret(SecretKind kind, std::string_view id) const;
   SecretRow GetSecret(SecretKind kind, std::string_view id) const;
@@ -84,8 +86,8 @@ class Principals {
   void Check(const PrincipalRow& row) const;
   void Join(Caller& caller, const PrincipalRow& group, std::span<const PrincipalName> members,
             DirectoryChange& change) const;
-  NewSecret Mint(Caller& caller, SecretKind kind, const PrincipalRow& holder, const SecretTerms& terms,
-                 DirectoryChange& change) const;
+  NewSecret Mint(Caller& caller, SecretKind kind, const PrincipalRow& holder,
+                 const SecretTerms& terms, DirectoryChange& change) const;
   void SetTerms(SecretRow& secret, const SecretTerms& terms) const;
   std::string HolderOf(const SecretRow& secret) const;
 

@@ -32,14 +32,16 @@ std::string NewSecretText(metastore::SecretKind kind, std::string_view id) {
 
 std::optional<std::string> IdInSecret(metastore::SecretKind kind, std::string_view text) {
   const std::string_view prefix = PrefixOf(kind);
-  if (!text.starts_with(prefix) || text.size() != prefix.size() + kIdLength + 1 + kSecretLength) return std::nullopt;
+  if (!text.starts_with(prefix) || text.size() != prefix.size() + kIdLength + 1 + kSecretLength)
+    return std::nullopt;
   const std::string_view id = text.substr(prefix.size(), kIdLength);
   return IsSecretId(id) ? std::optional<std::string>(id) : std::nullopt;
 }
 
 std::string SignAccessToken(const Vault& vault, const AccessToken& token) {
-  const std::string claims = fmt::format("{}{}_{:0{}x}_{:0{}x}_", kAccessTokenPrefix, token.secret_id,
-                                         token.shown_ms, kTimeLength, token.expires_ms, kTimeLength);
+  const std::string claims =
+      fmt::format("{}{}_{:0{}x}_{:0{}x}_", kAccessTokenPrefix, token.secret_id, token.shown_ms,
+                  kTimeLength, token.expires_ms, kTimeLength);
   return claims + ToHex(AsBytes(vault.Sign(claims)));
 }
 
@@ -48,10 +50,13 @@ std::optional<AccessToken> VerifyAccessToken(const Vault& vault, std::string_vie
   constexpr size_t kExpiresAt = kShownAt + kTimeLength + 1;
   constexpr size_t kSignatureAt = kExpiresAt + kTimeLength + 1;
   if (!text.starts_with(kAccessTokenPrefix) || text.size() != kSignatureAt + kSecretLength ||
-      !SameSecret(text.substr(kSignatureAt), ToHex(AsBytes(vault.Sign(text.substr(0, kSignatureAt)))))) {
+      !SameSecret(text.substr(kSignatureAt),
+                  ToHex(AsBytes(vault.Sign(text.substr(0, kSignatureAt)))))) {
     return std::nullopt;
   }
-  const auto time_at = [&](size_t at) { return ParseInteger(text.substr(at, kTimeLength), 16).value_or(0); };
+  const auto time_at = [&](size_t at) {
+    return ParseInteger(text.substr(at, kTimeLength), 16).value_or(0);
+  };
   return AccessToken{.secret_id = std::string(text.substr(kAccessTokenPrefix.size(), kIdLength)),
                      .shown_ms = time_at(kShownAt),
                      .expires_ms = time_at(kExpiresAt)};

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "base/http_client.h"
 #include "base/error.h"
+#include "base/http_client.h"
 #include "base/url.h"
 
 namespace tarn::catalog {
@@ -48,7 +48,8 @@ int64_t ParseMaxLagMs(std::string_view text) {
 OidcSpec ParseOidcSpec(std::string_view text) {
   const auto refusal = [](std::string_view problem) {
     return Error(ErrorCode::kInvalidArgument, "{}", problem)
-        .WithHint("write issuer=URL,audience=NAME, then any of subject-claim, groups-claim and ca-file");
+        .WithHint(
+            "write issuer=URL,audience=NAME, then any of subject-claim, groups-claim and ca-file");
   };
   OidcSpec spec;
   std::map<std::string_view, std::string*> unset = {{"issuer", &spec.issuer},
@@ -60,12 +61,15 @@ OidcSpec ParseOidcSpec(std::string_view text) {
     const std::string_view part(range.begin(), range.end());
     const size_t equals = part.find('=');
     const auto field = unset.extract(Trim(part.substr(0, equals)));
-    if (!field || equals == std::string_view::npos) throw refusal(fmt::format("'{}' is not a setting, or is repeated", part));
+    if (!field || equals == std::string_view::npos)
+      throw refusal(fmt::format("'{}' is not a setting, or is repeated", part));
     *field.mapped() = Trim(part.substr(equals + 1));
   }
-  if (spec.issuer.empty() || spec.audience.empty()) throw refusal("a provider needs an issuer and an audience");
+  if (spec.issuer.empty() || spec.audience.empty())
+    throw refusal("a provider needs an issuer and an audience");
   if (!IsPrivateChannel(spec.issuer) || spec.issuer.find_first_of("?#") != std::string::npos) {
-    throw Error(ErrorCode::kInvalidArgument, "the issuer {} is not an https URL without query or fragment", spec.issuer)
+    throw Error(ErrorCode::kInvalidArgument,
+                "the issuer {} is not an https URL without query or fragment", spec.issuer)
         .WithHint("plain http will do on loopback only");
   }
   return spec;

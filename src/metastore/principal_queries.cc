@@ -8,7 +8,8 @@ namespace tarn::metastore {
 namespace {
 
 // In the order of their enums.
-constexpr auto kPrincipalKinds = std::to_array<std::string_view>({"user", "service principal", "group"});
+constexpr auto kPrincipalKinds =
+    std::to_array<std::string_view>({"user", "service principal", "group"});
 constexpr auto kSecretKinds = std::to_array<std::string_view>({"token", "client secret"});
 
 template <typename Enum>
@@ -36,10 +37,13 @@ std::vector<PrincipalRow> ListPrincipals(Connection& db) {
 
 void SavePrincipal(Connection& db, std::string_view name_key, const PrincipalRow& row) {
   db.Execute(
-      "INSERT INTO principals VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id) DO UPDATE "
-      "SET name_key = $3, name = $4, read_only = $5, default_catalog = $6, issuer = $7, external_name = $8",
+      "INSERT INTO principals VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id) DO "
+      "UPDATE "
+      "SET name_key = $3, name = $4, read_only = $5, default_catalog = $6, issuer = $7, "
+      "external_name = $8",
       {row.id, kPrincipalKinds.at(static_cast<size_t>(row.kind)), name_key, row.name,
-       static_cast<int64_t>(row.read_only), row.default_catalog, row.issuer, row.external_name, row.created_ms});
+       static_cast<int64_t>(row.read_only), row.default_catalog, row.issuer, row.external_name,
+       row.created_ms});
 }
 
 void DeletePrincipal(Connection& db, std::string_view id) {
@@ -66,8 +70,8 @@ void DeleteMembership(Connection& db, const Membership& membership) {
 
 std::vector<SecretRow> ListSecrets(Connection& db) {
   std::vector<SecretRow> secrets;
-  for (const Row& row :
-       db.Query("SELECT id, kind, principal_id, hash, comment, created_ms, expires_ms FROM secrets")) {
+  for (const Row& row : db.Query(
+           "SELECT id, kind, principal_id, hash, comment, created_ms, expires_ms FROM secrets")) {
     secrets.push_back({.id = row.Text(0),
                        .kind = Named<SecretKind>(kSecretKinds, row.Text(1)),
                        .principal_id = row.Text(2),

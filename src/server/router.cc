@@ -53,7 +53,8 @@ LogLevel LevelOf(std::string_view method, int status, std::chrono::nanoseconds t
 }  // namespace
 
 catalog::Origin OriginOf(const Request& request, std::string endpoint) {
-  return {.endpoint = std::move(endpoint), .peer = std::string(request.peer), .request_id = request.id};
+  return {
+      .endpoint = std::move(endpoint), .peer = std::string(request.peer), .request_id = request.id};
 }
 
 catalog::Caller Call::Caller(std::string endpoint) {
@@ -87,8 +88,11 @@ Router::Admission Router::Admit(const Request& request,
   Admission admission{.entry = found == entries_.end() ? nullptr : &*found};
   if (admission.entry != nullptr && !admission.entry->route.needs_token) return admission;
   catalog::PrincipalPtr principal;
-  if (const auto error = Attempt([&] { principal = authenticator_.Authenticate(request.Authorization("bearer")); })) {
-    authenticator_.RecordFailure(OriginOf(request, admission.entry != nullptr ? admission.entry->route.name : "none"), *error);
+  if (const auto error = Attempt(
+          [&] { principal = authenticator_.Authenticate(request.Authorization("bearer")); })) {
+    authenticator_.RecordFailure(
+        OriginOf(request, admission.entry != nullptr ? admission.entry->route.name : "none"),
+        *error);
     admission.refusal = ErrorResponse(*error);
   } else if (!principal) {
     admission.awaits_keys = true;
@@ -119,10 +123,13 @@ Response Router::Unrouted(const Request& request, std::span<const std::string_vi
 std::optional<Response> Router::Screen(const Request& head) {
   Admission admission = Admit(head, Segments(head.path));
   if (!admission.refusal && admission.principal.name.empty() && !HasSmallBody(head)) {
-    admission.refusal = admission.awaits_keys
-        ? ErrorResponse(Error(ErrorCode::kUnavailable, "the keys of the token's issuer are being fetched"))
-        : ErrorResponse(400, "BadRequestException",
-                        fmt::format("a body here needs a Content-Length of at most {}", kMaxAnonymousBodyBytes));
+    admission.refusal =
+        admission.awaits_keys
+            ? ErrorResponse(Error(ErrorCode::kUnavailable,
+                                  "the keys of the token's issuer are being fetched"))
+            : ErrorResponse(400, "BadRequestException",
+                            fmt::format("a body here needs a Content-Length of at most {}",
+                                        kMaxAnonymousBodyBytes));
   }
   if (admission.refusal)
     Record(head, admission.entry, admission.principal.name, *admission.refusal, {});

@@ -30,7 +30,8 @@ void AddIcebergRoutes(catalog::Catalog& catalog, Workers& workers, std::vector<R
 
 void AddSqlRoutes(sql::Executions& executions, std::vector<Route>& routes);
 
-void AddOAuthRoutes(catalog::Authenticator& authenticator, const std::string& server_url, std::vector<Route>& routes);
+void AddOAuthRoutes(catalog::Authenticator& authenticator, const std::string& server_url,
+                    std::vector<Route>& routes);
 
 // The probes and /metrics, whose text is made on `workers`.
 void AddMonitoringRoutes(const catalog::Access& access, const Metrics& metrics, WorkerPool& workers,

@@ -5,7 +5,7 @@
 #include <array>
 #include <map>
 
-#include "sql/statement.h"
+#include "sql/principal_access.h"
 
 namespace tarn::sql {
 namespace {
@@ -16,15 +16,9 @@ using catalog::PrincipalName;
 using catalog::PrincipalRow;
 using enum catalog::PrincipalKind;
 
-catalog::Principals& Authorized(Session& session, Action action) {
-  session.catalog.access().Authorize(session.caller, action, catalog::Securable::Metastore());
-  return session.catalog.principals();
-}
-
-// Anyone may look at themselves, and only admins at others.
 PrincipalRow Inspect(Session& session, const PrincipalName& name) {
   catalog::Principals& principals = session.catalog.principals();
-  if (principals.FindId(name.name) != session.caller.principal.id) Authorized(session, Action::kObserve);
+  AuthorizeUnlessOwn(session, Action::kObserve, principals.FindId(name.name));
   return principals.GetMember(name);
 }
 
@@ -78,7 +72,8 @@ struct Attributes {
     Attributes checked = *this;
     if (default_catalog && !default_catalog->empty()) {
       checked.default_catalog = catalog.FindCatalog(*default_catalog);
-      if (!checked.default_catalog) ThrowMissing(catalog::Securable::Of(catalog::NamespaceName{*default_catalog}));
+      if (!checked.default_catalog)
+        ThrowMissing(catalog::Securable::Of(catalog::NamespaceName{*default_catalog}));
     }
     const auto& providers = catalog.settings().oidc;
     if (issuer && !(*issuer + external_name).empty() &&
@@ -101,16 +96,19 @@ template <PrincipalKind kKind>
 Plan Create(Parser& parser) {
   const bool if_not_exists = parser.IfNotExists();
   const PrincipalName name{kKind, NameIn(parser)};
-  const auto members = kKind == kGroup && parser.Accept("WITH") ? Members(parser) : std::vector<PrincipalName>();
+  const auto members =
+      kKind == kGroup && parser.Accept("WITH") ? Members(parser) : std::vector<PrincipalName>();
   Attributes attributes;
   while (attributes.Accept(parser)) {
   }
   return [=](Session& session) {
     catalog::Principals& principals = Authorized(session, Action::kAdminister);
     Result result;
-    if (kKind == kServicePrincipal) result = {.columns = {"client_id", "client_secret"}, .secret = true};
+    if (kKind == kServicePrincipal)
+      result = {.columns = {"client_id", "client_secret"}, .secret = true};
     try {
-      const auto secret = principals.Create(session.caller, name, attributes.Resolve(session.catalog), members);
+      const auto secret =
+          principals.Create(session.caller, name, attributes.Resolve(session.catalog), members);
       if (result.secret) result.rows = {{secret.principal_id, secret.text}};
     } catch (const Error& error) {
       if (!if_not_exists || error.code() != ErrorCode::kAlreadyExists) throw;
@@ -123,7 +121,8 @@ Plan Create(Parser& parser) {
 Plan AlterMembers(std::string group, bool add, std::vector<PrincipalName> members) {
   return [group = std::move(group), add, members = std::move(members)](Session& session) {
     catalog::Principals& principals = Authorized(session, Action::kAdminister);
-    add ? principals.AddMembers(session.caller, group, members) : principals.RemoveMembers(session.caller, group, members);
+    add ? principals.AddMembers(session.caller, group, members)
+        : principals.RemoveMembers(session.caller, group, members);
     return Result{};
   };
 }
@@ -131,8 +130,10 @@ Plan AlterMembers(std::string group, bool add, std::vector<PrincipalName> member
 template <PrincipalKind kKind>
 Plan Alter(Parser& parser) {
   const PrincipalName name{kKind, NameIn(parser)};
-  if (kKind == kGroup && parser.Accept("ADD")) return AlterMembers(name.name, true, Members(parser));
-  if (kKind == kGroup && parser.Accept("REMOVE|DROP")) return AlterMembers(name.name, false, Members(parser));
+  if (kKind == kGroup && parser.Accept("ADD"))
+    return AlterMembers(name.name, true, Members(parser));
+  if (kKind == kGroup && parser.Accept("REMOVE|DROP"))
+    return AlterMembers(name.name, false, Members(parser));
   Attributes attributes;
   if (parser.Accept("RENAME TO")) {
     attributes.name = NameIn(parser);
@@ -195,7 +196,8 @@ Plan ShowGroupsWith(Parser& parser) {
         if (id != member.id) add(principals.NameOf(id), id == catalog::kAllUsersId);
       }
     }
-    for (const PrincipalRow& group : principals.directory().GroupsOf(member.id)) add(group.name, true);
+    for (const PrincipalRow& group : principals.directory().GroupsOf(member.id))
+      add(group.name, true);
     Result result{.columns = {"name", {"directGroup", ColumnType::kBoolean}}};
     for (auto& [key, row] : rows) result.rows.push_back(std::move(row));
     return result;

@@ -2,7 +2,7 @@
 // otherwise whoever held a token for an hour could turn it into one for years.
 #include <array>
 
-#include "sql/statement.h"
+#include "sql/principal_access.h"
 
 namespace tarn::sql {
 namespace {
@@ -15,14 +15,8 @@ using enum catalog::SecretKind;
 
 constexpr int64_t kDefaultTokenLifetimeMs = 90 * kDayMs;
 
-catalog::Principals& Authorized(Session& session, Action action) {
-  session.catalog.access().Authorize(session.caller, action, catalog::Securable::Metastore());
-  return session.catalog.principals();
-}
-
-// Anyone may look at their own, and only admins at another's.
-void AuthorizeLook(Session& session, const std::optional<std::string>& holder_id) {
-  if (holder_id != session.caller.principal.id) Authorized(session, Action::kObserve);
+std::optional<std::string> HolderId(const std::optional<SecretRow>& secret) {
+  return secret ? std::optional(secret->principal_id) : std::nullopt;
 }
 
 // [LIFETIME '90 days'] [COMMENT '...']
@@ -38,7 +32,8 @@ catalog::SecretTerms Terms(Parser& parser) {
 }
 
 catalog::PrincipalName Holder(SecretKind kind, std::string name) {
-  return {kind == kToken ? PrincipalKind::kUser : PrincipalKind::kServicePrincipal, std::move(name)};
+  return {kind == kToken ? PrincipalKind::kUser : PrincipalKind::kServicePrincipal,
+          std::move(name)};
 }
 
 template <SecretKind kKind>
@@ -47,9 +42,11 @@ Plan Create(Parser& parser) {
   catalog::SecretTerms terms = Terms(parser);
   if (kKind == kToken && !terms.lifetime_ms) terms.lifetime_ms = kDefaultTokenLifetimeMs;
   return [=](Session& session) {
-    const auto secret = Authorized(session, Action::kAdminister).AddSecret(session.caller, kKind, holder, terms);
+    const auto secret =
+        Authorized(session, Action::kAdminister).AddSecret(session.caller, kKind, holder, terms);
     if (kKind == kToken) return Result{{"token"}, {{secret.text}}, /*secret=*/true};
-    return Result{{"client_id", "client_secret"}, {{secret.principal_id, secret.text}}, /*secret=*/true};
+    return Result{
+        {"client_id", "client_secret"}, {{secret.principal_id, secret.text}}, /*secret=*/true};
   };
 }
 
@@ -73,38 +70,38 @@ Plan Drop(Parser& parser) {
     catalog::Principals& principals = session.catalog.principals();
     const auto secret = principals.FindSecret(kKind, id);
     // Whoever has leaked their own need not wait for an admin.
-    if (!secret || secret->principal_id != session.caller.principal.id || session.caller.principal.read_only) {
-      Authorized(session, Action::kAdminister);
-    }
+    AuthorizeUnlessOwn(session, Action::kAdminister, HolderId(secret));
     if (secret || !if_exists) principals.DropSecret(session.caller, kKind, id);
     return Result{};
   };
 }
 
 Result Listing(const catalog::Principals& principals, const std::vector<SecretRow>& secrets) {
-  Result result{.columns = {"id", "principal", {"created_at", ColumnType::kTimestamp},
-                            {"expires_at", ColumnType::kTimestamp}, "comment"}};
+  Result result{.columns = {"id",
+                            "principal",
+                            {"created_at", ColumnType::kTimestamp},
+                            {"expires_at", ColumnType::kTimestamp},
+                            "comment"}};
   for (const SecretRow& secret : secrets) {
-    result.rows.push_back({secret.id, principals.NameOf(secret.principal_id), TimestampCell(secret.created_ms),
-                           secret.expires_ms == metastore::kNever ? Cell() : TimestampCell(secret.expires_ms),
-                           secret.comment.empty() ? Cell() : secret.comment});
+    result.rows.push_back(
+        {secret.id, principals.NameOf(secret.principal_id), TimestampCell(secret.created_ms),
+         secret.expires_ms == metastore::kNever ? Cell() : TimestampCell(secret.expires_ms),
+         secret.comment.empty() ? Cell() : secret.comment});
   }
   return result;
 }
 
 template <SecretKind kKind>
 Plan Show(Parser& parser) {
-  const auto name = parser.Accept("FOR") ? std::optional(parser.Name("a principal's name")) : std::nullopt;
+  const auto name =
+      parser.Accept("FOR") ? std::optional(parser.Name("a principal's name")) : std::nullopt;
   return [=](Session& session) {
     const catalog::Principals& principals = session.catalog.principals();
-    std::string holder_id = session.caller.principal.id;
-    if (name) {
-      AuthorizeLook(session, principals.FindId(*name));
-      holder_id = principals.GetMember(Holder(kKind, *name)).id;
-    } else if (session.catalog.access().Allows(session.caller, Action::kObserve, catalog::Securable::Metastore())) {
-      Authorized(session, Action::kObserve);
-      holder_id.clear();
-    }
+    const bool sees_all = session.catalog.access().Allows(session.caller, Action::kObserve,
+                                                          catalog::Securable::Metastore());
+    std::string holder_id = sees_all ? "" : session.caller.principal.id;
+    AuthorizeUnlessOwn(session, Action::kObserve, name ? principals.FindId(*name) : holder_id);
+    if (name) holder_id = principals.GetMember(Holder(kKind, *name)).id;
     return Listing(principals, principals.directory().SecretsOf(holder_id, kKind));
   };
 }
@@ -114,8 +111,7 @@ Plan Describe(Parser& parser) {
   const std::string id = parser.String();
   return [=](Session& session) {
     const catalog::Principals& principals = session.catalog.principals();
-    const auto secret = principals.FindSecret(kKind, id);
-    AuthorizeLook(session, secret ? std::optional(secret->principal_id) : std::nullopt);
+    AuthorizeUnlessOwn(session, Action::kObserve, HolderId(principals.FindSecret(kKind, id)));
     return Listing(principals, {principals.GetSecret(kKind, id)});
   };
 }
