@@ -54,7 +54,8 @@ std::vector<Row> CheckTables(publish::Options options) {
     const std::scoped_lock lock(mutex);
     bar.Show("checking tables", ++done, std::ssize(tables));
   });
-  for (const auto& [url, error] : finds.unreadable) rows.push_back({.table = url, .refusal = error});
+  for (const auto& [url, error] : finds.unreadable)
+    rows.push_back({.table = url, .refusal = error});
   return rows;
 }
 

@@ -95,11 +95,11 @@ void Draft::JumpTo(const delta::Log& log, int64_t version, Past past) {
   if (past == Past::kOtherTable) {
     // The head decides, so that a table has the same format with and without its history.
     const int64_t head = log.Head().value();
-    next.metadata.format_version = FirstFormat(
-        version == head
-            ? table.definition()
-            : delta::Snapshot(context_.store, context_.options.table, log.SegmentFor(head))
-                  .definition());
+    next.metadata.format_version =
+        FirstFormat(version == head ? table.definition()
+                                    : delta::Snapshot(context_.store, context_.options.table,
+                                                      log.SegmentFor(head))
+                                          .definition());
     next.first_table_id = table.definition().table_id;
   }
   const Evolution evolution = Prepare(next, table.definition());

@@ -188,8 +188,9 @@ StringMap TableProperties(const delta::Definition& definition,
 
 // Java's readers take these names for the metadata columns that they make up.
 std::vector<std::string> FindReservedNames(const Type& columns) {
-  constexpr auto kReserved = std::to_array<std::string_view>(
-      {"_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number"});
+  constexpr auto kReserved =
+      std::to_array<std::string_view>({"_file", "_pos", "_deleted", "_spec_id", "_partition",
+                                       "_row_id", "_last_updated_sequence_number"});
   std::vector<std::string> names;
   for (const Field& field : columns.fields) {
     if (std::ranges::count(kReserved, field.name) > 0) names.push_back(field.name);
@@ -228,14 +229,23 @@ void SetWarnings(const std::vector<std::string>& omitted, const Options& options
       "Snowflake cannot read such a table");
 }
 
+// True if the published snapshots read their partition values in another zone than this.
+bool CorrectsTimeZone(const View& view, std::string_view zone) {
+  if (!view.HasSnapshot() || !DependsOnTimeZone(view.metadata)) return false;
+  const auto before = Lookup(view.metadata.properties, kTimeZoneProperty);
+  return before ? before != zone : zone != "UTC" && view.warnings.contains(warning::kTimeZone);
+}
+
 // Sets the view's layout, first starting a new history if it has to.
-Evolution SetLayout(View& view, delta::Definition definition, int format) {
+Evolution SetLayout(View& view, delta::Definition definition, int format, std::string_view zone) {
   LayoutPlan plan = PlanLayout(definition, view.names);
   std::string reason = plan.layout
                            ? FindBreak(view.metadata, *plan.layout)
                            : fmt::format("column {} has a new field id", plan.conflicting_column);
   if (view.HasSnapshot() && format < view.metadata.format_version)
     reason = "the format version was lowered";
+  if (CorrectsTimeZone(view, zone))
+    reason = fmt::format("the partitions' time zone is now {}", zone);
   Evolution evolution;
   if (!reason.empty()) {
     evolution = {.continuity = Continuity::kNewHistory, .reason = std::move(reason)};
@@ -262,7 +272,11 @@ int FirstFormat(const delta::Definition& definition) {
 
 Evolution Evolve(View& view, delta::Definition definition, const Options& options) {
   const int format = ChooseFormat(view, definition, options);
-  Evolution evolution = SetLayout(view, std::move(definition), format);
+  if (!options.partition_time_zone.empty()) view.chosen_time_zone = options.partition_time_zone;
+  StringMap properties = TableProperties(definition, view.chosen_time_zone);
+  const std::string zone(Lookup(properties, kTimeZoneProperty).value_or("UTC"));
+  delta::CheckTimeZone(zone);
+  Evolution evolution = SetLayout(view, std::move(definition), format, zone);
   TableMetadata& metadata = view.metadata;
   if (metadata.table_uuid.empty()) metadata.table_uuid = RandomUuid();
   metadata.format_version = format;
@@ -272,15 +286,9 @@ Evolution Evolve(View& view, delta::Definition definition, const Options& option
   std::vector<std::string> omitted;
   SetSchema(IcebergColumns(*view.layout, format, omitted), metadata);
   SetSpec(*view.layout, metadata);
-  if (!options.partition_time_zone.empty()) view.chosen_time_zone = options.partition_time_zone;
-  const StringMap before = std::exchange(
-      metadata.properties, TableProperties(view.layout->definition, view.chosen_time_zone));
-  delta::CheckTimeZone(Lookup(metadata.properties, kTimeZoneProperty).value_or("UTC"));
-  if (view.HasSnapshot() && DependsOnTimeZone(metadata) &&
-      Lookup(before, kTimeZoneProperty) != Lookup(metadata.properties, kTimeZoneProperty)) {
-    evolution.continuity = Continuity::kRecheck;
-  }
-  if (evolution.continuity == Continuity::kRecheck) view.warnings.clear();
+  metadata.properties = std::move(properties);
+  if (metadata.properties.contains(kTimeZoneProperty))
+    view.warnings.erase(std::string(warning::kTimeZone));
   SetWarnings(omitted, options, view);
   return evolution;
 }

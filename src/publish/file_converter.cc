@@ -217,7 +217,7 @@ Tally FileConverter::Finish() {
 
 void FileConverter::NoteFindings() {
   view_.metadata.next_row_id = next_row_id_;
-  RelaxColumns(inspector_.AbsentColumnIds(), view_.metadata);
+  RelaxColumns(inspector_.NullableColumnIds(), view_.metadata);
   StringMap& warnings = view_.warnings;
   inspector_.AddWarnings(view_.metadata.format_version, warnings);
   if (!flaw_.empty()) {

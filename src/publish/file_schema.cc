@@ -136,7 +136,8 @@ bool HasNewEncoding(const parquet::ColumnChunkMetaData& chunk) {
     return std::ranges::count(chunk.encodings(), wanted) > 0;
   };
   // RLE is listed for the levels of any column, so it shows only by the absence of PLAIN.
-  if (chunk.type() == parquet::Type::BOOLEAN) return chunk.num_values() > 0 && !has(Encoding::PLAIN);
+  if (chunk.type() == parquet::Type::BOOLEAN)
+    return chunk.num_values() > 0 && !has(Encoding::PLAIN);
   return has(Encoding::DELTA_BINARY_PACKED) || has(Encoding::DELTA_LENGTH_BYTE_ARRAY) ||
          has(Encoding::DELTA_BYTE_ARRAY) || has(Encoding::BYTE_STREAM_SPLIT);
 }

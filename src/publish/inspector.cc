@@ -56,6 +56,19 @@ SourceFile Inspection::AsSource(std::string_view url) const {
   return source;
 }
 
+Inspector::Inspector(const Context& context, const Layout& layout, NameMapping& names)
+    : context_(context), layout_(layout), names_(names) {
+  const std::vector<size_t>& partition = layout.definition.partition_columns;
+  for (size_t i = 0; i < partition.size(); ++i) {
+    const Field& column = layout.columns.fields[partition[i]];
+    if (column.required) promises_.emplace_back(column.id, true, i);
+  }
+  for (size_t i = 0; i < layout.stats_fields.size(); ++i) {
+    const Field& column = *layout.stats_fields[i];
+    if (column.required) promises_.emplace_back(column.id, false, i);
+  }
+}
+
 void Inspector::Inspect(const delta::FileAction& file, std::span<const Value> partition,
                         Inspection& result) try {
   if (!result.loader) {
@@ -67,6 +80,7 @@ void Inspector::Inspect(const delta::FileAction& file, std::span<const Value> pa
   layout_.stats_parser.Parse(file.stats, result.stats);
   SettleStats(layout_, *result.verdict, *result.footer, file.deletion_vector.has_value(),
               result.stats);
+  CheckPromises(result, partition);
   result.flaw = result.verdict->flaw;
   if (result.flaw.empty()) CheckInt96(result);
   if (HasLegacyValues(file.url, result) && result.flaw.empty()) {
@@ -111,6 +125,17 @@ void Inspector::JudgeWriter(Inspection& result) {
   too_many_writers_ = writers_.size() >= kMostWriters;
 }
 
+// An empty string passes Delta's NOT NULL and then is a null partition value, and a table that was
+// converted in place was never checked.
+void Inspector::CheckPromises(const Inspection& result, std::span<const Value> partition) {
+  for (Promise& promise : promises_) {
+    const bool has_nulls = promise.is_partition
+                               ? IsNull(partition[promise.position])
+                               : result.stats.columns[promise.position].null_count > 0;
+    if (has_nulls && !promise.broken) promise.broken = true;
+  }
+}
+
 void Inspector::CheckInt96(Inspection& result) {
   static const std::string kFlaw = fmt::format("it has {}", kInt96Years);
   for (const Verdict::TimeLeaf& leaf : result.verdict->time_leaves) {
@@ -144,8 +169,11 @@ bool Inspector::HasLegacyValues(std::string_view url, Inspection& result) const 
   return found;
 }
 
-std::set<int32_t> Inspector::AbsentColumnIds() const {
+std::set<int32_t> Inspector::NullableColumnIds() const {
   std::set<int32_t> ids;
+  for (const Promise& promise : promises_) {
+    if (promise.broken) ids.insert(promise.id);
+  }
   for (const auto& [schema, verdict] : verdicts_)
     ids.insert(verdict->absent_ids.begin(), verdict->absent_ids.end());
   return ids;
@@ -161,9 +189,10 @@ void Inspector::AddWarnings(int format_version, StringMap& warnings) const {
   }
   for (const auto& [tail, habits] : writers_) {
     if (habits.view_types) {
-      warnings.emplace(warning::kViewTypes,
-                       "some files have Arrow's string_view type, as delta-rs rewrites them, on "
-                       "which PyIceberg's to_arrow() and filters throw; use to_arrow_batch_reader()");
+      warnings.emplace(
+          warning::kViewTypes,
+          "some files have Arrow's string_view type, as delta-rs rewrites them, on "
+          "which PyIceberg's to_arrow() and filters throw; use to_arrow_batch_reader()");
     }
     if (habits.new_encodings) {
       warnings.emplace(warning::kNewEncodings,

@@ -1,5 +1,7 @@
 // Looks at Delta data files: one read of each footer, and one judgement of each distinct schema.
 #pragma once
+#include <atomic>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -35,19 +37,27 @@ struct Inspection {
 // Safe to share between threads, while nothing else uses `names`.
 class Inspector {
  public:
-  Inspector(const Context& context, const Layout& layout, NameMapping& names)
-      : context_(context), layout_(layout), names_(names) {}
+  Inspector(const Context& context, const Layout& layout, NameMapping& names);
 
   // Throws, naming the file, if it is missing or cannot be read as the table's.
   void Inspect(const delta::FileAction& file, std::span<const Value> partition, Inspection& result);
 
   // These are for when all files are inspected.
-  std::set<int32_t> AbsentColumnIds() const;
+  std::set<int32_t> NullableColumnIds() const;  // those that some file lacks, or has nulls in
   void AddWarnings(int format_version, StringMap& warnings) const;
 
  private:
+  // A NOT NULL column.
+  struct Promise {
+    int32_t id = 0;
+    bool is_partition = false;
+    size_t position = 0;  // in the partition, or else in the statistics
+    std::atomic<bool> broken = false;
+  };
+
   void Judge(Inspection& result);
   void JudgeWriter(Inspection& result);
+  void CheckPromises(const Inspection& result, std::span<const Value> partition);
   void CheckInt96(Inspection& result);
   bool HasLegacyValues(std::string_view url, Inspection& result) const;
 
@@ -56,6 +66,7 @@ class Inspector {
   std::atomic<const Verdict::TimeLeaf*> unbounded_int96_ = nullptr;  // one example
   const Layout& layout_;
   NameMapping& names_;
+  std::deque<Promise> promises_;
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<const Verdict>, std::less<>> verdicts_;  // by schema
   std::map<std::string, WriterHabits, std::less<>> writers_;  // by the footer's tail

@@ -8,6 +8,12 @@
 namespace tarn::publish {
 namespace {
 
+// Some writers allow two columns whose names differ only in case.
+bool HasTwin(const Field& field, const Type& parent) {
+  const auto folded = [](const Field& other) { return AsciiLower(other.physical_name); };
+  return std::ranges::count(parent.fields, folded(field), folded) > 1;
+}
+
 class IdAssigner {
  public:
   IdAssigner(NameMapping& names, LayoutPlan& plan) : names_(names), plan_(plan) {}
@@ -29,11 +35,15 @@ class IdAssigner {
                   field.name, field.id, kFirstMintedId - 1)
           .WithHint("rewrite the table, so that Delta numbers its columns afresh");
     }
-    const std::optional<int32_t> known = names_.Find(parent_id, field.physical_name);
+    const std::string& name = field.physical_name;
+    const std::optional<int32_t> similar = names_.FindInAnyCase(parent_id, name);
+    std::optional<int32_t> known = names_.Find(parent_id, name);
+    if (!known && similar && !HasTwin(field, parent)) known = similar;
     if (!known && names_.HasId(field.id)) return false;
     if (field.id == 0) field.id = known ? *known : NewId(parent);
-    if (names_.HasInAnyCase(parent_id, field.physical_name)) plan_.known_ids.push_back(field.id);
-    return names_.Add(parent_id, field.physical_name, field.id) && used_.insert(field.id).second;
+    if (known && known != field.id) return false;
+    if (similar) plan_.known_ids.push_back(field.id);
+    return names_.Add(parent_id, name, field.id) && used_.insert(field.id).second;
   }
 
   int32_t NewId(const Type& parent) const {

@@ -54,8 +54,10 @@ std::optional<int32_t> NameMapping::Find(int32_t parent, const std::string& name
   return found == ids_.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool NameMapping::HasInAnyCase(int32_t parent, std::string_view name) const {
-  return lower_case_places_.contains({parent, AsciiLower(name)});
+std::optional<int32_t> NameMapping::FindInAnyCase(int32_t parent, const std::string& name) const {
+  if (const auto exact = Find(parent, name)) return exact;
+  const auto found = lower_case_ids_.find({parent, AsciiLower(name)});
+  return found == lower_case_ids_.end() ? std::nullopt : std::optional(found->second);
 }
 
 bool NameMapping::Add(int32_t parent, const std::string& name, int32_t id) {
@@ -65,7 +67,7 @@ bool NameMapping::Add(int32_t parent, const std::string& name, int32_t id) {
   if (field.parent != parent) return false;
   field.names.push_back(name);
   ids_[{parent, name}] = id;
-  lower_case_places_.emplace(parent, AsciiLower(name));
+  lower_case_ids_.emplace(Place(parent, AsciiLower(name)), id);
   return true;
 }
 

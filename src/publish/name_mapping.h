@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -28,7 +27,8 @@ class NameMapping {
   std::string ToJsonText() const;
 
   std::optional<int32_t> Find(int32_t parent, const std::string& name) const;
-  bool HasInAnyCase(int32_t parent, std::string_view name) const;
+  // Prefers the exact name. Delta and DuckDB ignore case, so such names should share an id.
+  std::optional<int32_t> FindInAnyCase(int32_t parent, const std::string& name) const;
   bool HasId(int32_t id) const { return fields_.contains(id); }
 
   // Gives field `id` this name, perhaps beside others. Returns false, and changes nothing, if the
@@ -51,7 +51,7 @@ class NameMapping {
 
   std::map<int32_t, MappedField> fields_;
   std::map<Place, int32_t> ids_;
-  std::set<Place> lower_case_places_;
+  std::map<Place, int32_t> lower_case_ids_;
 };
 
 }  // namespace tarn::publish

@@ -85,7 +85,8 @@ bool RemovedFilesAreGone(const Context& context, const delta::Commit& commit) {
 // The oldest version, from `least` on, that the log can rebuild and whose files are all there.
 int64_t FindHistoryStart(const Context& context, const delta::Log& log, int64_t least) {
   const int64_t head = log.Head().value();
-  const int64_t oldest = std::max({std::min(least, head), log.OldestReachable(), head - kMostSnapshots + 1});
+  const int64_t oldest =
+      std::max({std::min(least, head), log.OldestReachable(), head - kMostSnapshots + 1});
   for (int64_t version = head; version > oldest; --version) {
     context.Report("finding the oldest version", head - version, head - oldest);
     const delta::Commit commit =

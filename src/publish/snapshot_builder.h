@@ -36,7 +36,8 @@ class SnapshotBuilder {
   void Filter(iceberg::ManifestContent content, const std::optional<std::vector<uint64_t>>& keys,
               const Drop& drop);
   // Returns whether it rewrote the manifest.
-  bool FilterManifest(const Manifest& manifest, const std::optional<std::vector<uint64_t>>& keys, const Drop& drop);
+  bool FilterManifest(const Manifest& manifest, const std::optional<std::vector<uint64_t>>& keys,
+                      const Drop& drop);
 
   void Scan(const delta::Snapshot& table, const delta::Snapshot::Consumer& consume);
   void AddInParallel(std::span<const delta::FileAction> files);

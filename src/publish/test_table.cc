@@ -83,7 +83,8 @@ void TestTable::Create() {
 
 void TestTable::Define() {
   const auto column = [](const std::string& name, const std::string& type) {
-    return fmt::format(R"({{"name":"{}","type":"{}","nullable":true,"metadata":{{}}}})", name, type);
+    return fmt::format(R"({{"name":"{}","type":"{}","nullable":true,"metadata":{{}}}})", name,
+                       type);
   };
   std::string fields = column("id", "long") + "," + column("part", "long");
   for (size_t i = 0; i < extra_types_.size(); ++i)

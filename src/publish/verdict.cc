@@ -170,9 +170,10 @@ class Verdict::Judge {
   void JudgeExtra(const StoredField& stored, int32_t parent) {
     const bool stray = stored.id && !IsHarmless(*stored.id);
     if (stray) Flaw(fmt::format("its extra column {} has a stray field id", stored.name));
-    const int32_t id = stored.id && !stray
-                           ? *stored.id
-                           : names_.Find(parent, stored.name).value_or(names_.NextMintedId());
+    const int32_t id =
+        stored.id && !stray
+            ? *stored.id
+            : names_.FindInAnyCase(parent, stored.name).value_or(names_.NextMintedId());
     if (column_ids_.contains(id) || (!names_.Add(parent, stored.name, id) && !has_every_id_)) {
       Flaw(fmt::format("its extra column {} has another column's name", stored.name));
       return;

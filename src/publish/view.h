@@ -35,7 +35,8 @@ struct View {
   MetadataFile file;  // the version that it was read from or last written as; number 0 if none
   iceberg::TableMetadata metadata{.current_schema_id = -1, .default_spec_id = -1};
   Bookmark bookmark;
-  // The Delta table's id when the view began. A commit can change the id, but not the copies' owner.
+  // The Delta table's id when the view began. A commit can change the id, but not the copies'
+  // owner.
   std::string first_table_id;
   // A file with the table's protocol and metaData actions, which the log may no longer have.
   std::string definition_url;

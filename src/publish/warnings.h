@@ -25,7 +25,8 @@ inline constexpr std::string_view kNullType = "null-type";
 inline constexpr std::string_view kTimeZone = "time-zone";
 inline constexpr std::string_view kOutsideFiles = "outside-files";
 inline constexpr std::string_view kViewTypes = "view-types";
-inline constexpr std::array kOfFiles = {kCopies, kOldLists, kOldMaps, kInt96, kInt96Range, kNullType, kTimeZone, kOutsideFiles, kViewTypes};
+inline constexpr std::array kOfFiles = {kCopies,   kOldLists, kOldMaps,      kInt96,    kInt96Range,
+                                        kNullType, kTimeZone, kOutsideFiles, kViewTypes};
 
 // This one sets a property that earlier snapshots need too, so it stays.
 inline constexpr std::string_view kNewEncodings = "new-encodings";

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 import pytest
-from logs import changed, list_of, mapped, protocol, remove, with_ids
+from logs import changed, field, list_of, mapped, protocol, remove, with_ids
 from tables import numbered
 
 
@@ -93,3 +93,40 @@ def test_version_2_encodings_turn_spark_s_vectorised_reader_off(table, log, opti
 def test_a_column_named_as_a_metadata_column_is_warned_of(table, log):
     log.create({"id": "long", "_pos": "long"})
     assert "rename _pos" in table.sync().warnings
+
+
+@pytest.mark.parametrize("rewritten", [False, True])
+def test_a_column_whose_name_changes_case_is_the_same_column(table, log, rewritten):
+    log.create({"id": "long", "a": "long"})
+    log.commit(first := log.add(before := pa.table({"id": [1], "a": [2]})))
+    field_id = table.sync().field_id("a")
+    after = pa.table({"id": [1, 5], "A": [2, 6]})
+    files = [remove(first), log.add(after)] if rewritten else [log.add(after.slice(1))]
+    log.commit(log.metadata({"id": "long", "A": "long"}), *files)
+    view = table.publish(expected=after, probe=True)
+    assert view.field_id("A") == field_id
+    view.assert_reads(before, version=1)
+
+
+def test_not_null_is_no_promise_once_a_file_has_a_null(table, log):
+    log.create([field(name, "string", nullable=False) for name in "abp"], ["p"])
+    log.commit(log.add(pa.table({"a": ["x"], "b": ["x"]}), {"p": "x"}))
+    assert all(column.required for column in table.sync().iceberg.schema().fields)
+    log.commit(log.add(pa.table({"a": ["y", "z"], "b": ["y", None]}), {"p": ""}))
+    rows = pa.table({"a": ["x", "y", "z"], "b": ["x", "y", None], "p": ["x", None, None]})
+    view = table.publish(expected=rows, probe=True)
+    assert [column.name for column in view.iceberg.schema().fields if column.required] == ["a"]
+
+
+@pytest.mark.parametrize(("zone", "hour", "versions"), [("UTC", 12, {1, 2}), ("+02:00", 10, {2})])
+def test_no_snapshot_keeps_a_time_zone_that_was_corrected(table, log, zone, hour, versions):
+    log.create({"id": "long", "t": "timestamp"}, ["t"])
+    log.commit(log.add(pa.table({"id": [1]}), {"t": "2024-01-01 12:00:00"}))
+    table.sync()
+    log.commit({"commitInfo": {}})
+    view = table.sync("--partition-time-zone", zone)
+    assert "name no time zone" not in view.warnings
+    assert set(view.snapshots) == versions
+    rows = pa.table({"id": [1], "t": [datetime(2024, 1, 1, hour, tzinfo=UTC)]})
+    for version in versions:
+        view.assert_reads(rows, version)
