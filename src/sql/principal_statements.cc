@@ -193,7 +193,9 @@ Plan ShowGroupsWith(Parser& parser) {
     };
     if (const auto resolved = principals.directory().Resolve(member.id)) {
       for (const std::string& id : resolved->ids) {
-        if (id != member.id) add(principals.NameOf(id), id == catalog::kAllUsersId);
+        const bool everyone = id == catalog::kAllUsersId;
+        if (id == member.id || (everyone && member.kind == kGroup)) continue;
+        add(principals.NameOf(id), everyone);
       }
     }
     for (const PrincipalRow& group : principals.directory().GroupsOf(member.id))

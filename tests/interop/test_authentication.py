@@ -148,6 +148,11 @@ def test_pyiceberg_signs_in_again_when_its_token_expires(server):
     assert "has expired" in refusal(server, token)
     assert catalog.load_table("gold.t").scan().count() > 0
 
+    # Java's client renews an expired token so.
+    exchange = {"grant_type": EXCHANGE, "subject_token": token}
+    assert post_form(server, **exchange).status == 401
+    assert post_form(server, basic=server.client.values(), **exchange).status == 200
+
     with pytest.raises(UnauthorizedError, match="has expired"):
         RestCatalog("tarn", uri=server.rest_uri, token=token)
     with pytest.raises(OAuthError, match="not valid"):

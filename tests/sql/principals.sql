@@ -52,6 +52,10 @@ SHOW GROUPS WITH USER `${trino}`;
 --> engines | true
 --> readers | false
 --> staff | false
+SHOW GROUPS WITH GROUP engines;
+--> name | directGroup
+--> readers | true
+--> staff | false
 ALTER GROUP engines ADD GROUP staff;
 --! GROUP staff would be a member of itself
 ALTER GROUP engines ADD GROUP engines;
