@@ -30,9 +30,9 @@ TEST(Rota, KeepsToItsBudgetAndNeitherStarvesNorDelays) {
       rota.Put(*key, now_ms, *key == kFavoured);
     }
   }
-  EXPECT_NEAR(requests, 2 * kHourMs / 300, 6);
+  EXPECT_NEAR(requests, 2.0 * kHourMs / 300, 6);
   EXPECT_EQ(turns.size(), 5001);
-  EXPECT_NEAR(turns[kFavoured], requests / 4, 1);
+  EXPECT_NEAR(turns[kFavoured], requests / 4.0, 1);
 }
 
 }  // namespace

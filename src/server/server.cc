@@ -17,7 +17,7 @@ Server::Server(ObjectStore& store, const Clock& clock, catalog::Settings setting
 }
 
 Server::~Server() {
-  Log(LogLevel::kInfo, "shutting down");
+  Log(LogLevel::kInfo, "shutting down").With("url", url());
   http_.Drain(5 * kSecondMs);
   catalog_.Stop();
   http_.Drain(kSecondMs);
