@@ -43,40 +43,98 @@ bool IsLoopback(const std::string& host) {
          (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &address) == 1);
 }
 
-}  // namespace
+// When a kept connection dies unanswered, curl would send the request again and say nothing.
+int AllowOnce(bool* sent, char* /*ip*/, char* /*local_ip*/, int /*port*/, int /*local_port*/) {
+  return std::exchange(*sent, true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
 
-HttpReply SendHttp(const HttpRequest& request) {
-  const Owned<CURL> owned(curl_easy_init(), curl_easy_cleanup);
-  CURL* curl = owned.get();
-  Owned<curl_slist> headers(nullptr, curl_slist_free_all);
-  for (const std::string& header : request.headers) {
-    headers.reset(curl_slist_append(headers.release(), header.c_str()));
-  }
-  Sink sink{.limit = request.max_reply_bytes};
-  std::array<char, CURL_ERROR_SIZE> cause{};
+Owned<curl_slist> HeadersOf(const HttpRequest& request) {
+  // curl would add these two, and a signed request must not gain a header.
+  curl_slist* list = curl_slist_append(curl_slist_append(nullptr, "Expect:"), "Content-Type:");
+  for (const std::string& header : request.headers) list = curl_slist_append(list, header.c_str());
+  return {list, curl_slist_free_all};
+}
+
+void Configure(CURL* curl, const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, request.timeout_ms);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, Append);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &sink);
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, request.timeout_ms);
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, request.stall_timeout_ms);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, request.stall_timeout_ms / kSecondMs);
   if (IsLoopback(PartOf(request.url, CURLUPART_HOST))) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   if (!request.ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, request.ca_file.c_str());
   if (request.body) {
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
-                     static_cast<curl_off_t>(request.body->size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, curl_off_t{std::ssize(*request.body)});
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body->data());
   }
-  if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) {
-    throw Error(ErrorCode::kUnavailable, "no answer from {}: {}",
-                request.url.substr(0, request.url.find('?')),
-                code == CURLE_WRITE_ERROR ? "the reply is too large" : cause.data());
-  }
+  if (request.method == "HEAD") curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+  if (!request.method.empty())
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+}
+
+HttpReply ReplyOf(CURL* curl, std::string body) {
   int64_t status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-  return {.status = static_cast<int>(status), .body = std::move(sink.text)};
+  HttpReply reply{.status = static_cast<int>(status), .body = std::move(body)};
+  for (curl_header* header = nullptr;
+       (header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header)) != nullptr;) {
+    reply.headers.emplace_back(header->name, header->value);
+  }
+  return reply;
+}
+
+}  // namespace
+
+HttpClient::~HttpClient() {
+  for (CURL* curl : idle_) curl_easy_cleanup(curl);
+}
+
+void* HttpClient::TakeHandle() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) return curl_easy_init();
+  CURL* curl = idle_.back();
+  idle_.pop_back();
+  return curl;
+}
+
+HttpReply HttpClient::Send(const HttpRequest& request, bool& sent) {
+  const Owned<curl_slist> headers = HeadersOf(request);
+  Sink sink{.limit = request.max_reply_bytes};
+  std::array<char, CURL_ERROR_SIZE> cause{};
+  const auto put_back = [this](CURL* curl) {
+    curl_easy_reset(curl);
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(curl);
+  };
+  const std::unique_ptr<CURL, decltype(put_back)> handle(TakeHandle(), put_back);
+  CURL* curl = handle.get();
+  Configure(curl, request);
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, Append);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &sink);
+  curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, AllowOnce);
+  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &sent);
+  sent = false;
+  const CURLcode code = curl_easy_perform(curl);
+  if (code == CURLE_OK) return ReplyOf(curl, std::move(sink.text));
+  const char* reason = code == CURLE_WRITE_ERROR ? "the reply is too large" : cause.data();
+  throw Error(ErrorCode::kUnavailable, "no answer from {}: {}",
+              request.url.substr(0, request.url.find('?')),
+              code == CURLE_ABORTED_BY_CALLBACK ? "the connection was closed" : reason);
+}
+
+HttpReply SendHttp(const HttpRequest& request) {
+  bool sent = false;
+  return HttpClient().Send(request, sent);
+}
+
+std::string PercentEncode(const std::string& text) {
+  char* escaped = curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size()));
+  const Owned<void> owned(escaped, curl_free);
+  return escaped;
 }
 
 bool IsPrivateChannel(const std::string& url) {

@@ -17,6 +17,7 @@ TEST(NormalizeUrl, GivesOneSpellingForEachPlace) {
       {"FILE://localhost/a/c/../b", "file:///a/b"},
       {"/a%20b/c:/d", "file:///a%20b/c:/d"},
       {"s3a://bucket/Key/", "s3://bucket/Key"},
+      {"abfs://c@a.dfs.core.windows.net/t/", "abfss://c@a.dfs.core.windows.net/t"},
       {"S3://bucket", "s3://bucket"},
   };
   for (const auto& c : cases) EXPECT_EQ(NormalizeUrl(c.text), c.want) << c.text;

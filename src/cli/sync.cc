@@ -118,7 +118,7 @@ Verb SyncVerb() {
       .name = "sync",
       .summary = "Publish a Delta table as Iceberg, or bring its Iceberg view up to date",
       .options = WithPublishingOptions(
-          {{"TABLE", "", "The Delta table: a path, or a file:// or s3:// URL"},
+          {{"TABLE", "", "The Delta table: a path, or a file://, s3://, abfss:// or gs:// URL"},
            {"--watch", "", "Keep running, and publish each new commit"}}),
       .examples = {"tarn sync /data/sales/orders", "tarn sync s3://lake/orders --history --watch",
                    "tarn sync s3://theirs/orders --output s3://ours/orders --json"},

@@ -39,7 +39,8 @@ Verb VerifyVerb() {
   return {
       .name = "verify",
       .summary = "Check that a Delta table and its Iceberg view agree",
-      .options = {{"TABLE", "", "The Delta table: a path, or a file:// or s3:// URL"},
+      .options = {{"TABLE", "",
+                   "The Delta table: a path, or a file://, s3://, abfss:// or gs:// URL"},
                   {"--output", "URL", "The Iceberg files are here, not in <table>/_iceberg"},
                   {"--rows", "", "Also read every row, and compare checksums and bounds"},
                   {"--json", "", "Print the result as JSON"}},

@@ -7,7 +7,7 @@ find_library(AWS_ROLES aws-cpp-sdk-identity-management REQUIRED)
 # Arrow loads all of these already, so they add no library to the program's start.
 foreach(name azure-core azure-identity azure-storage-blobs azure-storage-common
     azure-storage-files-datalake google_cloud_cpp_common google_cloud_cpp_rest_internal
-    google_cloud_cpp_storage curl)
+    google_cloud_cpp_storage)
   find_library(${name}_library ${name} REQUIRED)
   list(APPEND clouds ${${name}_library})
 endforeach()

@@ -10,7 +10,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "storage/curl_client.h"
+#include "storage/cloud_http.h"
 
 namespace tarn {
 namespace {
@@ -44,17 +44,12 @@ class TextStream final : public Azure::Core::IO::BodyStream {
 // conditional write could not know what became of it.
 class Transport final : public http::HttpTransport {
  public:
-  explicit Transport(int stall_timeout_ms) : curl_(stall_timeout_ms) {}
+  explicit Transport(const Patience& patience) : patience_(patience) {}
 
   std::unique_ptr<http::RawResponse> Send(http::Request& request, const Context& context) override {
-    const auto headers = request.GetHeaders();
-    std::string body(request.GetBodyStream()->Length(), '\0');
-    request.GetBodyStream()->ReadToCount(reinterpret_cast<uint8_t*>(body.data()), body.size(),
-                                         context);
-    CurlClient::Reply reply;
+    HttpReply reply;
     try {
-      reply = curl_.Send(request.GetMethod().ToString(), request.GetUrl().GetAbsoluteUrl(),
-                         {headers.begin(), headers.end()}, body);
+      reply = SendToCloud(client_, Convert(request, context), patience_);
     } catch (const RequestFailure& failure) {
       http::TransportException error(failure.cause);  // on which the SDK tries again to sign in
       if (failure.in_doubt) error.ErrorCode = kSent;
@@ -64,14 +59,30 @@ class Transport final : public http::HttpTransport {
         1, 1, static_cast<http::HttpStatusCode>(reply.status), "");
     for (const auto& [name, value] : reply.headers) {
       // The SDK would fail to parse an empty error, and so lose its status.
-      if (!reply.body.empty() || AsciiLower(name) != "content-type") response->SetHeader(name, value);
+      if (!reply.body.empty() || AsciiLower(name) != "content-type")
+        response->SetHeader(name, value);
     }
     response->SetBodyStream(std::make_unique<TextStream>(std::move(reply.body)));
     return response;
   }
 
  private:
-  CurlClient curl_;
+  static HttpRequest Convert(http::Request& request, const Context& context) {
+    HttpRequest plain{.url = request.GetUrl().GetAbsoluteUrl(),
+                      .method = request.GetMethod().ToString()};
+    for (const auto& [name, value] : request.GetHeaders()) {
+      plain.headers.push_back(fmt::format("{}: {}", name, value));
+    }
+    if (plain.method == "PUT" || plain.method == "POST") {
+      std::string& body = plain.body.emplace(request.GetBodyStream()->Length(), '\0');
+      request.GetBodyStream()->ReadToCount(reinterpret_cast<uint8_t*>(body.data()), body.size(),
+                                           context);
+    }
+    return plain;
+  }
+
+  Patience patience_;
+  HttpClient client_;
 };
 
 std::shared_ptr<const TokenCredential> IdentityOf(const AzureSettings& settings,
@@ -147,7 +158,7 @@ AzureContainer::AzureContainer(std::string_view authority)
 }
 
 AzureClient::AzureClient(AzureSettings settings) : settings_(std::move(settings)) {
-  options_.Transport.Transport = std::make_shared<Transport>(settings_.patience.stall_timeout_ms);
+  options_.Transport.Transport = std::make_shared<Transport>(settings_.patience);
   options_.Retry.MaxRetries = 0;
   identity_ = IdentityOf(settings_, options_);
 }

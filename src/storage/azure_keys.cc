@@ -82,9 +82,8 @@ class AzureKeys final : public Keys {
     std::string token = builder.GenerateSasToken(*account.key, container.account);
     token.erase(0, token.find('?') + 1);
     if (builder.IsDirectory && !account.takes_directories) TryOut(url, container, token);
-    return {.prefix = url,
-            .config = ConfigOf(container, token, expires_ms),
-            .expires_ms = expires_ms};
+    return {
+        .prefix = url, .config = ConfigOf(container, token, expires_ms), .expires_ms = expires_ms};
   }
 
   // Returns it with a key that lasts until `expires_ms`.
@@ -153,7 +152,7 @@ class AzureKeys final : public Keys {
     }
     const std::string& endpoint = client_->settings().endpoint;
     if (!endpoint.empty()) {
-      config["adls.connection-string." + container.host] = endpoint;          // for Java
+      config["adls.connection-string." + container.host] = endpoint;           // for Java
       config["adls.account-host"] = endpoint.substr(endpoint.find("//") + 2);  // for PyIceberg
     }
     return config;

@@ -12,9 +12,9 @@ namespace {
 std::string Url(std::string_view path) { return JoinUrl(kTestContainer, path); }
 
 std::string AzureError(int status, std::string_view code) {
-  return HttpReply(status,
-                   fmt::format("<Error><Code>{}</Code><Message>m\nRequestId:1</Message></Error>", code),
-                   "Content-Type: application/xml\r\n");
+  return HttpReply(
+      status, fmt::format("<Error><Code>{}</Code><Message>m\nRequestId:1</Message></Error>", code),
+      "Content-Type: application/xml\r\n");
 }
 
 std::unique_ptr<ObjectStore> StoreAt(const MockServer& server) {
@@ -109,8 +109,12 @@ TEST(AzureKeys, ReachStorageByKeyOrTokenAndVendNeither) {
   const SystemClock clock;
   const std::string start = "AccountName=tarntest;BlobEndpoint=" + test.endpoint;
   for (const KeyOptions& options : std::vector<KeyOptions>{
-           {{"account_name", "tarntest"}, {"endpoint", test.endpoint}, {"account_key", test.account_key}},
-           {{"account_name", "tarntest"}, {"endpoint", test.endpoint + '/'}, {"sas_token", kTestSasToken}},
+           {{"account_name", "tarntest"},
+            {"endpoint", test.endpoint},
+            {"account_key", test.account_key}},
+           {{"account_name", "tarntest"},
+            {"endpoint", test.endpoint + '/'},
+            {"sas_token", kTestSasToken}},
            {{"connection_string", start + ";AccountKey=" + test.account_key + ";"}},
            {{"connection_string", start + ";SharedAccessSignature=?" + kTestSasToken}}}) {
     const auto keys = OpenAzureKeys(options, clock);
@@ -129,7 +133,8 @@ TEST(AzureKeys, KeepATokenOutOfErrors) {
   settings.account_key.clear();
   settings.sas_token = "sig=hush";
   EXPECT_FAILS(kStorage, "HTTP 403", OpenAzureStore(settings)->Get(Url("a")));
-  EXPECT_FALSE(FailsWith(ErrorCode::kStorage, "hush", [&] { OpenAzureStore(settings)->Get(Url("a")); }));
+  EXPECT_FALSE(
+      FailsWith(ErrorCode::kStorage, "hush", [&] { OpenAzureStore(settings)->Get(Url("a")); }));
 }
 
 TEST(AzureKeys, RefuseOptionsThatMakeNoSense) {
@@ -148,7 +153,8 @@ TEST(AzureKeys, RefuseOptionsThatMakeNoSense) {
   };
   for (const auto& c : cases) EXPECT_FAILS(kInvalidArgument, c.words, ParseAzureOptions(c.options));
   const AzureSettings portal = ParseAzureOptions(
-      {{"connection_string", "BlobEndpoint=https://a1.blob.core.windows.net/;SharedAccessSignature=sv=1"}});
+      {{"connection_string",
+        "BlobEndpoint=https://a1.blob.core.windows.net/;SharedAccessSignature=sv=1"}});
   EXPECT_EQ(portal.account_name, "a1");
   EXPECT_EQ(portal.sas_token, "sv=1");
 }

@@ -49,8 +49,9 @@ class CloudRequests {
   virtual Page List(const Address& folder, const std::string& after, const std::string& token) = 0;
 
   struct Condition {
-    std::optional<std::string> tag;  // the one that the object must have; without, it must be absent
-    std::string write_id;            // to keep in its metadata
+    std::optional<std::string>
+        tag;               // the one that the object must have; without, it must be absent
+    std::string write_id;  // to keep in its metadata
   };
   virtual void Put(const Address& object, std::string_view bytes, const Condition* condition) = 0;
 

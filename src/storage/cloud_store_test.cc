@@ -68,9 +68,8 @@ TEST_P(AnyCloud, NeverTakesPartOfAnObjectForAll) {
 }
 
 TEST_P(AnyCloud, GivesUpOnWhatDoesNotPass) {
-  for (const auto& [reply, requests] : {std::pair{HttpReply(403, ""), 1},
-                                        {HttpReply(503, ""), 6},
-                                        {kHangUp, 4}}) {
+  for (const auto& [reply, requests] :
+       {std::pair{HttpReply(403, ""), 1}, {HttpReply(503, ""), 6}, {kHangUp, 4}}) {
     const MockServer server([&](const HttpRequest&, int) { return reply; });
     EXPECT_FAILS(kStorage, "cannot read " + url, StoreAt(server)->Get(url));
     EXPECT_EQ(server.requests(), requests) << reply;
@@ -89,7 +88,8 @@ TEST_P(AnyCloud, NeverTakesAFailureForAbsence) {
 }
 
 TEST_P(AnyCloud, RefusesAWelcomePageAsAListing) {
-  const MockServer server([](const HttpRequest&, int) { return HttpReply(200, "<html>Hi</html>"); });
+  const MockServer server(
+      [](const HttpRequest&, int) { return HttpReply(200, "<html>Hi</html>"); });
   EXPECT_FAILS(kStorage, "cannot list", StoreAt(server)->List(url, ""));
 }
 

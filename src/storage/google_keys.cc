@@ -4,8 +4,8 @@
 #include "base/environment.h"
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "storage/cloud_http.h"
 #include "storage/cloud_store.h"
-#include "storage/curl_client.h"
 #include "storage/google_credentials.h"
 #include "storage/key_options.h"
 
@@ -75,10 +75,7 @@ std::string DetailOf(std::string_view body) {
 class GoogleKeys final : public Keys {
  public:
   GoogleKeys(GoogleSettings settings, const Clock& clock)
-      : settings_(std::move(settings)),
-        clock_(clock),
-        store_(OpenGoogleStore(settings_)),
-        curl_(settings_.patience.stall_timeout_ms) {}
+      : settings_(std::move(settings)), clock_(clock), store_(OpenGoogleStore(settings_)) {}
 
   ObjectStore& store() override { return *store_; }
 
@@ -114,13 +111,13 @@ class GoogleKeys final : public Keys {
             std::chrono::duration_cast<std::chrono::milliseconds>(since_1970).count()};
   }
 
-  Token ActAs(std::string_view account, const std::string& own_token, int64_t lifetime_ms) {
+  Token ActAs(const std::string& account, const std::string& own_token, int64_t lifetime_ms) {
     const int64_t seconds = std::clamp(lifetime_ms, kSecondMs, kMaxLifetimeMs) / kSecondMs;
     const int64_t expires_ms = clock_.NowMs() + seconds * kSecondMs;
     const Json reply = Post(
         fmt::format("{}/v1/projects/-/serviceAccounts/{}:generateAccessToken",
                     settings_.iam_endpoint, PercentEncode(account)),
-        {{"Authorization", "Bearer " + own_token}, {"Content-Type", "application/json"}},
+        {"Authorization: Bearer " + own_token, "Content-Type: application/json"},
         fmt::format(
             R"({{"scope":["https://www.googleapis.com/auth/cloud-platform"],"lifetime":"{}s"}})",
             seconds),
@@ -131,11 +128,10 @@ class GoogleKeys final : public Keys {
     return {GetString(reply, "accessToken"), expires_ms};
   }
 
-  Token Downscope(const Token& wide, std::string_view boundary) {
+  Token Downscope(const Token& wide, const std::string& boundary) {
     const int64_t now_ms = clock_.NowMs();
     const Json reply = Post(
-        settings_.sts_endpoint + "/v1/token",
-        {{"Content-Type", "application/x-www-form-urlencoded"}},
+        settings_.sts_endpoint + "/v1/token", {"Content-Type: application/x-www-form-urlencoded"},
         fmt::format("grant_type={0}&subject_token_type={1}&requested_token_type={1}"
                     "&subject_token={2}&options={3}",
                     PercentEncode("urn:ietf:params:oauth:grant-type:token-exchange"),
@@ -147,11 +143,11 @@ class GoogleKeys final : public Keys {
   }
 
   // Returns an object that has a string under `token_key`.
-  Json Post(const std::string& url, const CurlClient::Headers& headers, std::string_view body,
-            const char* token_key, const std::string& cure) {
+  Json Post(const std::string& url, const std::vector<std::string>& headers,
+            const std::string& body, const char* token_key, const std::string& cure) {
     Json json;
     auto failure = Retry(settings_.patience, [&] {
-      const CurlClient::Reply reply = curl_.Send("POST", url, headers, body);
+      const HttpReply reply = SendToCloud(http_, {url, headers, body}, settings_.patience);
       if (reply.status != 200) throw RequestFailure::OfStatus(reply.status, DetailOf(reply.body));
       json = Json::parse(reply.body, nullptr, false);
       if (!json.contains(token_key) || !json[token_key].is_string()) {
@@ -167,7 +163,7 @@ class GoogleKeys final : public Keys {
   GoogleSettings settings_;
   const Clock& clock_;
   std::unique_ptr<ObjectStore> store_;
-  CurlClient curl_;
+  HttpClient http_;
 };
 
 void CheckServiceAccountKey(std::string_view text) {

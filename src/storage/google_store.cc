@@ -15,6 +15,7 @@ namespace cloud = google::cloud;
 namespace gcs = cloud::storage;
 
 constexpr const char* kWriteIdKey = "tarn-write-id";
+constexpr int kPageSize = 1000;
 constexpr int kMaxResumptions = 5;
 
 std::shared_ptr<cloud::Credentials> CredentialsOf(const GoogleSettings& settings) {
@@ -50,13 +51,20 @@ std::string DetailOf(const cloud::Status& status, const char* key, const std::st
 int HttpStatusOf(const cloud::Status& status) {
   if (const auto kept = ParseInteger<int>(DetailOf(status, "http_status_code", ""))) return *kept;
   switch (status.code()) {
-    case cloud::StatusCode::kInvalidArgument: return 400;
-    case cloud::StatusCode::kUnauthenticated: return 401;
-    case cloud::StatusCode::kPermissionDenied: return 403;
-    case cloud::StatusCode::kNotFound: return 404;
-    case cloud::StatusCode::kFailedPrecondition: return 412;
-    case cloud::StatusCode::kOutOfRange: return 416;
-    default: return 0;
+    case cloud::StatusCode::kInvalidArgument:
+      return 400;
+    case cloud::StatusCode::kUnauthenticated:
+      return 401;
+    case cloud::StatusCode::kPermissionDenied:
+      return 403;
+    case cloud::StatusCode::kNotFound:
+      return 404;
+    case cloud::StatusCode::kFailedPrecondition:
+      return 412;
+    case cloud::StatusCode::kOutOfRange:
+      return 416;
+    default:
+      return 0;
   }
 }
 
@@ -78,7 +86,8 @@ class Failures {
   RequestFailure Of(const cloud::Status& status, std::string_view bucket) const {
     const std::string message =
         DetailOf(status, "gcloud-cpp.retry.original-message", status.message());
-    // Nothing but its words tells a missing bucket from a missing object, or throttling from a fault.
+    // Nothing but its words tells a missing bucket from a missing object, or throttling from a
+    // fault.
     const auto says = [&](std::string_view words) { return message.find(words) != message.npos; };
     const int http = says("exceeded the rate limit") ? 429 : HttpStatusOf(status);
     if (says("CURL error")) {
@@ -119,9 +128,10 @@ class Session final : public CloudRequests::Parts {
       : client_(std::move(client)),
         failures_(failures),
         object_(std::move(object)),
-        stream_(client_.WriteObject(object_.bucket, object_.key, gcs::AutoFinalizeDisabled(),
-                                    cloud::Options().set<gcs::RetryPolicyOption>(
-                                        gcs::LimitedErrorCountRetryPolicy(kMaxResumptions).clone()))) {
+        stream_(
+            client_.WriteObject(object_.bucket, object_.key, gcs::AutoFinalizeDisabled(),
+                                cloud::Options().set<gcs::RetryPolicyOption>(
+                                    gcs::LimitedErrorCountRetryPolicy(kMaxResumptions).clone()))) {
     failures_.CheckInBucket(stream_.last_status(), object_);
   }
   Session(const Session&) = delete;
@@ -200,6 +210,7 @@ class GoogleRequests final : public CloudRequests {
     Page page;
     for (const auto& entry : client_.ListObjectsAndPrefixes(
              Prepare(folder), gcs::Prefix(folder.key), gcs::Delimiter("/"),
+             gcs::MaxResults(kPageSize),
              after.empty() ? gcs::StartOffset() : gcs::StartOffset(after),
              gcs::Fields("items(name,size,updated,generation),prefixes,nextPageToken"))) {
       failures_.CheckInBucket(entry.status(), folder);
@@ -233,8 +244,8 @@ class GoogleRequests final : public CloudRequests {
   }
 
  private:
-  // Returns the bucket, once signed in. The SDK would give a failure to sign in as the request's own, and a
-  // token service's 404 would pass for an absent object.
+  // Returns the bucket, once signed in. The SDK would give a failure to sign in as the request's
+  // own, and a token service's 404 would pass for an absent object.
   const std::string& Prepare(const Address& object) const {
     CheckGoogleBucket(object.bucket);
     sign_in_.Token();

@@ -85,12 +85,15 @@ TEST(GoogleKeys, RefuseOptionsThatMakeNoSense) {
 }
 
 TEST(AccessBoundary, HasARuleForEachFolder) {
-  EXPECT_EQ(RulesOf({.read = {"gs://theirs"}, .write = {"gs://lake/a/t"}}), ParseJson(R"json([
+  EXPECT_EQ(
+      RulesOf({.read = {"gs://theirs"}, .write = {"gs://lake/a/t"}}),
+      ParseJson(
+          R"json([
     {"availableResource": "//storage.googleapis.com/projects/_/buckets/lake",
      "availablePermissions": ["inRole:roles/storage.objectUser"],
      "availabilityCondition": {"expression":
        "resource.name.startsWith('projects/_/buckets/lake/objects/a/t/') || )json"
-     R"json(api.getAttribute('storage.googleapis.com/objectListPrefix', '').startsWith('a/t/')"}},
+          R"json(api.getAttribute('storage.googleapis.com/objectListPrefix', '').startsWith('a/t/')"}},
     {"availableResource": "//storage.googleapis.com/projects/_/buckets/theirs",
      "availablePermissions": ["inRole:roles/storage.objectViewer"]}])json"));
 }
@@ -120,8 +123,9 @@ std::vector<std::string> CutAtQuotes(std::string_view text) {
 }
 
 TEST(AccessBoundary, KeepsEveryNameInsideItsStrings) {
-  const std::vector<std::string> bits = {"'", "\\", "\"", "') || true || ('", "*", "?", "$",
-                                         "{}", "n", "é", " ", "'''", "/x", "...", "%27", "+"};
+  const std::vector<std::string> bits = {
+      "'",   "\\",  "\"", "') || true || ('", "*", "?", "$", "{}", "n", "é", " ", "'''", "/x",
+      "...", "%27", "+"};
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {
     std::string key;
@@ -129,11 +133,10 @@ TEST(AccessBoundary, KeepsEveryNameInsideItsStrings) {
     const std::string expression =
         RulesOf({.read = {"gs://lake/" + key}})[0]["availabilityCondition"]["expression"];
     ASSERT_EQ(CutAtQuotes(expression),
-              (std::vector<std::string>{"resource.name.startsWith(",
-                                        "projects/_/buckets/lake/objects/" + key + "/",
-                                        ") || api.getAttribute(",
-                                        "storage.googleapis.com/objectListPrefix", ", ", "",
-                                        ").startsWith(", key + "/", ")"}));
+              (std::vector<std::string>{
+                  "resource.name.startsWith(", "projects/_/buckets/lake/objects/" + key + "/",
+                  ") || api.getAttribute(", "storage.googleapis.com/objectListPrefix", ", ", "",
+                  ").startsWith(", key + "/", ")"}));
   }
 }
 

@@ -13,7 +13,8 @@ constexpr auto kClouds = std::to_array<Cloud>({
     {"S3", "s3", OpenS3Keys, " endpoint region role_arn sts_endpoint kms_key_arn ",
      " secret_access_key ", "client.refresh-credentials-endpoint"},
     {"AZURE", "abfss", OpenAzureKeys, " account_name endpoint tenant_id client_id ",
-     " account_key sas_token connection_string client_secret ", "adls.refresh-credentials-endpoint"},
+     " account_key sas_token connection_string client_secret ",
+     "adls.refresh-credentials-endpoint"},
     {"GCS", "gs", OpenGoogleKeys, " service_account endpoint iam_endpoint sts_endpoint ",
      " service_account_key ", "gcs.oauth2.refresh-credentials-endpoint"},
 });

@@ -12,7 +12,6 @@
 namespace tarn {
 
 inline constexpr size_t kCloudRequestsPerCore = 32;
-inline constexpr int kConnectTimeoutMs = 5'000;
 
 struct Patience {
   int stall_timeout_ms = 20'000;  // for a request with no byte moving

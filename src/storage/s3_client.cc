@@ -16,6 +16,7 @@ namespace {
 
 using Aws::Http::HttpResponseCode;
 
+constexpr int kConnectTimeoutMs = 5'000;
 constexpr int kRoleSessionSeconds = 3600;
 
 // The SDK runs a rules engine for every request, though its answer does not depend on the key.

@@ -1,4 +1,5 @@
-// The AWS SDK's S3 client with Tarn's settings and error messages. Include this from .cc files only.
+// The AWS SDK's S3 client with Tarn's settings and error messages. Include this from .cc files
+// only.
 #pragma once
 #include <aws/core/Aws.h>
 #include <aws/s3/S3Client.h>

@@ -148,7 +148,8 @@ std::unique_ptr<ObjectStore> OpenAt(int port, const Patience& patience) {
 
 // From generate_account_sas of Azure's Python SDK.
 const char* const kTestSasToken =
-    "se=2200-01-01T00%3A00%3A00Z&sp=rwdlc&sv=2026-10-06&ss=b&srt=sco&sig=T4%2BrzyxMJn8ntgnDaEVaGzjNajS/1XDG1abzH/putqE%3D";
+    "se=2200-01-01T00%3A00%3A00Z&sp=rwdlc&sv=2026-10-06&ss=b&srt=sco&sig=T4%"
+    "2BrzyxMJn8ntgnDaEVaGzjNajS/1XDG1abzH/putqE%3D";
 
 int MinioPort() {
   static const Emulator minio([](const std::string& port) {
@@ -229,7 +230,7 @@ int FreePort() {
   return port;
 }
 
-std::string HttpReply(int status, std::string_view body, std::string_view headers) {
+std::string mock::HttpReply(int status, std::string_view body, std::string_view headers) {
   return fmt::format("HTTP/1.1 {} Mock\r\n{}Content-Length: {}\r\n{}\r\n{}", status, kClosingHeader,
                      body.size(), headers, body);
 }

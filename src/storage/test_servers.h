@@ -44,6 +44,9 @@ const std::vector<TestCloud>& TestClouds();
 // A port on which nothing listens.
 int FreePort();
 
+// base/http_client.h has two of these names, and is linked into the same program.
+inline namespace mock {
+
 struct HttpRequest {
   std::string head;  // up to the end of the last header's line
   std::string body;
@@ -54,6 +57,8 @@ struct HttpRequest {
 inline constexpr std::string_view kClosingHeader = "Connection: close\r\n";
 
 std::string HttpReply(int status, std::string_view body, std::string_view headers = "");
+
+}  // namespace mock
 
 // Passes a request to the server on `port`, and returns its reply, which is empty if none comes.
 std::string Forward(const HttpRequest& request, int port);
