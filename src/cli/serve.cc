@@ -5,8 +5,8 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <initializer_list>
 
+#include "base/environment.h"
 #include "base/url.h"
 #include "cli/stop_signal.h"
 #include "cli/verbs.h"
@@ -14,16 +14,6 @@
 
 namespace tarn::cli {
 namespace {
-
-// The value of the first of these variables that has one.
-std::optional<std::string> FindVariable(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
-  }
-  return std::nullopt;
-}
 
 StringMap S3ClientConfig() {
   StringMap config;

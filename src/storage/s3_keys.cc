@@ -13,6 +13,7 @@
 #include <sstream>
 
 #include "base/log.h"
+#include "storage/key_options.h"
 #include "storage/keys.h"
 #include "storage/s3_client.h"
 #include "storage/s3_policy.h"
@@ -29,43 +30,25 @@ constexpr const char* kSecret = "s3.secret-access-key";
 constexpr const char* kToken = "s3.session-token";
 
 S3Settings ParseOptions(const KeyOptions& options) {
-  const std::map<std::string_view, std::string S3Settings::*> fields = {
-      {"endpoint", &S3Settings::endpoint},
-      {"region", &S3Settings::region},
-      {"access_key_id", &S3Settings::access_key_id},
-      {"secret_access_key", &S3Settings::secret_access_key},
-      {"session_token", &S3Settings::session_token},
-      {"role_arn", &S3Settings::role_arn},
-      {"external_id", &S3Settings::external_id},
-      {"sts_endpoint", &S3Settings::sts_endpoint},
-      {"kms_key_arn", &S3Settings::kms_key_arn}};
   S3Settings settings;
-  for (const auto& [name, value] : options) {
-    const auto field = fields.find(name);
-    if (field == fields.end()) {
-      std::string names;
-      for (const auto& known : fields) names += fmt::format(" {}", known.first);
-      throw Error(ErrorCode::kInvalidArgument, "S3 keys have no option '{}'", name)
-          .WithHint("the options are" + names);
-    }
-    // The values go into headers, and some into every client's settings.
-    const bool is_url = value.starts_with("http://") || value.starts_with("https://");
-    if (value.empty() || std::ranges::any_of(value, [](uint8_t c) { return c <= ' '; }) ||
-        (name.ends_with("endpoint") && (!is_url || value.find('@') != value.npos)) ||
-        (name == "role_arn" && !value.starts_with("arn:"))) {
-      throw Error(ErrorCode::kInvalidArgument, "the option {} is not well formed", name)
-          .WithHint("write no spaces, an endpoint as https://host:port, and a role as its ARN");
-    }
-    settings.*field->second = value;
+  ReadOptions("S3", options,
+              {{"endpoint", &settings.endpoint},
+               {"region", &settings.region},
+               {"access_key_id", &settings.access_key_id},
+               {"secret_access_key", &settings.secret_access_key},
+               {"session_token", &settings.session_token},
+               {"role_arn", &settings.role_arn},
+               {"external_id", &settings.external_id},
+               {"sts_endpoint", &settings.sts_endpoint},
+               {"kms_key_arn", &settings.kms_key_arn}});
+  if (!settings.role_arn.empty() && !settings.role_arn.starts_with("arn:")) {
+    throw Error(ErrorCode::kInvalidArgument, "the option role_arn is not well formed")
+        .WithHint("write a role as its ARN");
   }
-  const auto require = [&](const char* given, const char* needed) {
-    if (!options.contains(given) || options.contains(needed)) return;
-    throw Error(ErrorCode::kInvalidArgument, "the option {} needs {} too", given, needed);
-  };
-  require("access_key_id", "secret_access_key");
-  require("secret_access_key", "access_key_id");
-  require("session_token", "access_key_id");
-  require("external_id", "role_arn");
+  RequireOption(options, "access_key_id", "secret_access_key");
+  RequireOption(options, "secret_access_key", "access_key_id");
+  RequireOption(options, "session_token", "access_key_id");
+  RequireOption(options, "external_id", "role_arn");
   return settings;
 }
 
