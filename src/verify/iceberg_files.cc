@@ -5,6 +5,7 @@
 
 #include "avro/container.h"
 #include "base/parallel.h"
+#include "base/url.h"
 
 namespace tarn::verify {
 namespace {
@@ -18,7 +19,14 @@ using iceberg::ManifestFile;
 constexpr int32_t kDataFileId = 2;
 constexpr int32_t kPartitionId = 102;
 
+// Storage would fail on such a path, and a failure of storage is no verdict on the view.
+void CheckPath(std::string_view url) {
+  if (HasScheme(url) && url.find('\0') == std::string_view::npos) return;
+  throw Error(ErrorCode::kCorrupt, "the view names {:?}, which is not a URL", url);
+}
+
 std::string LoadFile(ObjectStore& store, const std::string& url, std::string_view what) {
+  CheckPath(url);
   if (auto bytes = store.Get(url)) return std::move(*bytes);
   throw Error(ErrorCode::kNotFound, "{} {} is missing", what, url);
 }
@@ -96,6 +104,7 @@ void IcebergFiles::CheckEntries(const ManifestFile& manifest, const EntryBatch& 
   std::array<int64_t, 3> files{};  // by status
   std::array<uint64_t, 3> rows{};
   for (const ManifestEntry& entry : batch.entries) {
+    CheckPath(entry.file_path);
     ++files[static_cast<size_t>(entry.status)];
     rows[static_cast<size_t>(entry.status)] += entry.record_count;
     const bool is_data = entry.content == iceberg::FileContent::kData;

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tools.answers import ask
+
 from logs import changed, field, mapped, remove
 from tables import contents, local, numbered
 
@@ -253,6 +255,10 @@ DELETE_EDITS = {
     "too old": (lambda entries: entries[0].update(sequence_number=0), "has other rows deleted"),
     "elsewhere": (swap_partitions, "has other rows deleted"),
     "miscounted": (lambda entries: entries[0]["data_file"].update(record_count=1), "holds 2 rows"),
+    "no path": (
+        lambda entries: entries[0]["data_file"].update(file_path="file:///\0"),
+        "not a URL",
+    ),
     "by equality": (lambda entries: entries[0]["data_file"].update(content=2), "by position"),
     "of no file": (
         lambda entries: entries[0]["data_file"].update(referenced_data_file=None),
@@ -347,7 +353,7 @@ def test_swapped_delete_files(published):
 
 
 @FORMATS
-def test_a_flipped_bit_is_caught_or_harmless(published, table, seed):
+def test_a_flipped_bit_is_caught_or_changes_no_answer(published, table, seed):
     expected, choose = published.view.iceberg.scan().to_arrow(), random.Random(seed)
     caught = 0
     for file in [*published.files("manifests"), *published.files("deletes")] * 4:
@@ -357,10 +363,14 @@ def test_a_flipped_bit_is_caught_or_harmless(published, table, seed):
         start = whole.index(whole[-16:]) if file.suffix == ".avro" else 0
         damaged[choose.randrange(start, len(whole))] ^= 1 << choose.randrange(8)
         file.write_bytes(damaged)
-        if published.differences("--rows"):
+        status = table.tarn.run("verify", table.url, "--rows").returncode
+        assert status in (0, 1, 6), file  # 6: storage refuses what a path has become
+        if status:
             caught += 1
         else:
-            published.view.assert_reads(expected, probe=True)
+            # Parsers differ in what damage they overlook, so a reader may refuse the file.
+            fault = ask(table.readers["pyiceberg"], published.view.location, expected, None, True)
+            assert not fault or fault.startswith("error: "), file
         file.write_bytes(whole)
     assert caught >= 5
 
