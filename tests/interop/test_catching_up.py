@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 import pytest
+
 from logs import changed, field, list_of, mapped, protocol, remove, with_ids
 from tables import numbered
 
