@@ -7,12 +7,13 @@
 namespace tarn::catalog {
 
 Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
-    : context_{.store = store, .clock = clock, .settings = std::move(settings)},
+    : ring_(store, clock),
+      context_{.store = ring_, .clock = clock, .settings = std::move(settings)},
       vault_(context_.settings.home),
       ledger_(context_.settings.home, clock),
-      files_(store, ledger_.metastore()),
+      files_(ring_, ledger_.metastore()),
       namespaces_(context_.settings, ledger_, grants_),
-      relations_(context_, ledger_, grants_, files_),
+      relations_(context_, ledger_, grants_, locations_, files_),
       tables_(context_, relations_, files_),
       views_(clock, relations_, files_) {
   context_.is_mounted = [this](std::string_view url) {
@@ -49,10 +50,18 @@ Mount* Catalog::FindMount(const NamespaceName& name) const {
   return found == schemas->second.end() ? nullptr : found->second;
 }
 
+bool Catalog::MayShare(const RelationName& /*clone*/, std::string_view source) {
+  return context_.is_mounted(source);
+}
+
 void Catalog::ShrinkCache() { relations_.cache().Shrink(kIdleCacheBytes); }
 
 void Catalog::Expire() {
   ledger_.ForgetExpiredReceipts();
+  vending_.Sweep();
+  ledger_.metastore().Write([this](metastore::Connection& db) {
+    DeleteReservationsBefore(db, context_.clock.NowMs() - kReservationMs);
+  });
   PurgeExpired(context_, ledger_.metastore(), files_);
 }
 

@@ -18,6 +18,7 @@
 #include "catalog/principals.h"
 #include "catalog/tables.h"
 #include "catalog/vault.h"
+#include "catalog/vending.h"
 #include "catalog/views.h"
 
 namespace tarn::catalog {
@@ -42,6 +43,8 @@ class Catalog {
   Authenticator& authenticator() { return authenticator_; }
   Grants& grants() { return grants_; }
   const Access& access() const { return access_; }
+  ExternalStorage& external_storage() { return external_; }
+  Vending& vending() { return vending_; }
   Namespaces& namespaces() { return namespaces_; }
   Relations& relations() { return relations_; }
   Tables& tables() { return tables_; }
@@ -63,14 +66,20 @@ class Catalog {
   bool stopping() const { return context_.stopping; }
 
  private:
+  bool MayShare(const RelationName& clone, std::string_view source);
+
+  KeyRing ring_;
   Context context_;
   const Vault vault_;
   Ledger ledger_;
   Grants grants_{ledger_};
   const Access access_{context_.settings, grants_, ledger_.audit()};
   Principals principals_{ledger_, grants_, context_.clock};
-  Authenticator authenticator_{context_.settings, context_.clock, vault_, principals_.directory(),
-                               ledger_.audit()};
+  Authenticator authenticator_{context_.settings, context_.clock, vault_, principals_.directory(), ledger_.audit()};
+  ExternalStorage external_{context_, ledger_, grants_, access_, vault_, ring_};
+  const Locations locations_{context_, ledger_, access_, external_};
+  Vending vending_{context_, ledger_, access_, locations_, external_, ring_,
+                   std::bind_front(&Catalog::MayShare, this)};
   MetadataFiles files_;
   Namespaces namespaces_;
   Relations relations_;

@@ -23,7 +23,17 @@ std::string_view WithoutTrailingSlashes(std::string_view text) {
   return text.substr(0, text.find_last_not_of('/') + 1);
 }
 
-bool Overlap(std::string_view a, std::string_view b) { return IsWithin(a, b) || IsWithin(b, a); }
+bool IsWithinAny(std::string_view url, std::span<const std::string> folders) {
+  return std::ranges::any_of(folders, [&](const auto& folder) { return IsWithin(url, folder); });
+}
+
+bool IsDropped(const metastore::RelationRow& row) {
+  return row.state == metastore::State::kDropped || row.state == metastore::State::kDoomed;
+}
+
+bool OwnedDropped(metastore::Connection& db, const Caller& caller, std::string_view id) {
+  return std::ranges::count(caller.principal.ids, Grants::OwnerOfDropped(db, id)) > 0;
+}
 
 Error Refusal(std::string_view location, std::string_view reason, std::string hint) {
   return Error(ErrorCode::kInvalidArgument, "cannot use the location '{:.900}': {}", location,
@@ -58,6 +68,13 @@ void CheckSpelling(std::string_view location) {
 
 }  // namespace
 
+bool Overlap(std::string_view a, std::string_view b) { return IsWithin(a, b) || IsWithin(b, a); }
+
+std::string PlainUrl(std::string_view location) {
+  CheckSpelling(location);
+  return NormalizeUrl(location);
+}
+
 bool LiesIn(std::string_view url, std::string_view folder) {
   if (!IsWithin(url, folder)) return false;
   for (; url.starts_with("file:") && url.size() > folder.size(); url = ParentUrl(url)) {
@@ -75,6 +92,14 @@ std::vector<std::string_view> Placement::Folders() const {
   return folders;
 }
 
+std::vector<std::string> Placement::Urls() const {
+  std::vector<std::string> urls;
+  for (const std::string_view folder : Folders()) {
+    Attempt([&] { urls.push_back(NormalizeUrl(folder)); });
+  }
+  return urls;
+}
+
 std::string Placement::NextMetadataLocation(std::string_view previous) const {
   const std::string_view name = BaseName(previous);
   const auto version = ParseInteger<uint32_t>(name.substr(0, name.find('-')));
@@ -84,8 +109,12 @@ std::string Placement::NextMetadataLocation(std::string_view previous) const {
                      version ? *version + int64_t{1} : 0, RandomUuid());
 }
 
-Locations::Locations(const Context& context)
+Locations::Locations(const Context& context, Ledger& ledger, const Access& access,
+                     const ExternalStorage& external)
     : context_(context),
+      ledger_(ledger),
+      access_(access),
+      external_(external),
       storage_(context.settings.storage.empty() ? NormalizeUrl(context.settings.home + "/storage")
                                                 : context.settings.storage),
       managed_(JoinUrl(storage_, "managed")) {
@@ -123,75 +152,169 @@ iceberg::Offer Locations::NewOffer() const {
   return {.uuid = std::move(uuid), .location = std::move(location)};
 }
 
-std::string Locations::Check(std::string_view location) const {
-  CheckSpelling(location);
-  std::string url = NormalizeUrl(location);
-  if (!IsWithin(url, storage_) || url == storage_) {
-    throw Refusal(location, "it is not beneath " + storage_,
-                  "leave the location to the server, or start it with a --storage that holds it");
-  }
-  if (!LiesIn(url, storage_)) {
-    throw Refusal(location, "it leads through a symbolic link", "give the folder's own path");
-  }
-  CheckStorage();
-  CheckClear(url);
+std::string Locations::Check(Caller& caller, std::string_view location, Urls own) const {
+  std::string url = PlainUrl(location);
+  CheckOutsideDelta(url, url, Admit(caller, url, own));
   return url;
 }
 
-std::string Locations::CheckFolder(std::string_view location) const {
-  std::string url = Check(location);
-  for (std::string_view folder = url; folder.starts_with("file:") && folder != storage_;
-       folder = ParentUrl(folder)) {
+std::string Locations::CheckFolder(Caller& caller, std::string_view location, Urls own) const {
+  std::string url = Check(caller, location, own);
+  if (!url.starts_with("file:")) return url;
+  const std::string root = RootOf(url).url;
+  for (std::string_view folder = url; folder != root; folder = ParentUrl(folder)) {
     if (!context_.store.Stat(folder)) continue;
     throw Refusal(location, fmt::format("{} is a file", folder), "choose another folder");
   }
   return url;
 }
 
-void Locations::CheckClear(const std::string& url) const {
+std::string Locations::CheckDeltaTable(Caller& caller, std::string_view location) const {
+  std::string url = PlainUrl(location);
+  CheckOutsideDelta(url, ParentUrl(url), Admit(caller, url, {}));
+  return url;
+}
+
+void Locations::CheckAgain(const std::string& url, const Footprint& table) const {
+  const Settings& settings = context_.settings;
+  if (table.role == Footprint::Role::kPublished) {
+    const auto holds = [&](std::string_view root) { return !root.empty() && IsWithin(url, root); };
+    if (holds(settings.output) || std::ranges::any_of(settings.mounts, holds, &MountSpec::url)) {
+      return;
+    }
+    RootOf(url);
+    return;
+  }
+  const Root root = RootOf(url);
+  CheckApart(url);
+  if (ParentUrl(url) != managed_) CheckOutsideDelta(url, url, root);
+}
+
+Locations::Root Locations::RootOf(const std::string& url) const {
+  const auto objects = external_.Current();
+  const ExternalLocation* location = objects->Holding(url);
+  const bool stored = IsWithin(url, storage_);
+  if (url != storage_ && objects->Beneath(url) == nullptr) {
+    if (location != nullptr && (!stored || location->url.size() > storage_.size())) {
+      return {location->url, Securable::ExternalLocation(location->name)};
+    }
+    if (stored) return {storage_};
+  }
+  throw Refusal(url,
+                stored && url != storage_
+                    ? "it holds an external location"
+                    : fmt::format("it is not beneath {}, nor in an external location", storage_),
+                "leave the location to the server, or CREATE EXTERNAL LOCATION for a folder that "
+                "holds it");
+}
+
+Locations::Root Locations::Admit(Caller& caller, const std::string& url, Urls own) const {
+  Root root = RootOf(url);
+  const bool is_new = !IsWithinAny(url, own);
+  if (is_new && root.location) {
+    try {
+      access_.Authorize(caller, Action::kCreateExternalTable, *root.location);
+    } catch (const Error& error) {
+      // A 404 would read as a missing table.
+      if (error.code() != ErrorCode::kNotFound) throw;
+      throw Error(ErrorCode::kForbidden, "{} may not create a table at {}", caller.principal.name, url)
+          .WithHint("ask for CREATE EXTERNAL TABLE on an external location that holds it");
+    }
+  }
+  if (!LiesIn(url, root.url)) {
+    throw Refusal(url, "it leads through a symbolic link", "give the folder's own path");
+  }
+  if (!root.location) CheckStorage();
+  CheckApart(url);
+  // No grant guards the storage folder, and a table's creator gets credentials for all in its own.
+  const bool exposes = !url.starts_with("file:") || IsWithin(url, managed_);
+  if (is_new && !root.location && exposes && !caller.principal.is_admin) CheckVacant(caller, url);
+  return root;
+}
+
+void Locations::CheckVacant(const Caller& caller, const std::string& url) const {
+  bool was_callers = false;
+  ledger_.Read([&](Connection& db) {
+    for (const metastore::Reservation& held : FindReservations(db, url)) {
+      was_callers |= held.principal_id == caller.principal.id && IsWithin(url, held.url);
+    }
+    for (const metastore::RelationRow& other : FindClaimants(db, url)) {
+      was_callers |= IsDropped(other) && OwnedDropped(db, caller, other.id) &&
+                     IsWithinAny(url, ListClaims(db, other.id));
+    }
+  });
+  if (was_callers || (!context_.store.Stat(url) && context_.store.List(url, "").empty())) return;
+  throw Error(ErrorCode::kForbidden, "{} may not take over the files at {}", caller.principal.name, url)
+      .WithHint(
+          "choose an empty folder, or ask for CREATE EXTERNAL TABLE on an external location that "
+          "holds this one");
+}
+
+void Locations::CheckApart(const std::string& url) const {
   const Settings& settings = context_.settings;
   const std::string home = NormalizeUrl(settings.home);
   const auto refuse = [&](std::string_view what, std::string_view folder) {
     return Refusal(url, fmt::format("it overlaps {} {}", what, folder), "choose another folder");
   };
-  if (url == managed_) throw refuse("the managed tables in", managed_);
-  if (IsWithin(home, storage_) && Overlap(url, home)) throw refuse("the server's home", home);
+  if (IsWithin(managed_, url)) throw refuse("the managed tables in", managed_);
+  const bool stored_at_home = IsWithin(url, storage_) && !IsWithin(home, storage_);
+  if (!stored_at_home && Overlap(url, home)) throw refuse("the server's home", home);
   if (!settings.output.empty() && Overlap(url, settings.output)) {
     throw refuse("the published metadata in", settings.output);
   }
   for (const MountSpec& mount : settings.mounts) {
     if (IsWithin(mount.url, url)) throw refuse("the mount", mount.url);
   }
-  // VACUUM would delete an Iceberg table's files there.
-  for (std::string_view folder = url; folder.size() > storage_.size(); folder = ParentUrl(folder)) {
-    if (delta::IsDeltaTable(context_.store, folder)) throw refuse("the Delta table", folder);
+}
+
+// VACUUM would delete another table's files there, and no client may get to write a Delta table.
+void Locations::CheckOutsideDelta(const std::string& url, std::string_view from,
+                                  const Root& root) const {
+  const size_t shortest = root.url.size() + (root.location ? 0 : 1);
+  for (std::string_view folder = from; folder.size() >= shortest; folder = ParentUrl(folder)) {
+    if (!delta::IsDeltaTable(context_.store, folder)) continue;
+    throw Refusal(url, fmt::format("it overlaps the Delta table {}", folder),
+                  "choose another folder");
   }
 }
 
-void CheckUnclaimed(metastore::Connection& db, std::string_view relation_id,
-                    std::span<const std::string> urls) {
+void Locations::CheckUnclaimed(Connection& db, const Caller& caller, std::string_view relation_id,
+                               Urls urls) const {
+  const Principal& principal = caller.principal;
+  const std::string hint = "give each table and view a folder of its own";
   for (const std::string& url : urls) {
     for (const metastore::RelationRow& other : FindClaimants(db, url)) {
-      const bool purging = other.state == metastore::State::kPurging;
-      const bool dropped =
-          other.state == metastore::State::kDropped || other.state == metastore::State::kDoomed;
-      if (other.id == relation_id || dropped) continue;
-      throw Refusal(
-          url,
-          fmt::format("it overlaps the files of the {} {}{}", AsciiLower(NounOf(other.kind)),
-                      other.name, purging ? ", which are being deleted" : ""),
-          "give each table and view a folder of its own");
+      if (other.id == relation_id) continue;
+      if (IsDropped(other) && (principal.is_admin || OwnedDropped(db, caller, other.id))) continue;
+      const std::string noun = AsciiLower(NounOf(other.kind));
+      throw Refusal(url,
+                    fmt::format("it overlaps the files of {}{}",
+                                principal.is_admin ? fmt::format("the {} {}", noun, other.name)
+                                                   : "another " + noun,
+                                other.state == metastore::State::kPurging ? ", which are being deleted"
+                                : IsDropped(other) ? ", which its owner can still recover"
+                                                   : ""),
+                    hint);
+    }
+    for (const metastore::Reservation& held : FindReservations(db, url)) {
+      if (held.principal_id == principal.id || held.held_until_ms < context_.clock.NowMs()) continue;
+      throw Refusal(url, "another principal is creating a table there", hint);
     }
   }
 }
 
-void Claim(metastore::Connection& db, std::string_view relation_id,
-           std::span<const std::string> urls) {
+void Locations::Claim(Connection& db, const Caller& caller, std::string_view relation_id,
+                      Urls urls) const {
   if (urls.empty()) return;
-  CheckUnclaimed(db, relation_id, urls);
+  CheckUnclaimed(db, caller, relation_id, urls);
   std::vector<std::string> held = ListClaims(db, relation_id);
   for (const std::string& url : urls) {
-    if (std::ranges::any_of(held, [&](const auto& own) { return IsWithin(url, own); })) continue;
+    for (metastore::Reservation& reserved : FindReservations(db, url)) {
+      // Credentials for a wider folder are still out, so it stays held, but none are minted again.
+      reserved.table_key.clear();
+      IsWithin(reserved.url, url) ? DeleteReservation(db, reserved.url) : PutReservation(db, reserved);
+    }
+    if (IsWithinAny(url, held)) continue;
     if (held.size() == kMaxClaimsPerRelation) {
       throw Error(ErrorCode::kLimitExceeded, "a table may use {} folders in its life at most",
                   kMaxClaimsPerRelation)
@@ -203,6 +326,36 @@ void Claim(metastore::Connection& db, std::string_view relation_id,
     InsertClaim(db, url, relation_id);
     held.push_back(url);
   }
+}
+
+void Locations::Reserve(Connection& db, const Caller& caller, const RelationName& name,
+                        Urls urls) const {
+  for (const std::string& url : urls) {
+    if (url.starts_with("file:")) continue;
+    for (const metastore::Reservation& held : FindReservations(db, url)) {
+      if (held.principal_id != caller.principal.id) DeleteReservation(db, held.url);  // it lapsed
+    }
+    PutReservation(db, {url, caller.principal.id, name.Key(), HoldUntilMs()});
+  }
+}
+
+void Locations::Prolong(Connection& db, const Caller& caller, Urls urls) const {
+  for (const std::string& url : urls) {
+    if (url.starts_with("file:")) continue;
+    std::vector<metastore::Reservation> found = FindReservations(db, url);
+    const auto held = std::ranges::find(found, url, &metastore::Reservation::url);
+    if (held == found.end() || held->principal_id != caller.principal.id || held->table_key.empty()) {
+      throw Error(ErrorCode::kConflict, "{} is no longer reserved", url)
+          .WithHint("create the table again");
+    }
+    held->held_until_ms = HoldUntilMs();
+    PutReservation(db, *held);
+  }
+}
+
+// S3 honours a signature for fifteen minutes, and the last may be made when half the lifetime is up.
+int64_t Locations::HoldUntilMs() const {
+  return context_.clock.NowMs() + context_.settings.credential_lifetime_ms + 15 * kMinuteMs;
 }
 
 }  // namespace tarn::catalog

@@ -68,13 +68,16 @@ MountedTable::MountedTable(Context& context, const MountSpec& mount, std::string
       url_(std::move(url)),
       publisher_(context.store, context.clock, PublisherOptions()) {}
 
-publish::Options MountedTable::PublisherOptions() {
+std::string MountedTable::Output() const {
   const std::string& output = context_.settings.output;
+  if (output.empty()) return "";
+  return fmt::format("{}/{}/{}/{}", output, mount_.catalog, mount_.schema, name());
+}
+
+publish::Options MountedTable::PublisherOptions() {
   return {
       .table = url_,
-      .output = output.empty()
-                    ? ""
-                    : fmt::format("{}/{}/{}/{}", output, mount_.catalog, mount_.schema, name()),
+      .output = Output(),
       .copy_limit = context_.settings.copy_limit,
       .may_read_outside = context_.is_mounted,
       .on_progress = [this](const publish::Progress& progress) { NoteProgress(progress); },
@@ -317,7 +320,12 @@ ViewPtr MountedTable::CurrentView() {
 ViewPtr MountedTable::MakeView(const publish::Publication& publication, int64_t lag_ms) const {
   iceberg::TableMetadata metadata = publication.metadata;
   metadata.properties[std::string(kLagProperty)] = std::to_string(lag_ms);
-  return std::make_shared<TableView>(publication.metadata_location, std::move(metadata));
+  // Not the metadata's location, which whoever writes the table's folder could have changed.
+  std::vector<std::string> folders = {url_, Output()};
+  std::erase(folders, "");
+  Footprint footprint(Footprint::Role::kPublished, std::move(folders), "", publication.sources);
+  return std::make_shared<TableView>(publication.metadata_location, std::move(metadata),
+                                     std::move(footprint));
 }
 
 Outcome<ViewPtr> MountedTable::StaleViewOr(const Error& cause) const {

@@ -78,6 +78,7 @@ class MountedTable : public std::enable_shared_from_this<MountedTable> {
     Callback<ViewPtr> done;
   };
 
+  std::string Output() const;
   publish::Options PublisherOptions();
   void NoteProgress(const publish::Progress& progress);
   void PostLook();

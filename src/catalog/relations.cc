@@ -47,17 +47,16 @@ void Apply(Connection& db, const Draft& draft) {
     throw Error(ErrorCode::kConflict, "Cannot commit: {} has changed", draft.name.Text())
         .WithHint("load it and try again");
   }
-  Claim(db, draft.row.id, draft.claims);
-}
+  }
 
 }  // namespace
 
-Relations::Relations(const Context& context, Ledger& ledger, Grants& grants, MetadataFiles& files)
+Relations::Relations(const Context& context, Ledger& ledger, Grants& grants, const Locations& locations, MetadataFiles& files)
     : context_(context),
       ledger_(ledger),
       grants_(grants),
       files_(files),
-      locations_(context),
+      locations_(locations),
       cache_(kBusyCacheBytes) {}
 
 std::vector<std::string> Relations::List(Kind kind, const NamespaceName& space,
@@ -148,7 +147,7 @@ std::optional<RelationRow> Relations::FindReservation(const RelationName& name,
   return staged;
 }
 
-Draft Relations::DraftNew(Kind kind, const RelationName& name, const Placement& placement,
+Draft Relations::DraftNew(Caller& caller, Kind kind, const RelationName& name, const Placement& placement,
                           const iceberg::Offer& offer) {
   Draft draft{.name = name, .row = {.id = RandomUuid(), .kind = kind, .name = name.name}};
   std::vector<std::string_view> folders = placement.Folders();
@@ -161,23 +160,23 @@ Draft Relations::DraftNew(Kind kind, const RelationName& name, const Placement& 
     draft.row.managed_folder = draft.claims.emplace_back(placement.location);
     std::erase(folders, placement.location);
   }
-  AddFolders(draft, folders);
+  AddFolders(caller, draft, folders);
   draft.row.metadata_location = placement.NextMetadataLocation("");
   return draft;
 }
 
-Draft Relations::DraftNext(const RelationName& name, const RelationRow& base,
+Draft Relations::DraftNext(Caller& caller, const RelationName& name, const RelationRow& base,
                            const Placement& before, const Placement& after) {
   Draft draft{.name = name, .row = base, .old_location = base.metadata_location};
   std::vector<std::string_view> folders = after.Folders();
   for (const std::string_view folder : before.Folders()) std::erase(folders, folder);
-  AddFolders(draft, folders);
+  AddFolders(caller, draft, folders);
   if (after.location != before.location) draft.row.managed_folder.clear();
   draft.row.metadata_location = after.NextMetadataLocation(base.metadata_location);
   return draft;
 }
 
-Draft Relations::DraftRegistered(Kind kind, const RelationName& name,
+Draft Relations::DraftRegistered(Caller& caller, Kind kind, const RelationName& name,
                                  std::string_view metadata_location,
                                  const std::optional<RelationRow>& base) {
   Draft draft{.name = name,
@@ -186,29 +185,41 @@ Draft Relations::DraftRegistered(Kind kind, const RelationName& name,
                       .name = name.name,
                       .metadata_location = std::string(metadata_location)}};
   if (base) draft.old_location = base->metadata_location;
-  draft.claims.push_back(locations_.Check(metadata_location));
-  AddFolders(draft, {});
+  draft.claims.push_back(locations_.Check(caller, metadata_location, OwnFolders(draft)));
+  AddFolders(caller, draft, {});
   return draft;
 }
 
-void Relations::AddFolders(Draft& draft, std::span<const std::string_view> folders) {
-  for (const std::string_view folder : folders)
-    draft.claims.push_back(locations_.CheckFolder(folder));
+void Relations::AddFolders(Caller& caller, Draft& draft, std::span<const std::string_view> folders) {
+  const std::vector<std::string> own = folders.empty() ? std::vector<std::string>() : OwnFolders(draft);
+  for (const std::string_view folder : folders) {
+    draft.claims.push_back(locations_.CheckFolder(caller, folder, own));
+  }
   // Outer folders first, which spares claims on what lies within them.
   std::ranges::sort(draft.claims);
   if (draft.claims.empty()) return;
   // Saving checks again, but by then a file has been read or written there.
-  ledger_.Read([&](Connection& db) { CheckUnclaimed(db, draft.row.id, draft.claims); });
+  ledger_.Read([&](Connection& db) { locations_.CheckUnclaimed(db, caller, draft.row.id, draft.claims); });
 }
 
-// A location that the client chose is not reserved: that would block the retry of a failed job.
-void Relations::Reserve(Draft draft) {
-  if (draft.row.managed_folder.empty() || draft.ends_staging) return;
+std::vector<std::string> Relations::OwnFolders(const Draft& draft) {
+  std::vector<std::string> own;
+  ledger_.Read([&](Connection& db) { own = ListClaims(db, draft.row.id); });
+  if (!draft.row.managed_folder.empty()) own.push_back(draft.row.managed_folder);
+  return own;
+}
+
+// A folder that the client chose is not claimed: that would block the retry of a failed job.
+void Relations::Reserve(const Caller& caller, Draft draft) {
   draft.row.state = metastore::State::kStaged;
   ledger_.metastore().Write([&](Connection& db) {
-    InsertRelation(db, GetNamespace(db, draft.name.space).id, FoldName(draft.name.name), draft.row,
-                   context_.clock.NowMs() + kReservationMs);
-    Claim(db, draft.row.id, {&draft.row.managed_folder, 1});
+    locations_.CheckUnclaimed(db, caller, draft.row.id, draft.claims);
+    if (!draft.row.managed_folder.empty() && !draft.ends_staging) {
+      InsertRelation(db, GetNamespace(db, draft.name.space).id, FoldName(draft.name.name),
+                     draft.row, context_.clock.NowMs() + kReservationMs);
+      locations_.Claim(db, caller, draft.row.id, {&draft.row.managed_folder, 1});
+    }
+    locations_.Reserve(db, caller, draft.name, draft.claims);
   });
 }
 
@@ -231,6 +242,7 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
     ledger_.Write(caller, [&](Connection& db) {
       for (const Draft& draft : drafts) {
         Apply(db, draft);
+        locations_.Claim(db, caller, draft.row.id, draft.claims);
         if (!draft.old_location)
           grants_.Created(db, caller, Securable::Of(draft.name, draft.row.kind));
       }

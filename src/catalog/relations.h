@@ -40,7 +40,7 @@ struct Draft {
 // Safe to share between threads. Its calls block, and throw NameError for an absent name.
 class Relations {
  public:
-  Relations(const Context& context, Ledger& ledger, Grants& grants, MetadataFiles& files);
+  Relations(const Context& context, Ledger& ledger, Grants& grants, const Locations& locations, MetadataFiles& files);
 
   std::vector<std::string> List(Kind kind, const NamespaceName& space,
                                 const metastore::Range& range);
@@ -64,23 +64,24 @@ class Relations {
 
   // These check every location that is new, and write nothing.
   // A new one is managed if it lies at `offer`, or at an offer that was reserved.
-  Draft DraftNew(Kind kind, const RelationName& name, const Placement& placement,
+  Draft DraftNew(Caller& caller, Kind kind, const RelationName& name, const Placement& placement,
                  const iceberg::Offer& offer);
-  Draft DraftNext(const RelationName& name, const metastore::RelationRow& base,
+  Draft DraftNext(Caller& caller, const RelationName& name, const metastore::RelationRow& base,
                   const Placement& before, const Placement& after);
   // For a file that exists, in place of `base` if there is one. Call AddFolders once it is read.
-  Draft DraftRegistered(Kind kind, const RelationName& name, std::string_view metadata_location,
+  Draft DraftRegistered(Caller& caller, Kind kind, const RelationName& name, std::string_view metadata_location,
                         const std::optional<metastore::RelationRow>& base);
-  void AddFolders(Draft& draft, std::span<const std::string_view> folders);
+  void AddFolders(Caller& caller, Draft& draft, std::span<const std::string_view> folders);
 
-  // Keeps a new managed table's folder for the commit that is to create it.
-  void Reserve(Draft draft);
+  // Keeps a staged table's folders for the commit that is to create it.
+  void Reserve(const Caller& caller, Draft draft);
 
   // Writes the files, and then moves every pointer or none.
   void Save(Caller& caller, std::span<const Draft> drafts);
   void Remove(Caller& caller, Kind kind, const RelationName& name, Removal removal);
 
  private:
+  std::vector<std::string> OwnFolders(const Draft& draft);
   std::optional<metastore::RelationRow> FindReservation(const RelationName& name,
                                                         std::string_view location);
 
@@ -88,7 +89,7 @@ class Relations {
   Ledger& ledger_;
   Grants& grants_;
   MetadataFiles& files_;
-  Locations locations_;
+  const Locations& locations_;
   KeyLocks locks_;
   TableCache cache_;
 };

@@ -82,6 +82,13 @@ int64_t ParseTokenLifetimeMs(std::string_view text) {
       .WithHint("CREATE TOKEN makes one that lasts longer");
 }
 
+int64_t ParseCredentialLifetimeMs(std::string_view text) {
+  const int64_t lifetime_ms = ParseDurationMs(text);
+  if (lifetime_ms >= 15 * kMinuteMs && lifetime_ms <= 12 * kHourMs) return lifetime_ms;
+  throw Error(ErrorCode::kInvalidArgument, "STS mints no credentials that last {}", text)
+      .WithHint("choose from 15m to 12h");
+}
+
 const MountSpec* FindMountSpec(const Settings& settings, const NamespaceName& name) {
   if (name.levels.empty()) return nullptr;
   const std::string schema = FoldName(name.levels.front());

@@ -46,6 +46,9 @@ OidcSpec ParseOidcSpec(std::string_view text);
 // Reads a duration from a second to a day. Throws kInvalidArgument.
 int64_t ParseTokenLifetimeMs(std::string_view text);
 
+// Reads a duration that STS allows. Throws kInvalidArgument.
+int64_t ParseCredentialLifetimeMs(std::string_view text);
+
 struct Settings {
   std::string home;  // a local folder
   std::vector<MountSpec> mounts;
@@ -59,6 +62,9 @@ struct Settings {
   int64_t load_wait_ms = 30 * kSecondMs;
   int64_t token_lifetime_ms = kHourMs;  // of an OAuth access token
   std::vector<OidcSpec> oidc;
+
+  // How long vended credentials last, and so how long a scan can outlive a REVOKE.
+  int64_t credential_lifetime_ms = kHourMs;
   // What a client needs in order to reach tables on S3, keys aside.
   StringMap s3_client_config;
 };

@@ -1,11 +1,18 @@
 #include "catalog/table_cache.h"
 
 #include "base/url.h"
+#include "catalog/locations.h"
 
 namespace tarn::catalog {
 namespace {
 
 size_t BytesOf(const StoredTable& table) { return table.view.AsText().json.size(); }
+
+TableView ViewOf(const metastore::RelationRow& row, iceberg::TableMetadata metadata) {
+  Footprint footprint(Footprint::Role::kStored,
+                      Placement{metadata.location, metadata.properties}.Urls(), row.id);
+  return {row.metadata_location, std::move(metadata), std::move(footprint)};
+}
 
 }  // namespace
 
@@ -14,7 +21,7 @@ StoredTable::StoredTable(std::string name_key, metastore::RelationRow stored,
     : key(std::move(name_key)),
       row(std::move(stored)),
       metadata_url(NormalizeUrl(row.metadata_location)),
-      view(row.metadata_location, std::move(metadata)) {
+      view(ViewOf(row, std::move(metadata))) {
   view.AsText();  // here, and not under the cache's lock
 }
 

@@ -1,13 +1,33 @@
 #include "catalog/table_view.h"
 
+#include <fmt/format.h>
+
 #include "base/ids.h"
 #include "iceberg/json_codec.h"
 #include "iceberg/table_commit.h"
 
 namespace tarn::catalog {
 
-TableView::TableView(std::string metadata_location, iceberg::TableMetadata metadata)
-    : metadata_location_(std::move(metadata_location)), metadata_(std::move(metadata)) {}
+Footprint::Footprint(Role table_role, std::vector<std::string> own_folders, std::string id,
+                     std::vector<std::string> source_tables)
+    : role(table_role),
+      folders(std::move(own_folders)),
+      relation_id(std::move(id)),
+      sources(std::move(source_tables)),
+      key(fmt::format("{}{}", static_cast<int>(role), relation_id)) {
+  for (const auto* urls : {&folders, &sources}) {
+    for (const std::string& url : *urls) {
+      (key += '\0') += url;
+      is_remote |= !url.starts_with("file:");
+    }
+  }
+}
+
+TableView::TableView(std::string metadata_location, iceberg::TableMetadata metadata,
+                     Footprint footprint)
+    : metadata_location_(std::move(metadata_location)),
+      metadata_(std::move(metadata)),
+      footprint_(std::move(footprint)) {}
 
 const TableView::Text& TableView::AsText(Snapshots snapshots) const {
   const auto index = static_cast<size_t>(snapshots);
@@ -21,9 +41,9 @@ const TableView::Text& TableView::AsText(Snapshots snapshots) const {
 
 void TableView::Render(const iceberg::TableMetadata& metadata, Text& text) const {
   JsonWriter out;
-  out.BeginObject();
+  out.Raw(kEmptyConfig);
   if (!metadata_location_.empty()) out.Member("metadata-location", metadata_location_);
-  const std::string head = out.Member("config", StringMap()).Key("metadata").Take();
+  const std::string head = out.Key("metadata").Take();
   JsonWriter whole;
   iceberg::Write(metadata, whole.Raw(head));
   text.json = whole.EndObject().Take();

@@ -49,17 +49,18 @@ ViewPtr Tables::Create(Caller& caller, const RelationName& name,
   relations_.CheckFree(Kind::kTable, name);
   const iceberg::Offer offer = relations_.locations().NewOffer();
   TableMetadata metadata = NewTable(definition, offer, context_.clock.NowMs());
-  Draft draft = relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata), offer);
+  Draft draft = relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer);
   return Save(caller, {StepTo(std::move(draft), std::move(metadata), nullptr)}).front();
 }
 
-ViewPtr Tables::Stage(const RelationName& name, const iceberg::TableDefinition& definition) {
+ViewPtr Tables::Stage(Caller& caller, const RelationName& name, const iceberg::TableDefinition& definition) {
   const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kTable, name);
   const iceberg::Offer offer = relations_.locations().NewOffer();
   TableMetadata metadata = NewTable(definition, offer, context_.clock.NowMs());
-  relations_.Reserve(relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata), offer));
-  return std::make_shared<TableView>("", std::move(metadata));
+  relations_.Reserve(caller, relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer));
+  Footprint footprint(Footprint::Role::kStaged, PlacementOf(metadata).Urls());
+  return std::make_shared<TableView>("", std::move(metadata), std::move(footprint));
 }
 
 ViewPtr Tables::Register(Caller& caller, const RelationName& name,
@@ -67,10 +68,10 @@ ViewPtr Tables::Register(Caller& caller, const RelationName& name,
   const auto lock = relations_.Lock(name);
   auto base = overwrite ? relations_.Find(name) : std::nullopt;
   if (!base || base->kind != Kind::kTable) relations_.CheckFree(Kind::kTable, name);
-  Draft draft = relations_.DraftRegistered(Kind::kTable, name, metadata_location, base);
+  Draft draft = relations_.DraftRegistered(caller, Kind::kTable, name, metadata_location, base);
   TableMetadata metadata = LoadMetadata(metadata_location);
   CheckLoadable(metadata);
-  relations_.AddFolders(draft, PlacementOf(metadata).Folders());
+  relations_.AddFolders(caller, draft, PlacementOf(metadata).Folders());
   Step step = StepTo(std::move(draft), std::move(metadata), nullptr);
   step.draft.json = {};
   return Save(caller, {std::move(step)}).front();
@@ -101,7 +102,7 @@ std::vector<ViewPtr> Tables::Commit(Caller& caller, std::span<const TableChange>
   const auto lock = relations_.Lock(names);
   std::vector<Step> steps;
   steps.reserve(changes.size());
-  for (const TableChange& change : changes) steps.push_back(Prepare(change));
+  for (const TableChange& change : changes) steps.push_back(Prepare(caller, change));
   return Save(caller, std::move(steps));
 }
 
@@ -122,7 +123,7 @@ StoredTablePtr Tables::Get(const RelationName& name) {
   return table;
 }
 
-Tables::Step Tables::Prepare(const TableChange& change) {
+Tables::Step Tables::Prepare(Caller& caller, const TableChange& change) {
   const auto& [name, commit] = change;
   const int64_t now_ms = context_.clock.NowMs();
   const StoredTablePtr base = commit.Creates() ? Find(name) : Get(name);
@@ -130,7 +131,7 @@ Tables::Step Tables::Prepare(const TableChange& change) {
     relations_.CheckFree(Kind::kTable, name);
     const iceberg::Offer offer = relations_.locations().NewOffer();
     TableMetadata metadata = NewTable(commit, offer, now_ms);
-    Draft draft = relations_.DraftNew(Kind::kTable, name, PlacementOf(metadata), offer);
+    Draft draft = relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer);
     return StepTo(std::move(draft), std::move(metadata), nullptr);
   }
   // Its caller need not be allowed to read the table, so no other requirement is looked at.
@@ -144,7 +145,7 @@ Tables::Step Tables::Prepare(const TableChange& change) {
     // Swapping the pointer for itself makes sure that the requirements still hold.
     return {base, base, {.name = name, .row = row, .old_location = row.metadata_location}};
   }
-  Draft draft = relations_.DraftNext(name, row, PlacementOf(before), PlacementOf(*after));
+  Draft draft = relations_.DraftNext(caller, name, row, PlacementOf(before), PlacementOf(*after));
   return StepTo(std::move(draft), *std::move(after), base);
 }
 

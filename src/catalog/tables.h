@@ -32,7 +32,7 @@ class Tables {
   ViewPtr Create(Caller& caller, const RelationName& name,
                  const iceberg::TableDefinition& definition);
   // Returns what Create would, and reserves its folder. A commit that asserts creation finishes it.
-  ViewPtr Stage(const RelationName& name, const iceberg::TableDefinition& definition);
+  ViewPtr Stage(Caller& caller, const RelationName& name, const iceberg::TableDefinition& definition);
   ViewPtr Register(Caller& caller, const RelationName& name, std::string_view metadata_location,
                    bool overwrite);
   // Returns the table's last state.
@@ -53,7 +53,7 @@ class Tables {
   // These are called with the name's lock held.
   StoredTablePtr Find(const RelationName& name);
   StoredTablePtr Get(const RelationName& name);
-  Step Prepare(const TableChange& change);
+  Step Prepare(Caller& caller, const TableChange& change);
   Step StepTo(Draft draft, iceberg::TableMetadata metadata, StoredTablePtr base) const;
   std::vector<ViewPtr> Save(Caller& caller, std::vector<Step> steps);
   void DeleteOldMetadata(const Step& step);

@@ -30,7 +30,7 @@ StoredView Views::Create(Caller& caller, const RelationName& name,
   relations_.CheckFree(Kind::kView, name);
   const iceberg::Offer offer = relations_.locations().NewOffer();
   ViewMetadata metadata = NewView(definition, offer, clock_.NowMs());
-  Draft draft = relations_.DraftNew(Kind::kView, name, PlacementOf(metadata), offer);
+  Draft draft = relations_.DraftNew(caller, Kind::kView, name, PlacementOf(metadata), offer);
   return WriteAndSave(caller, std::move(draft), std::move(metadata));
 }
 
@@ -38,10 +38,10 @@ StoredView Views::Register(Caller& caller, const RelationName& name,
                            const std::string& metadata_location) {
   const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kView, name);
-  Draft draft = relations_.DraftRegistered(Kind::kView, name, metadata_location, std::nullopt);
+  Draft draft = relations_.DraftRegistered(caller, Kind::kView, name, metadata_location, std::nullopt);
   StoredView view = LoadVersion(metadata_location);
   CheckLoadable(view.metadata);
-  relations_.AddFolders(draft, PlacementOf(view.metadata).Folders());
+  relations_.AddFolders(caller, draft, PlacementOf(view.metadata).Folders());
   Save(caller, draft);
   return view;
 }
@@ -53,7 +53,7 @@ StoredView Views::Commit(Caller& caller, const RelationName& name,
   StoredView base = LoadVersion(row.metadata_location);
   std::optional<ViewMetadata> after = ApplyCommit(base.metadata, commit, clock_.NowMs());
   if (!after) return base;
-  Draft draft = relations_.DraftNext(name, row, PlacementOf(base.metadata), PlacementOf(*after));
+  Draft draft = relations_.DraftNext(caller, name, row, PlacementOf(base.metadata), PlacementOf(*after));
   return WriteAndSave(caller, std::move(draft), *std::move(after));
 }
 

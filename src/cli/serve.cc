@@ -40,6 +40,8 @@ catalog::Settings CatalogSettings(const Arguments& arguments) {
   if (arguments.Has("--max-lag")) {
     settings.max_lag_ms = arguments.Parse("--max-lag", catalog::ParseMaxLagMs);
   }
+  settings.credential_lifetime_ms =
+      arguments.Parse("--credential-lifetime", catalog::ParseCredentialLifetimeMs);
   settings.load_wait_ms = arguments.Parse("--load-wait", ParseDurationMs);
   settings.token_lifetime_ms = arguments.Parse("--token-lifetime", catalog::ParseTokenLifetimeMs);
   for (const std::string& provider : arguments.All("--oidc")) {
@@ -129,6 +131,8 @@ Verb ServeVerb() {
                .value = "issuer=URL,audience=NAME",
                .help = "Accept this OIDC provider's tokens; may be repeated",
                .repeats = true},
+              {"--credential-lifetime", "DURATION",
+               "How long vended credentials last, and so outlive a REVOKE: 15m to 12h", "1h"},
               {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
               {"--tls-key", "FILE", "The certificate's PEM key"},
               {"--allow-plain-http", "", "Allow HTTP without TLS beyond loopback"},

@@ -114,6 +114,30 @@ CREATE TABLE secrets (
   expires_ms BIGINT NOT NULL
 );
 CREATE INDEX secrets_by_principal ON secrets (principal_id);
+
+CREATE TABLE storage_credentials (
+  id TEXT PRIMARY KEY,
+  name_key TEXT NOT NULL UNIQUE,
+  name TEXT NOT NULL,
+  type TEXT NOT NULL,
+  sealed_options BYTEA NOT NULL
+);
+
+CREATE TABLE external_locations (
+  id TEXT PRIMARY KEY,
+  name_key TEXT NOT NULL UNIQUE,
+  name TEXT NOT NULL,
+  url TEXT NOT NULL UNIQUE,
+  credential_id TEXT NOT NULL
+);
+
+CREATE TABLE reservations (
+  url TEXT PRIMARY KEY,
+  principal_id TEXT NOT NULL,
+  table_key TEXT NOT NULL,
+  held_until_ms BIGINT NOT NULL
+);
+CREATE INDEX reservations_by_table ON reservations (principal_id, table_key);
 )",
 });
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/url.h"
 #include "delta/deletion_vector.h"
+#include "delta/discovery.h"
 #include "iceberg/delete_file.h"
 #include "publish/evolution.h"
 #include "publish/warnings.h"
@@ -193,6 +194,26 @@ void FileConverter::CheckAllowed(std::string_view url) {
   }
   const std::scoped_lock lock(mutex_);
   if (outside_file_.empty()) outside_file_ = url;
+  NoteSource(url);
+}
+
+// Readers need credentials for the table that holds the file. The lock is held.
+void FileConverter::NoteSource(std::string_view url) {
+  constexpr size_t kMaxSources = 100;
+  const auto holds = [&](const std::string& source) { return IsWithin(url, source); };
+  if (std::ranges::any_of(view_.sources, holds) || view_.sources.size() >= kMaxSources ||
+      ++source_searches_ > kMaxSources) {
+    return;
+  }
+  // The server may have no right to look above the source, so the search goes upward.
+  const auto& may_read = context_.options.may_read_outside;
+  for (std::string_view folder = url; SplitUrl(folder).path.size() > 1;) {
+    folder = ParentUrl(folder);
+    if (may_read && !may_read(folder)) return;
+    if (!delta::IsDeltaTable(context_.store, folder)) continue;
+    view_.sources.emplace_back(folder);
+    return;
+  }
 }
 
 void FileConverter::Deliver(ManifestContent content, EntryBatch batch) {

@@ -63,6 +63,7 @@ class FileConverter {
                    iceberg::EntryBatch& deletes);
   int64_t TakeRowIds(const delta::FileAction& file, int64_t count);
   void CheckAllowed(std::string_view url);
+  void NoteSource(std::string_view url);
   void Deliver(iceberg::ManifestContent content, iceberg::EntryBatch batch);
 
   const Context& context_;
@@ -83,6 +84,7 @@ class FileConverter {
   std::unordered_map<Fingerprint, RowIds> kept_row_ids_;
   std::string outside_file_;  // one example of each
   std::string flaw_;
+  size_t source_searches_ = 0;
   // The copies wait until all are known, so that the limit is checked before any is made.
   std::vector<Copies::Order> orders_;
   iceberg::EntryBatch ordered_entries_;

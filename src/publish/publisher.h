@@ -58,6 +58,8 @@ struct Publication {
   int64_t delete_files = 0;
   int64_t copied_files = 0;  // the data files that are repaired copies
   int64_t copied_bytes = 0;
+  // The other Delta tables in which some of its files lie, as a shallow clone's do.
+  std::vector<std::string> sources;
   // What a reader of this table should know: those that still hold, and those of this run.
   std::vector<std::string> warnings;
 };

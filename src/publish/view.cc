@@ -18,6 +18,7 @@ constexpr std::string_view kDefinition = "tarn.state.definition";
 constexpr std::string_view kChosenTimeZone = "tarn.state.time-zone";
 constexpr std::string_view kHistoryMs = "tarn.state.history-ms";
 constexpr std::string_view kHistorySnapshots = "tarn.state.history-snapshots";
+constexpr std::string_view kSourcePrefix = "tarn.state.source.";
 
 void ReadProperties(View& view) {
   const StringMap& properties = view.metadata.properties;
@@ -46,6 +47,7 @@ void ReadProperties(View& view) {
   view.names = NameMapping::Parse(text(kNameMappingProperty));
   for (const auto& [key, value] : properties) {
     if (key.starts_with(kWarningPrefix)) view.warnings[key.substr(kWarningPrefix.size())] = value;
+    if (key.starts_with(kSourcePrefix)) view.sources.push_back(value);
   }
 }
 
@@ -115,6 +117,9 @@ void StoreInProperties(View& view) {
   }
   if (view.warnings.contains(warning::kNewEncodings))
     set("read.parquet.vectorization.enabled", "false");
+  for (size_t i = 0; i < view.sources.size(); ++i) {
+    set(fmt::format("{}{}", kSourcePrefix, i), view.sources[i]);
+  }
   set(kNameMappingProperty, view.names.ToJsonText());
   for (const auto& [topic, text] : view.warnings) set(std::string(kWarningPrefix) + topic, text);
 }
@@ -127,7 +132,8 @@ Publication Describe(const View& view) {
                           .data_files = view.Total("total-data-files"),
                           .delete_files = view.Total("total-delete-files"),
                           .copied_files = view.Total(kCopiedFilesSummary),
-                          .copied_bytes = view.Total(kCopiedBytesSummary)};
+                          .copied_bytes = view.Total(kCopiedBytesSummary),
+                          .sources = view.sources};
   for (const auto& [topic, text] : view.warnings) publication.warnings.push_back(text);
   return publication;
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/ids.h"
 #include "iceberg/table_metadata.h"
@@ -45,6 +46,7 @@ struct View {
   std::optional<int64_t> history_ms;
   int64_t history_snapshots = 0;
   StringMap warnings;  // by the topics of warnings.h
+  std::vector<std::string> sources;  // as Publication's
   NameMapping names;
 
   // Only a view that is to change needs these, so LoadDetails reads them.

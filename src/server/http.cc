@@ -2,7 +2,10 @@
 
 #include <strings.h>
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cctype>
 #include <ranges>
 
 #include "base/text.h"
@@ -40,6 +43,15 @@ Response TextResponse(std::string text, std::string_view content_type) {
 
 Response JsonResponse(std::string json) {
   return {.body = std::make_shared<std::string>(std::move(json))};
+}
+
+std::string EncodeComponent(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char c : text) {
+    const bool plain = std::isalnum(c) != 0 || c == '_' || c == '-';
+    encoded += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+  }
+  return encoded;
 }
 
 std::string DecodeComponent(std::string_view text) {

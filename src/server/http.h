@@ -36,6 +36,11 @@ struct Response {
   std::vector<std::pair<std::string_view, std::string>> headers;
   // Shared, so that one text can go to many clients without a copy. Null is empty.
   std::shared_ptr<const std::string> body;
+  // Sent in place of the body's first bytes: what only this client gets, and no log or receipt.
+  struct Splice {
+    size_t replaced = 0;
+    std::shared_ptr<const std::string> text;
+  } splice;
 };
 
 Response TextResponse(std::string text, std::string_view content_type = "text/plain");
@@ -44,6 +49,9 @@ Response JsonResponse(std::string json);
 // Decodes one segment of a path, or one part of a query. Java's client sends a space as "+" in
 // both.
 std::string DecodeComponent(std::string_view text);
+
+// Escapes all but letters, digits, "_" and "-".
+std::string EncodeComponent(std::string_view text);
 
 // Sends the response. Call it once, from any thread.
 using Responder = std::function<void(Response)>;

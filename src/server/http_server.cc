@@ -226,8 +226,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     response_ = std::move(response);
     served_ = true;
     const bool keep_alive = parser_->is_done() && parser_->keep_alive() && !common_.draining;
-    const std::string_view body = response_.body ? *response_.body : std::string_view();
-    FormatHead(body.size(), keep_alive);
+    std::string_view body = response_.body ? *response_.body : std::string_view();
+    const auto& [replaced, spliced] = response_.splice;
+    body.remove_prefix(replaced);
+    FormatHead(body.size() + (spliced ? spliced->size() : 0), keep_alive);
+    if (spliced) head_ += *spliced;
     Allow(common_.limits.transfer_timeout_ms);
     Write(head_, request_.method == "HEAD" ? "" : body,
           keep_alive ? &Connection::NextRequest : &Connection::Finish);

@@ -1,8 +1,7 @@
 // The Iceberg REST catalog API, as rest-catalog-open-api.yaml defines it: its configuration, and
 // the way from a request to an operation.
-#include <cctype>
-
 #include "base/json_writer.h"
+#include "server/delegation.h"
 #include "server/errors.h"
 #include "server/rest_call.h"
 #include "server/routes.h"
@@ -14,7 +13,7 @@ using catalog::Catalog;
 
 std::vector<const Operation*> AllOperations() {
   std::vector<const Operation*> all;
-  for (const auto group : {TableOperations(), NamespaceOperations(), ViewOperations()}) {
+  for (const auto group : {TableOperations(), NamespaceOperations(), ViewOperations(), CredentialOperations()}) {
     for (const Operation& operation : group) all.push_back(&operation);
   }
   return all;
@@ -45,16 +44,6 @@ catalog::Caller OutsideCaller(Call& call, bool read_only, std::string_view opera
   return caller;
 }
 
-// Clients put the prefix into their URLs as it is.
-std::string PrefixOf(std::string_view catalog) {
-  std::string prefix = "catalogs/";
-  for (const unsigned char c : catalog) {
-    const bool plain = std::isalnum(c) != 0 || c == '_' || c == '-';
-    prefix += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
-  }
-  return prefix;
-}
-
 // The read-only path lists writes too, or clients would fail on their own, without the refusal
 // that says where to write.
 void GetConfig(Catalog& catalog, bool read_only, Call& call) {
@@ -65,7 +54,10 @@ void GetConfig(Catalog& catalog, bool read_only, Call& call) {
   if (!name) return call.respond(NoSuchWarehouse(warehouse));
   JsonWriter out;
   // Not in each table's config, where an endpoint without keys makes DuckDB set its own keys aside.
-  out.BeginObject().Member("defaults", catalog.settings().s3_client_config);
+  StringMap defaults = catalog.settings().s3_client_config;
+  // So that Spark's settings for Unity Catalog, which name no header, get credentials.
+  defaults[fmt::format("header.{}", kDelegationHeader)] = kEitherDelegation;
+  out.BeginObject().Member("defaults", defaults);
   out.Member("overrides", StringMap{{"prefix", PrefixOf(*name)}});
   out.Member("idempotency-key-lifetime",
              fmt::format("PT{}M", catalog::kRequestKeyLifetimeMs / kMinuteMs));
@@ -89,7 +81,9 @@ void Dispatch(Catalog& catalog, Workers& workers, const Operation& operation, bo
                .name = call.Parameter("table") + call.Parameter("view")},
       .respond = call.respond,
       .kind = operation.path.find("view") == std::string_view::npos ? catalog::Kind::kTable
-                                                                    : catalog::Kind::kView};
+                                                                    : catalog::Kind::kView,
+      .read_only = read_only,
+      .workers = &workers.reads};
   const bool writes = Writes(operation.rule.action);
   if (writes && read_only) {
     const auto object = catalog::Securable::Of(rest.name, rest.kind);

@@ -4,7 +4,7 @@
 #include <cctype>
 
 #include "base/ids.h"
-#include "server/rest_call.h"
+#include "server/delegation.h"
 
 namespace tarn::server {
 namespace {
@@ -61,7 +61,9 @@ Response HandleOnce(const Operation& operation, RestCall& call) {
   catalog::Ledger& ledger = call.catalog.ledger();
   catalog::Caller& caller = call.caller;
   const auto in_use = ledger.UseKey(caller, key, FingerprintOf(call.request));
-  if (const auto earlier = ledger.FindReceipt(caller)) return Replay(operation, call, *earlier);
+  if (const auto earlier = ledger.FindReceipt(caller)) {
+    return WithAccessAgain(operation, call, Replay(operation, call, *earlier));
+  }
 
   Response response = Answering([&] { return Handle(operation, call); });
   if (!caller.receipt_kept && IsFinal(response.status)) {  // it changed nothing

@@ -17,6 +17,11 @@ bool RestCall::MaySee(const catalog::RelationName& object) const {
   return catalog.access().Allows(caller, catalog::Action::kBrowse, catalog::Securable::Of(object));
 }
 
+catalog::VendedPtr RestCall::Vend(const catalog::RelationName& table,
+                                  const catalog::Footprint& footprint) const {
+  return catalog.vending().Vend({caller, table, footprint, !read_only}, TablePath(table));
+}
+
 Json RestCall::Body() const {
   // A tree takes up to forty times the memory of its text. Each value follows one of these marks.
   const auto is_mark = [](char c) { return c == ',' || c == '[' || c == '{'; };
@@ -50,6 +55,15 @@ Response Answering(const std::function<Response()>& handle) {
     }
   });
   return error ? ErrorResponse(*error) : response;
+}
+
+std::string PrefixOf(std::string_view catalog) { return "catalogs/" + EncodeComponent(catalog); }
+
+std::string TablePath(const catalog::RelationName& table) {
+  std::string levels;
+  for (const std::string& level : table.space.levels) levels += (levels.empty() ? "" : "\x1f") + level;
+  return fmt::format("v1/{}/namespaces/{}/tables/{}", PrefixOf(table.space.catalog),
+                     EncodeComponent(levels), EncodeComponent(table.name));
 }
 
 std::vector<std::string> SplitLevels(std::string_view text) {

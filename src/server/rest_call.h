@@ -25,10 +25,17 @@ struct RestCall {
 
   catalog::Kind kind = catalog::Kind::kTable;  // what the operation is about
 
+  bool read_only = false;                      // it came by the read-only path
+  WorkerPool* workers = nullptr;               // for a shortcut that finds that it must block
+
   // Every name passes through here before it is acted on.
   void Authorize(catalog::Action action, const catalog::RelationName& object);
   // True if a list may show it.
   bool MaySee(const catalog::RelationName& object) const;
+
+  // As Vending::Vend. Blocks.
+  catalog::VendedPtr Vend(const catalog::RelationName& table,
+                          const catalog::Footprint& footprint) const;
 
   // Throws kInvalidArgument unless the body is a JSON object.
   nlohmann::json Body() const;
@@ -70,11 +77,16 @@ struct Operation {
 std::span<const Operation> NamespaceOperations();
 std::span<const Operation> TableOperations();
 std::span<const Operation> ViewOperations();
+std::span<const Operation> CredentialOperations();
 
 // Runs an operation, and a write at most once for its Idempotency-Key. Blocks.
 Response HandleOnce(const Operation& operation, RestCall& call);
 // Runs `handle`, and words what it throws.
 Response Answering(const std::function<Response()>& handle);
+
+// Clients put these into their URLs as they are. A table's path starts at "v1".
+std::string PrefixOf(std::string_view catalog);
+std::string TablePath(const catalog::RelationName& table);
 
 // Splits a decoded namespace parameter into its levels.
 std::vector<std::string> SplitLevels(std::string_view text);

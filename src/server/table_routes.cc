@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/json.h"
+#include "server/delegation.h"
 #include "server/errors.h"
 #include "server/rest_call.h"
 
@@ -18,11 +19,6 @@ Response NoSuchTable(const catalog::RelationName& name) {
   return ErrorResponse(catalog::NoSuchRelation(Kind::kTable, name));
 }
 
-Response TableResponse(const ViewPtr& view, Snapshots snapshots = Snapshots::kAll) {
-  const catalog::TableView::Text& text = view->AsText(snapshots);
-  return {.headers = {{"ETag", text.tag}}, .body = {view, &text.json}};
-}
-
 Snapshots SnapshotsWanted(const Request& request) {
   const std::string wanted = AsciiLower(request.Query("snapshots").value_or("all"));
   if (wanted == "all") return Snapshots::kAll;
@@ -30,34 +26,23 @@ Snapshots SnapshotsWanted(const Request& request) {
   throw Error(ErrorCode::kInvalidArgument, "snapshots must be 'all' or 'refs'");
 }
 
-Response LoadResponse(const Request& request, const ViewPtr& view, Snapshots snapshots) {
-  Response response = TableResponse(view, snapshots);
-  // The header may hold a list, and a proxy may have marked the tag as weak.
-  const std::string_view cached = request.Header("If-None-Match");
-  if (cached == "*" || cached.find(view->AsText(snapshots).tag) != std::string_view::npos) {
-    response.status = 304;
-    response.body = nullptr;
-  }
-  return response;
-}
-
 bool LoadWithoutWorker(RestCall& call) {
   const Snapshots snapshots = SnapshotsWanted(call.request);
   if (Mount* mount = call.catalog.FindMount(call.name.space)) {
     mount->LoadTable(call.name.name, [call, snapshots](const catalog::Outcome<ViewPtr>& loaded) {
       if (loaded.error) return call.respond(ErrorResponse(*loaded.error));
-      call.respond(loaded.value ? LoadResponse(call.request, loaded.value, snapshots)
-                                : NoSuchTable(call.name));
+      if (!loaded.value) return call.respond(NoSuchTable(call.name));
+      RespondToLoad(call, loaded.value, snapshots);
     });
     return true;
   }
   const ViewPtr view = call.catalog.tables().LoadCached(call.name);
-  if (view) call.respond(LoadResponse(call.request, view, snapshots));
+  if (view) RespondToLoad(call, view, snapshots);
   return view != nullptr;
 }
 
 Response Load(RestCall& call) {
-  return LoadResponse(call.request, call.catalog.tables().Load(call.name),
+  return LoadResponse(call, call.catalog.tables().Load(call.name),
                       SnapshotsWanted(call.request));
 }
 
@@ -104,9 +89,10 @@ Response Create(RestCall& call) {
   const catalog::RelationName name = call.NameIn(body);
   const iceberg::TableDefinition definition = iceberg::ParseTableDefinition(body);
   catalog::Tables& tables = call.catalog.tables();
-  return TableResponse(FindBool(body, "stage-create").value_or(false)
-                           ? tables.Stage(name, definition)
-                           : tables.Create(call.caller, name, definition));
+  const ViewPtr view = FindBool(body, "stage-create").value_or(false)
+                           ? tables.Stage(call.caller, name, definition)
+                           : tables.Create(call.caller, name, definition);
+  return WithAccess(call, name, view->footprint(), TableResponse(view));
 }
 
 Response Register(RestCall& call) {
@@ -116,8 +102,9 @@ Response Register(RestCall& call) {
   const bool replaces =
       FindBool(body, "overwrite").value_or(false) && call.catalog.relations().Find(name);
   if (replaces) call.Authorize(catalog::Action::kAlter, name);
-  return TableResponse(call.catalog.tables().Register(
-      call.caller, name, GetString(body, "metadata-location"), replaces));
+  const ViewPtr view = call.catalog.tables().Register(
+      call.caller, name, GetString(body, "metadata-location"), replaces);
+  return WithAccess(call, name, view->footprint(), TableResponse(view));
 }
 
 Response Unregister(RestCall& call) {

@@ -11,6 +11,7 @@ std::vector<std::span<const Statement>> Groups() {
       QueryStatements(),
       PrincipalStatements(),
       SecretStatements(),
+      StorageStatements(),
   };
 }
 

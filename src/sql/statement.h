@@ -46,6 +46,7 @@ std::span<const Statement> GrantStatements();
 std::span<const Statement> QueryStatements();
 std::span<const Statement> PrincipalStatements();
 std::span<const Statement> SecretStatements();
+std::span<const Statement> StorageStatements();
 
 // Throws SyntaxError, or whatever the statement throws.
 Result Execute(Session& session, const Source& source, const StringMap& parameters);

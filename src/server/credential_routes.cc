@@ -1,0 +1,95 @@
+// Iceberg REST's operations that keep a running job's access alive: fresh credentials, and
+// signatures. Both also serve a table that the caller has staged.
+#include <array>
+#include <future>
+
+#include "base/json.h"
+#include "base/json_writer.h"
+#include "server/rest_call.h"
+
+namespace tarn::server {
+namespace {
+
+using catalog::Action;
+using catalog::Footprint;
+using catalog::ViewPtr;
+
+ViewPtr LoadTable(const RestCall& call) {
+  catalog::Mount* mount = call.catalog.FindMount(call.name.space);
+  if (mount == nullptr) return call.catalog.tables().Load(call.name);
+  const auto promise = std::make_shared<std::promise<catalog::Outcome<ViewPtr>>>();
+  mount->LoadTable(call.name.name, [promise](const auto& loaded) { promise->set_value(loaded); });
+  const auto [view, error] = promise->get_future().get();
+  if (error) throw Error(*error);
+  if (!view) throw catalog::NoSuchRelation(catalog::Kind::kTable, call.name);
+  return view;
+}
+
+catalog::VendedPtr AuthorizeAndVend(RestCall& call, Action action) {
+  const Footprint staged = call.catalog.vending().FindStaged(call.caller, call.name);
+  if (staged.is_remote && !call.read_only && !call.catalog.relations().Find(call.name)) {
+    call.Authorize(Action::kCreateTable, {.space = call.name.space});
+    return call.Vend(call.name, staged);
+  }
+  call.Authorize(action, call.name);
+  return call.Vend(call.name, LoadTable(call)->footprint());
+}
+
+Response Uncached(std::string json) {
+  Response response = JsonResponse(std::move(json));
+  // Java's signer would reuse a signature for another principal, and for another body.
+  response.headers.emplace_back("Cache-Control", "no-store");
+  return response;
+}
+
+Response LoadCredentials(RestCall& call) {
+  const catalog::VendedPtr vended = AuthorizeAndVend(call, Action::kRead);
+  if (vended->with_credentials.empty() && vended->obstacle) throw Error(*vended->obstacle);
+  return Uncached(vended->CredentialsJson(TablePath(call.name)));
+}
+
+StorageRequest ParseStorageRequest(const Json& body) {
+  StorageRequest request{.method = GetString(body, "method"),
+                         .uri = GetString(body, "uri"),
+                         .body = FindString(body, "body").value_or("")};
+  const Json& headers = GetMember(body, "headers");
+  if (!headers.is_object()) throw Error(ErrorCode::kInvalidArgument, "headers must be an object");
+  for (const auto& header : headers.items()) {
+    std::string& joined = request.headers[AsciiLower(header.key())];
+    for (const std::string& value : FindStrings(headers, header.key())) {
+      joined += (joined.empty() ? "" : ",") + value;
+    }
+  }
+  return request;
+}
+
+Response Sign(RestCall& call) {
+  using Outcome = catalog::Audit::Outcome;
+  const StorageRequest request = ParseStorageRequest(call.Body());
+  const bool reads = request.method == "GET" || request.method == "HEAD";
+  const auto vended = AuthorizeAndVend(call, reads ? Action::kRead : Action::kModify);
+  StorageRequest result;
+  const auto error = Attempt([&] { result = vended->Sign(request); });
+  const std::string_view address = std::string_view(request.uri).substr(0, request.uri.find('?'));
+  call.catalog.ledger().audit().Record(call.caller, "sign", catalog::Securable::Of(call.name).Text(),
+                                       error ? Outcome::kDenied : Outcome::kAllowed,
+                                       fmt::format("{:.10} {:.1200}", request.method, address));
+  if (error) throw Error(*error);
+  JsonWriter out;
+  out.BeginObject().Member("uri", result.uri).Key("headers").BeginObject();
+  for (const auto& [name, value] : result.headers) out.Key(name).BeginArray().Value(value).EndArray();
+  return Uncached(out.EndObject().EndObject().Take());
+}
+
+constexpr auto kOperations = std::to_array<Operation>({
+    {"loadCredentials", "GET", "/namespaces/{namespace}/tables/{table}/credentials",
+     Rule::InHandler(Action::kRead), LoadCredentials},
+    {"signRequest", "POST", "/namespaces/{namespace}/tables/{table}/sign",
+     Rule::InHandler(Action::kRead), Sign},
+});
+
+}  // namespace
+
+std::span<const Operation> CredentialOperations() { return kOperations; }
+
+}  // namespace tarn::server
