@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/url.h"
 #include "catalog/purge.h"
 
 namespace tarn::catalog {
@@ -50,8 +51,17 @@ Mount* Catalog::FindMount(const NamespaceName& name) const {
   return found == schemas->second.end() ? nullptr : found->second;
 }
 
-bool Catalog::MayShare(const RelationName& /*clone*/, std::string_view source) {
-  return context_.is_mounted(source);
+// Whoever writes a log can name any path in it, so a clone opens only what its owner may read.
+bool Catalog::MayShare(const RelationName& clone, std::string_view source) {
+  const auto owner = principals_.directory().Resolve(grants_.Get(Securable::Of(clone)).owner_id);
+  const auto may_read = [&](const RelationName& table) {
+    return owner && access_.Allows({.principal = *owner}, Action::kRead, Securable::Of(table));
+  };
+  return std::ranges::any_of(mounts_, [&](const auto& mount) {
+    const MountSpec& spec = mount->spec();
+    return (source == spec.url || ParentUrl(source) == spec.url) && mount->Holds(source) &&
+           may_read({{spec.catalog, {spec.schema}}, std::string(BaseName(source))});
+  });
 }
 
 void Catalog::ShrinkCache() { relations_.cache().Shrink(kIdleCacheBytes); }

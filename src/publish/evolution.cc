@@ -308,6 +308,7 @@ void StartNewHistory(View& view) {
   metadata.schemas.clear();
   metadata.partition_specs.clear();
   view.warnings.clear();
+  view.sources.clear();
   view.names = {};
   view.layout = nullptr;
   view.manifests.clear();

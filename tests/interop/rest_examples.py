@@ -224,6 +224,7 @@ def prepare(server, space):
         ("DELETE", TABLE, None, "purgeRequested=True"),
         ("POST", TABLE + "/metrics", report),
         ("POST", TABLE + "/unregister"),
+        ("GET", TABLE + "/credentials"),
         ("POST", VIEW, commit(replacement)),
         ("DELETE", VIEW),
         *(("POST", TABLE, body) for body in table_commits()),

@@ -30,6 +30,7 @@ RULES = {
     "createTable": ("POST", NAMESPACE + "/tables", CREATE),
     "registerTable": ("POST", NAMESPACE + "/register", CREATE),
     "loadTable": ("GET", TABLE, READ),
+    "loadCredentials": ("GET", TABLE + "/credentials", READ),
     "tableExists": ("HEAD", TABLE, [*WAY_IN, "SELECT"]),
     "updateTable": ("POST", TABLE, WRITE),
     "dropTable": ("DELETE", TABLE, MANAGE),
@@ -56,6 +57,7 @@ OTHERS = {
     "getStatement": "test_sql_api.py: only a statement's caller finds it",
     "getStatementResultChunk": "as getStatement",
     "cancelStatement": "as getStatement",
+    "signRequest": "test_vending_signing.py: test_each_privilege_is_needed",
     "getConfig": "test_a_hidden_catalog_is_a_missing_one",
     "metrics": "test_only_admins_read_metrics",
 }
