@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "base/parallel.h"
+#include "storage/s3_signature.h"
 
 namespace tarn {
 namespace {
@@ -39,6 +40,36 @@ class CachedEndpoints final : public Aws::S3::Endpoint::S3EndpointProvider {
   static constexpr size_t kMaxBuckets = 10'000;
   mutable std::mutex mutex_;
   mutable std::map<std::string, Aws::Endpoint::ResolveEndpointOutcome> known_;
+};
+
+// Signs its own requests, for the reason that s3_signature.h gives.
+class StsClient final : public Aws::STS::STSClient {
+ public:
+  StsClient(std::shared_ptr<Aws::Auth::AWSCredentialsProvider> keys,
+            const Aws::STS::STSClientConfiguration& config)
+      : STSClient(std::make_shared<Aws::Auth::AnonymousAWSCredentialsProvider>(), nullptr, config),
+        keys_(std::move(keys)),
+        region_(config.region) {}
+
+ protected:
+  void BuildHttpRequest(const Aws::AmazonWebServiceRequest& request,
+                        const std::shared_ptr<Aws::Http::HttpRequest>& http) const override {
+    STSClient::BuildHttpRequest(request, http);
+    const auto body = request.GetBody();
+    const AwsRequest plain{.service = "sts",
+                           .region = region_,
+                           .method = "POST",
+                           .path = "/",
+                           .headers = {{"host", http->GetHeaderValue("host")}},
+                           .body = std::string(std::istreambuf_iterator<char>(*body), {})};
+    for (const auto& [name, value] : SignAwsRequest(plain, keys_->GetAWSCredentials())) {
+      http->SetHeaderValue(name, value);
+    }
+  }
+
+ private:
+  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> keys_;
+  std::string region_;
 };
 
 Aws::S3::S3ClientConfiguration Configure(const S3Settings& settings, const std::string& endpoint) {
@@ -123,7 +154,7 @@ std::shared_ptr<Aws::STS::STSClient> S3Client::OpenSts() const {
   config.requestTimeoutMs = settings_.patience.stall_timeout_ms;
   config.allowSystemProxy = true;
   config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(2);
-  return std::make_shared<Aws::STS::STSClient>(own_credentials_, nullptr, config);
+  return std::make_shared<StsClient>(own_credentials_, config);
 }
 
 std::string S3Client::HintFor(const Aws::S3::S3Error& error, std::string_view bucket) const {

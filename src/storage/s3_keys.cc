@@ -1,7 +1,6 @@
 // Keys to S3: narrowed for clients by an STS session policy, or kept here to sign their requests.
 #include <aws/core/auth/AWSCredentialsProvider.h>
-#include <aws/core/auth/signer/AWSAuthV4Signer.h>
-#include <aws/core/http/standard/StandardHttpRequest.h>
+#include <aws/core/utils/StringUtils.h>
 #include <aws/sts/STSClient.h>
 #include <aws/sts/model/AssumeRoleRequest.h>
 #include <aws/sts/model/GetFederationTokenRequest.h>
@@ -10,7 +9,6 @@
 #include <array>
 #include <cctype>
 #include <mutex>
-#include <sstream>
 
 #include "base/log.h"
 #include "storage/key_options.h"
@@ -18,6 +16,7 @@
 #include "storage/s3_client.h"
 #include "storage/s3_policy.h"
 #include "storage/s3_request.h"
+#include "storage/s3_signature.h"
 
 namespace tarn {
 namespace {
@@ -196,46 +195,35 @@ class S3Keys final : public Keys, Signer {
   std::shared_ptr<Aws::STS::STSClient> sts_;
 };
 
-Aws::Http::HttpMethod MethodOf(std::string_view name) {
-  using enum Aws::Http::HttpMethod;
-  const auto methods = {HTTP_GET, HTTP_HEAD, HTTP_PUT, HTTP_POST, HTTP_DELETE};
-  return *std::ranges::find(methods, name, Aws::Http::HttpMethodMapper::GetNameForHttpMethod);
+std::string Encoded(const std::string& text) {
+  return Aws::Utils::StringUtils::URLEncode(text.c_str());
 }
 
 StorageRequest S3Keys::Sign(const StorageRequest& request, const Scope& scope,
                             const ClientCredential* narrowed) {
   const S3Client& s3 = client();
-  const CheckedS3Request checked = CheckS3Request(request, scope, s3.endpoint(), s3.region());
-  // The SDK leaves a body unsigned only over HTTPS, and the scheme is no part of a signature.
-  Aws::Http::URI uri("https://host");
-  uri.SetPath(checked.path);
-  for (const auto& [name, value] : checked.query) uri.AddQueryStringParameter(name.c_str(), value);
-  Aws::Http::Standard::StandardHttpRequest http(uri, MethodOf(request.method));
-  http.SetHeaderValue("host", checked.origin.substr(checked.origin.find("://") + 3));
-  for (const auto& [name, value] : checked.headers) http.SetHeaderValue(name, value);
-  if (checked.signs_body) http.AddContentBody(std::make_shared<std::stringstream>(request.body));
-
-  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> keys = s3.credentials();
-  if (narrowed != nullptr) {
-    const Config& config = narrowed->config;
-    keys = std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(
-        config.at(kKeyId), config.at(kSecret), config.at(kToken));
+  CheckedS3Request checked = CheckS3Request(request, scope, s3.endpoint(), s3.region());
+  std::string path;
+  for (const char c : checked.path) path += c == '/' ? "/" : Encoded({c});
+  std::string query;
+  for (const auto& [name, value] : checked.query) {
+    query += fmt::format("{}{}={}", query.empty() ? "" : "&", name, Encoded(value));
   }
-  using Aws::Client::AWSAuthV4Signer;
-  const AWSAuthV4Signer signer(keys, "s3", s3.region(),
-                               AWSAuthV4Signer::PayloadSigningPolicy::RequestDependent,
-                               /*urlEscapePath=*/false);
-  if (!signer.SignRequest(http, checked.signs_body) || !http.HasHeader("authorization")) {
+  checked.headers["host"] = checked.origin.substr(checked.origin.find("://") + 3);
+  const Aws::Auth::AWSCredentials keys =
+      narrowed == nullptr
+          ? s3.credentials()->GetAWSCredentials()
+          : Aws::Auth::AWSCredentials(narrowed->config.at(kKeyId), narrowed->config.at(kSecret),
+                                      narrowed->config.at(kToken));
+  if (keys.IsEmpty()) {
     throw Error(ErrorCode::kStorage, "cannot sign the request: the server has no keys to S3")
         .WithHint("give it AWS credentials, or put the table in an external location");
   }
-  StorageRequest reply{.uri = checked.origin + Aws::Http::URI::URLEncodePath(checked.path) +
-                              http.GetQueryString()};
-  for (const char* name :
-       {"authorization", "x-amz-date", "x-amz-content-sha256", "x-amz-security-token"}) {
-    if (http.HasHeader(name)) reply.headers[name] = http.GetHeaderValue(name);
-  }
-  return reply;
+  return {.uri = checked.origin + path + (query.empty() ? "" : "?") + query,
+          .headers = SignAwsRequest(
+              {"s3", s3.region(), request.method, path, query, std::move(checked.headers),
+               checked.signs_body ? std::optional(request.body) : std::nullopt},
+              keys)};
 }
 
 }  // namespace

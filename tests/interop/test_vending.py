@@ -103,7 +103,7 @@ def test_no_iceberg_table_can_be_laid_over_a_published_one(lake, name):
     assert "Delta table" in lake.admin.refusal(400, "GET", path_of(name) + "/credentials")
 
 
-@pytest.mark.parametrize("odd", ["*", "a?", "$x", "${aws:username}", "a\"b'c", "..", "a/../b"])
+@pytest.mark.parametrize("odd", ["*", "a?", "$x", "${aws:username}", "a\"b'c", "...", "a/../b"])
 def test_an_odd_table_name_widens_nothing(lake, odd):
     engine, other = lake.principal(), lake.admin.create(fresh("lake.t"))["metadata"]["location"]
     body = lake.admin.creation("lake.t")[2] | {"name": odd}

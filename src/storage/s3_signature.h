@@ -1,0 +1,29 @@
+// AWS's Signature Version 4, over exactly the text that is given. The SDK's signer reads the path
+// again, and doubles its first slash once it is told to keep the doubled slashes of S3's keys.
+#pragma once
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace Aws::Auth {
+class AWSCredentials;
+}
+
+namespace tarn {
+
+struct AwsRequest {
+  std::string_view service;
+  std::string_view region;
+  std::string_view method;
+  std::string_view path;   // encoded
+  std::string_view query;  // encoded, and in order of name
+  std::map<std::string, std::string> headers;  // those to sign, with "host"
+  std::optional<std::string> body;             // absent: any body will do
+};
+
+// Returns the headers to add.
+std::map<std::string, std::string> SignAwsRequest(AwsRequest request,
+                                                  const Aws::Auth::AWSCredentials& keys);
+
+}  // namespace tarn
