@@ -210,6 +210,16 @@ StorageRequest S3Keys::Sign(const StorageRequest& request, const Scope& scope,
     query += fmt::format("{}{}={}", query.empty() ? "" : "&", name, Encoded(value));
   }
   checked.headers["host"] = checked.origin.substr(checked.origin.find("://") + 3);
+  // MinIO does not check a bulk deletion's body against its signature, so only a policy binds it.
+  if (checked.signs_body && narrowed == nullptr && !s3.IsAws()) {
+    throw Error(ErrorCode::kForbidden,
+                "cannot sign a bulk deletion, since this store may take it with other keys")
+        .WithHint("delete the files one by one, or use keys that the store's STS takes");
+  }
+  // It also obeys a copy header that was not signed, so a write has a condition that no copy meets.
+  Config guards;
+  if (request.method == "PUT" && !s3.IsAws()) guards["x-amz-copy-source-if-match"] = "\"never\"";
+  checked.headers.insert(guards.begin(), guards.end());
   const Aws::Auth::AWSCredentials keys =
       narrowed == nullptr
           ? s3.credentials()->GetAWSCredentials()
@@ -219,11 +229,11 @@ StorageRequest S3Keys::Sign(const StorageRequest& request, const Scope& scope,
     throw Error(ErrorCode::kStorage, "cannot sign the request: the server has no keys to S3")
         .WithHint("give it AWS credentials, or put the table in an external location");
   }
-  return {.uri = checked.origin + path + (query.empty() ? "" : "?") + query,
-          .headers = SignAwsRequest(
-              {"s3", s3.region(), request.method, path, query, std::move(checked.headers),
-               checked.signs_body ? std::optional(request.body) : std::nullopt},
-              keys)};
+  Config added = SignAwsRequest({"s3", s3.region(), request.method, path, query, checked.headers,
+                                 checked.signs_body ? std::optional(request.body) : std::nullopt},
+                                keys);
+  added.merge(guards);
+  return {.uri = checked.origin + path + (query.empty() ? "" : "?") + query, .headers = added};
 }
 
 }  // namespace

@@ -112,7 +112,14 @@ def test_spark_reads_delta_and_writes_iceberg(lake, spark):
 def test_spark_has_its_requests_signed(lake, spark):
     principal = lake.principal()
     signing = {f"header.{name}": value for name, value in SIGN.items()}
-    read_and_write(lake, Spark(principal, spark, signing))
+    read_and_write(lake, engine := Spark(principal, spark, signing))
+    # Java deletes in bulk, with a body that is signed too.
+    engine.create(name := fresh("t"))
+    table, files = engine.load(name), spark._jvm.java.util.ArrayList()
+    lake.put(doomed := f"{table.location()}/data/a&b")
+    files.add(doomed)
+    table.io().deleteFiles(files)
+    assert not lake.minio.fs.get_file_info(doomed[5:]).is_file
     assert any(e["action"] == "sign" and e["principal"] == principal.name for e in lake.sql("SHOW AUDIT"))
 
 
@@ -124,12 +131,6 @@ def test_spark_needs_no_setting_for_a_store_without_sts(lake, spark):
         engine = Spark(principal, spark)
         engine.run(f"CREATE TABLE $t LOCATION '{url}/t' AS SELECT 1 AS id", table := fresh("t"))
         assert engine.rows(table) == [(1,)]
-        # Java deletes in bulk, with a body that is signed too.
-        lake.put(doomed := f"{url}/t/data/a&b")
-        files = spark._jvm.java.util.ArrayList()
-        files.add(doomed)
-        engine.load(table).io().deleteFiles(files)
-        assert not lake.minio.fs.get_file_info(doomed[5:]).is_file
 
 
 def test_java_refreshes_credentials_that_have_expired(lake, spark):

@@ -49,8 +49,6 @@ class Signed:
         reply = self.sign(method, uri, body=body)
         assert reply.status == 200, reply.body
         headers = {name: value for name, (value,) in reply.json()["headers"].items()}
-        if data is not None:
-            headers["Content-MD5"] = base64.b64encode(hashlib.md5(data).digest()).decode()
         request = urllib.request.Request(reply.json()["uri"], data, headers | dict(unsigned), method=method)
         try:
             with urllib.request.urlopen(request) as answer:
@@ -86,22 +84,27 @@ def test_minio_takes_what_was_signed(table, name):
     assert table.send("DELETE", uri)[0] == 204
 
 
-def test_a_signed_deletion_cannot_be_sent_with_other_keys(lake, table):
-    lake.put(f"{table.url}2/theirs")
-    ours, uri = deletion(f"{table.key}/a"), f"{table.bucket_uri}?delete"
-    assert table.send("POST", uri, ours.encode(), ours)[0] == 200
-    assert table.send("POST", uri, deletion(f"{table.key}2/theirs").encode(), ours)[0] == 400
-    assert lake.minio.fs.open_input_file(f"{table.bucket}/{table.key}2/theirs").read() == b"x"
+def test_a_bulk_deletion_is_signed_only_where_a_policy_binds_it(lake, table):
+    uri = f"{table.bucket_uri}?delete"
+    assert b"one by one" in table.sign("POST", uri, body=deletion(f"{table.key}/a")).body
+    table = Signed(lake, lake.location())
+    for folder in (table.key, table.key + "2"):
+        lake.put(f"{table.bucket}/{folder}/a")
+        body = deletion(f"{folder}/a").encode()
+        digest = {"content-md5": base64.b64encode(hashlib.md5(body).digest()).decode()}
+        table.send("POST", uri, body, deletion(f"{table.key}/a"), digest)
+        assert lake.minio.fs.get_file_info(f"{table.bucket}/{folder}/a").is_file == (folder != table.key)
 
 
 def test_a_signed_write_cannot_be_sent_as_a_copy(lake, table):
     lake.put(f"{table.url}2/theirs", b"secret")
     source = {"x-amz-copy-source": f"/{table.bucket}/{table.key}2/theirs"}
-    table.send("PUT", f"{table.uri}/copy", b"", unsigned=source)
-    assert table.send("GET", f"{table.uri}/copy")[1] != b"secret"
+    assert table.send("PUT", f"{table.uri}/copy", b"", unsigned=source)[0] == 412
+    assert table.send("GET", f"{table.uri}/copy")[0] == 404
 
 
-def test_nothing_beyond_the_table_is_signed(table):
+def test_nothing_beyond_the_table_is_signed(lake):
+    table = Signed(lake, lake.location())
     uri, bucket, key = table.uri, table.bucket_uri, table.key
     tails = ["2/a", "", "/../b/a", "/%2E%2E/b/a", "/a%2F..%2F..%2Fb", "//a", "/./a", "/..%5Cb"]
     requests = [("GET", uri + tail) for tail in (*tails, "/a?acl", "/a?versionId=1")]
