@@ -20,7 +20,19 @@ Response ViewResponse(const catalog::StoredView& view) {
 
 Response List(RestCall& call) { return ListRelations(Kind::kView, call); }
 
-Response Load(RestCall& call) { return ViewResponse(call.catalog.views().Load(call.name)); }
+// Trino asks for a view before it loads a table, and hides the text of every refusal but this kind.
+// So this is where its user learns which GRANT the table needs.
+Response Load(RestCall& call) {
+  try {
+    call.Authorize(catalog::Action::kRead, call.name);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kForbidden) throw;
+    const auto row = call.catalog.relations().Find(call.name);
+    if (row && row->kind == Kind::kView) throw;
+    return ErrorResponse(400, "IllegalArgumentException", error.what());
+  }
+  return ViewResponse(call.catalog.views().Load(call.name));
+}
 
 Response Exists(RestCall& call) {
   call.catalog.relations().Get(Kind::kView, call.name);
@@ -67,7 +79,7 @@ constexpr std::string_view kViews = "/namespaces/{namespace}/views";
 constexpr std::string_view kView = "/namespaces/{namespace}/views/{view}";
 
 constexpr auto kOperations = std::to_array<Operation>({
-    {"loadView", "GET", kView, kRead, Load},
+    {"loadView", "GET", kView, Rule::InHandler(kRead), Load},
     {"viewExists", "HEAD", kView, kBrowse, Exists},
     {"replaceView", "POST", kView, kModify, Replace, nullptr, Replay},
     {"dropView", "DELETE", kView, kAlter, Drop},

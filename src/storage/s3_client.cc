@@ -153,6 +153,7 @@ std::shared_ptr<Aws::STS::STSClient> S3Client::OpenSts() const {
   config.connectTimeoutMs = kConnectTimeoutMs;
   config.requestTimeoutMs = settings_.patience.stall_timeout_ms;
   config.allowSystemProxy = true;
+  config.disableExpectHeader = true;
   config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(2);
   return std::make_shared<StsClient>(own_credentials_, config);
 }

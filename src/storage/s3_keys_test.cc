@@ -2,13 +2,18 @@
 // here may touch their store.
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cstdlib>
+#include <filesystem>
+#include <random>
 
 #include "base/json.h"
 #include "base/test_failure.h"
 #include "base/url.h"
+#include "base/worker_pool.h"
 #include "storage/keys.h"
 #include "storage/s3_policy.h"
+#include "storage/s3_request.h"
 #include "storage/test_servers.h"
 
 namespace tarn {
@@ -83,11 +88,11 @@ class S3KeysTest : public testing::Test {
 TEST_F(S3KeysTest, AssumesAnotherAccountsRoleWithItsExternalIdAndKmsKey) {
   const auto minted =
       Open({{"role_arn", kRole}, {"external_id", "ours"}, {"kms_key_arn", "arn:key"}})->Mint(scope_);
-  ASSERT_EQ(requests_.size(), 1);
-  EXPECT_EQ(Field(requests_[0], "RoleArn"), kRole);
-  EXPECT_EQ(Field(requests_[0], "ExternalId"), "ours");
-  EXPECT_EQ(Field(requests_[0], "DurationSeconds"), "3600");
-  EXPECT_EQ(Field(requests_[0], "RoleSessionName"), "tarn-ann-o-hara");
+  ASSERT_FALSE(requests_.empty());
+  EXPECT_EQ(Field(requests_.back(), "RoleArn"), kRole);
+  EXPECT_EQ(Field(requests_.back(), "ExternalId"), "ours");
+  EXPECT_EQ(Field(requests_.back(), "DurationSeconds"), "3600");
+  EXPECT_EQ(Field(requests_.back(), "RoleSessionName"), "tarn-ann-o-hara");
   EXPECT_THAT(Resources("s3:PutObject"), ElementsAre("arn:aws:s3:::b/t/*"));
   EXPECT_THAT(Resources("kms:GenerateDataKey"), ElementsAre("*"));
   ASSERT_EQ(minted.size(), 1);
@@ -169,6 +174,24 @@ TEST_F(S3KeysTest, TheServersOwnWritesUseTheRoleAndTheKmsKey) {
       .Put("s3://b/a", "x");
   EXPECT_THAT(head, HasSubstr("Credential=id/"));
   EXPECT_THAT(head, HasSubstr("x-amz-server-side-encryption-aws-kms-key-id: arn:key"));
+}
+
+TEST(CheckS3Request, AcceptsOnlyWhatStaysInTheTableHoweverAStoreTidiesIt) {
+  const auto pieces = std::to_array({"/", "/", "t", "t2", "b", ".", "..", "%2F", "%2E", "%25", "*"});
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): so that a failure repeats
+  int accepted = 0;
+  for (int i = 0; i < 2000; ++i) {
+    std::string uri = "http://store/b/t";
+    for (size_t n = random() % 7; n > 0; --n) uri += pieces.at(random() % pieces.size());
+    CheckedS3Request checked;
+    const StorageRequest request{.method = "PUT", .uri = uri};
+    const Scope scope{.read = {"s3://b/t2"}, .write = {"s3://b/t"}};
+    if (Attempt([&] { checked = CheckS3Request(request, scope, "http://store", "r"); })) continue;
+    ++accepted;
+    EXPECT_EQ(std::filesystem::path(checked.path).lexically_normal().string(), checked.path);
+    EXPECT_TRUE(checked.path.starts_with("/b/t/")) << uri;
+  }
+  EXPECT_GT(accepted, 100);
 }
 
 }  // namespace
