@@ -23,8 +23,8 @@ void CheckFree(const Map& objects, const Securable& object, std::string_view own
   const std::string& name = object.path.front();
   if (name.empty() || name.size() > kMaxNameBytes ||
       std::ranges::any_of(name, [](uint8_t c) { return c < ' ' || c == 0x7f; })) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "a name has 1 to {} bytes, and no control character", kMaxNameBytes);
+    throw Error(ErrorCode::kInvalidArgument, "a name has 1 to {} bytes, and no control character",
+                kMaxNameBytes);
   }
   if (FoldName(name) != FoldName(own_name) && objects.contains(FoldName(name))) {
     throw Error(ErrorCode::kAlreadyExists, "{} already exists", object.Text());
@@ -369,7 +369,8 @@ void ExternalStorage::Reload() {
       credential.cloud = &CloudOfType(row.type);
       credential.keys = credential.cloud->open(options, context_.clock);
       for (const auto& [name, value] : options) {
-        credential.shown[name] = credential.cloud->IsPublic(name) ? std::optional(value) : std::nullopt;
+        credential.shown[name] =
+            credential.cloud->IsPublic(name) ? std::optional(value) : std::nullopt;
       }
     }
     credential.row = row;

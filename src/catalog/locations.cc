@@ -217,7 +217,8 @@ Locations::Root Locations::Admit(Caller& caller, const std::string& url, Urls ow
     } catch (const Error& error) {
       // A 404 would read as a missing table.
       if (error.code() != ErrorCode::kNotFound) throw;
-      throw Error(ErrorCode::kForbidden, "{} may not create a table at {}", caller.principal.name, url)
+      throw Error(ErrorCode::kForbidden, "{} may not create a table at {}", caller.principal.name,
+                  url)
           .WithHint("ask for CREATE EXTERNAL TABLE on an external location that holds it");
     }
   }
@@ -244,7 +245,8 @@ void Locations::CheckVacant(const Caller& caller, const std::string& url) const 
     }
   });
   if (was_callers || (!context_.store.Stat(url) && context_.store.List(url, "").empty())) return;
-  throw Error(ErrorCode::kForbidden, "{} may not take over the files at {}", caller.principal.name, url)
+  throw Error(ErrorCode::kForbidden, "{} may not take over the files at {}", caller.principal.name,
+              url)
       .WithHint(
           "choose an empty folder, or ask for CREATE EXTERNAL TABLE on an external location that "
           "holds this one");
@@ -287,17 +289,19 @@ void Locations::CheckUnclaimed(Connection& db, const Caller& caller, std::string
       if (other.id == relation_id) continue;
       if (IsDropped(other) && (principal.is_admin || OwnedDropped(db, caller, other.id))) continue;
       const std::string noun = AsciiLower(NounOf(other.kind));
-      throw Refusal(url,
-                    fmt::format("it overlaps the files of {}{}",
-                                principal.is_admin ? fmt::format("the {} {}", noun, other.name)
-                                                   : "another " + noun,
-                                other.state == metastore::State::kPurging ? ", which are being deleted"
-                                : IsDropped(other) ? ", which its owner can still recover"
-                                                   : ""),
-                    hint);
+      throw Refusal(
+          url,
+          fmt::format(
+              "it overlaps the files of {}{}",
+              principal.is_admin ? fmt::format("the {} {}", noun, other.name) : "another " + noun,
+              other.state == metastore::State::kPurging ? ", which are being deleted"
+              : IsDropped(other)                        ? ", which its owner can still recover"
+                                                        : ""),
+          hint);
     }
     for (const metastore::Reservation& held : FindReservations(db, url)) {
-      if (held.principal_id == principal.id || held.held_until_ms < context_.clock.NowMs()) continue;
+      if (held.principal_id == principal.id || held.held_until_ms < context_.clock.NowMs())
+        continue;
       throw Refusal(url, "another principal is creating a table there", hint);
     }
   }
@@ -312,7 +316,8 @@ void Locations::Claim(Connection& db, const Caller& caller, std::string_view rel
     for (metastore::Reservation& reserved : FindReservations(db, url)) {
       // Credentials for a wider folder are still out, so it stays held, but none are minted again.
       reserved.table_key.clear();
-      IsWithin(reserved.url, url) ? DeleteReservation(db, reserved.url) : PutReservation(db, reserved);
+      IsWithin(reserved.url, url) ? DeleteReservation(db, reserved.url)
+                                  : PutReservation(db, reserved);
     }
     if (IsWithinAny(url, held)) continue;
     if (held.size() == kMaxClaimsPerRelation) {
@@ -344,7 +349,8 @@ void Locations::Prolong(Connection& db, const Caller& caller, Urls urls) const {
     if (url.starts_with("file:")) continue;
     std::vector<metastore::Reservation> found = FindReservations(db, url);
     const auto held = std::ranges::find(found, url, &metastore::Reservation::url);
-    if (held == found.end() || held->principal_id != caller.principal.id || held->table_key.empty()) {
+    if (held == found.end() || held->principal_id != caller.principal.id ||
+        held->table_key.empty()) {
       throw Error(ErrorCode::kConflict, "{} is no longer reserved", url)
           .WithHint("create the table again");
     }
@@ -353,7 +359,8 @@ void Locations::Prolong(Connection& db, const Caller& caller, Urls urls) const {
   }
 }
 
-// S3 honours a signature for fifteen minutes, and the last may be made when half the lifetime is up.
+// S3 honours a signature for fifteen minutes, and the last may be made when half the lifetime is
+// up.
 int64_t Locations::HoldUntilMs() const {
   return context_.clock.NowMs() + context_.settings.credential_lifetime_ms + 15 * kMinuteMs;
 }

@@ -67,8 +67,8 @@ class Locations {
   // dropped or reserved.
   void CheckUnclaimed(Connection& db, const Caller& caller, std::string_view relation_id,
                       Urls urls) const;
-  // Checks that again, and reserves the URLs for as long as the relation exists: its files stay in a
-  // folder even after it has moved on. A dropped relation that they overlap is no longer
+  // Checks that again, and reserves the URLs for as long as the relation exists: its files stay in
+  // a folder even after it has moved on. A dropped relation that they overlap is no longer
   // recoverable, and none of its files will be deleted.
   void Claim(Connection& db, const Caller& caller, std::string_view relation_id, Urls urls) const;
 

@@ -53,12 +53,14 @@ ViewPtr Tables::Create(Caller& caller, const RelationName& name,
   return Save(caller, {StepTo(std::move(draft), std::move(metadata), nullptr)}).front();
 }
 
-ViewPtr Tables::Stage(Caller& caller, const RelationName& name, const iceberg::TableDefinition& definition) {
+ViewPtr Tables::Stage(Caller& caller, const RelationName& name,
+                      const iceberg::TableDefinition& definition) {
   const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kTable, name);
   const iceberg::Offer offer = relations_.locations().NewOffer();
   TableMetadata metadata = NewTable(definition, offer, context_.clock.NowMs());
-  relations_.Reserve(caller, relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer));
+  relations_.Reserve(caller,
+                     relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer));
   Footprint footprint(Footprint::Role::kStaged, PlacementOf(metadata).Urls());
   return std::make_shared<TableView>("", std::move(metadata), std::move(footprint));
 }

@@ -32,7 +32,8 @@ class Tables {
   ViewPtr Create(Caller& caller, const RelationName& name,
                  const iceberg::TableDefinition& definition);
   // Returns what Create would, and reserves its folder. A commit that asserts creation finishes it.
-  ViewPtr Stage(Caller& caller, const RelationName& name, const iceberg::TableDefinition& definition);
+  ViewPtr Stage(Caller& caller, const RelationName& name,
+                const iceberg::TableDefinition& definition);
   ViewPtr Register(Caller& caller, const RelationName& name, std::string_view metadata_location,
                    bool overwrite);
   // Returns the table's last state.

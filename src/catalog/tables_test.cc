@@ -166,7 +166,8 @@ TEST_F(TablesTest, UsingADroppedTablesLocationCallsOffItsPurge) {
 }
 
 TEST_F(TablesTest, AStagedFolderIsReservedAndIsManagedOnlyOnce) {
-  const ViewPtr staged = catalog_->tables().Stage(caller_, Name("t"), {.schema = *iceberg::TestTable().schemas.front()});
+  const ViewPtr staged = catalog_->tables().Stage(
+      caller_, Name("t"), {.schema = *iceberg::TestTable().schemas.front()});
   const std::string& folder = staged->metadata().location;
   const std::string updates = fmt::format(
       "{{'action': 'assign-uuid', 'uuid': '{}'}}, {{'action': 'set-location', 'location': '{}'}},"

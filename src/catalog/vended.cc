@@ -41,7 +41,8 @@ ClientCredential Merged(const Credentials& credentials) {
   std::string& prefix = merged.prefix;
   for (const ClientCredential& other : credentials) {
     const size_t shared = std::ranges::mismatch(prefix, other.prefix).in1 - prefix.begin();
-    if (shared < prefix.size()) prefix.resize(prefix.find_last_not_of('/', prefix.rfind('/', shared - 1)) + 1);
+    if (shared < prefix.size())
+      prefix.resize(prefix.find_last_not_of('/', prefix.rfind('/', shared - 1)) + 1);
   }
   return merged;
 }

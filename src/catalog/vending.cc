@@ -32,7 +32,9 @@ size_t BytesOf(const std::string& key, const Vended& vended) {
 std::vector<std::string> Outermost(const std::vector<std::string>& folders) {
   std::vector<std::string> kept;
   for (const std::string& folder : folders) {
-    const auto holds = [&](const auto& other) { return other != folder && IsWithin(folder, other); };
+    const auto holds = [&](const auto& other) {
+      return other != folder && IsWithin(folder, other);
+    };
     if (std::ranges::none_of(folders, holds) && std::ranges::count(kept, folder) == 0) {
       kept.push_back(folder);
     }
@@ -155,7 +157,8 @@ void Vending::Mint(const Request& request, bool writable, Vended& vended) const 
       }
       vended.obstacle = error;
     }
-    if (credentials.empty()) vended.fresh_until_ms = std::min(vended.fresh_until_ms, now_ms + kRetryMs);
+    if (credentials.empty())
+      vended.fresh_until_ms = std::min(vended.fresh_until_ms, now_ms + kRetryMs);
     for (const ClientCredential& credential : credentials) {
       vended.fresh_until_ms = std::min(vended.fresh_until_ms, (now_ms + credential.expires_ms) / 2);
     }

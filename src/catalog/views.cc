@@ -38,7 +38,8 @@ StoredView Views::Register(Caller& caller, const RelationName& name,
                            const std::string& metadata_location) {
   const auto lock = relations_.Lock(name);
   relations_.CheckFree(Kind::kView, name);
-  Draft draft = relations_.DraftRegistered(caller, Kind::kView, name, metadata_location, std::nullopt);
+  Draft draft =
+      relations_.DraftRegistered(caller, Kind::kView, name, metadata_location, std::nullopt);
   StoredView view = LoadVersion(metadata_location);
   CheckLoadable(view.metadata);
   relations_.AddFolders(caller, draft, PlacementOf(view.metadata).Folders());
@@ -53,7 +54,8 @@ StoredView Views::Commit(Caller& caller, const RelationName& name,
   StoredView base = LoadVersion(row.metadata_location);
   std::optional<ViewMetadata> after = ApplyCommit(base.metadata, commit, clock_.NowMs());
   if (!after) return base;
-  Draft draft = relations_.DraftNext(caller, name, row, PlacementOf(base.metadata), PlacementOf(*after));
+  Draft draft =
+      relations_.DraftNext(caller, name, row, PlacementOf(base.metadata), PlacementOf(*after));
   return WriteAndSave(caller, std::move(draft), *std::move(after));
 }
 

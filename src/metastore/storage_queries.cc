@@ -65,10 +65,10 @@ std::vector<Reservation> FindReservations(Connection& db, std::string_view url) 
 std::vector<std::string> ListReservedFolders(Connection& db, std::string_view principal_id,
                                              std::string_view table_key) {
   std::vector<std::string> urls;
-  for (const Row& row : db.Query(
-           "SELECT url FROM reservations WHERE principal_id = $1 AND table_key = $2 "
-           "ORDER BY held_until_ms DESC, url LIMIT 8",
-           {principal_id, table_key})) {
+  for (const Row& row :
+       db.Query("SELECT url FROM reservations WHERE principal_id = $1 AND table_key = $2 "
+                "ORDER BY held_until_ms DESC, url LIMIT 8",
+                {principal_id, table_key})) {
     urls.push_back(row.Text(0));
   }
   return urls;

@@ -45,7 +45,7 @@ struct View {
   // When --history was carried out, and how many snapshots it asked room for.
   std::optional<int64_t> history_ms;
   int64_t history_snapshots = 0;
-  StringMap warnings;  // by the topics of warnings.h
+  StringMap warnings;                // by the topics of warnings.h
   std::vector<std::string> sources;  // as Publication's
   NameMapping names;
 

@@ -32,7 +32,8 @@ Response Spliced(const Request& request, const VendedPtr& vended, Response respo
   if (text == nullptr || text->empty()) return response;
   response.splice = {.replaced = catalog::kEmptyConfig.size(), .text = {vended, text}};
   for (auto& [name, value] : response.headers) {
-    if (name == "ETag") value.insert(value.size() - 1, signs ? "-signed-" + vended->tag : "-" + vended->tag);
+    if (name == "ETag")
+      value.insert(value.size() - 1, signs ? "-signed-" + vended->tag : "-" + vended->tag);
   }
   response.headers.emplace_back("Cache-Control", "no-store");
   return response;

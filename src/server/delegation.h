@@ -1,4 +1,5 @@
-// Answers that hold a table, with the access to its files that X-Iceberg-Access-Delegation asks for.
+// Answers that hold a table, with the access to its files that X-Iceberg-Access-Delegation asks
+// for.
 #pragma once
 #include <string_view>
 

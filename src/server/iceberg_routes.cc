@@ -13,7 +13,8 @@ using catalog::Catalog;
 
 std::vector<const Operation*> AllOperations() {
   std::vector<const Operation*> all;
-  for (const auto group : {TableOperations(), NamespaceOperations(), ViewOperations(), CredentialOperations()}) {
+  for (const auto group :
+       {TableOperations(), NamespaceOperations(), ViewOperations(), CredentialOperations()}) {
     for (const Operation& operation : group) all.push_back(&operation);
   }
   return all;

@@ -61,7 +61,8 @@ std::string PrefixOf(std::string_view catalog) { return "catalogs/" + EncodeComp
 
 std::string TablePath(const catalog::RelationName& table) {
   std::string levels;
-  for (const std::string& level : table.space.levels) levels += (levels.empty() ? "" : "\x1f") + level;
+  for (const std::string& level : table.space.levels)
+    levels += (levels.empty() ? "" : "\x1f") + level;
   return fmt::format("v1/{}/namespaces/{}/tables/{}", PrefixOf(table.space.catalog),
                      EncodeComponent(levels), EncodeComponent(table.name));
 }

@@ -25,8 +25,8 @@ struct RestCall {
 
   catalog::Kind kind = catalog::Kind::kTable;  // what the operation is about
 
-  bool read_only = false;                      // it came by the read-only path
-  WorkerPool* workers = nullptr;               // for a shortcut that finds that it must block
+  bool read_only = false;         // it came by the read-only path
+  WorkerPool* workers = nullptr;  // for a shortcut that finds that it must block
 
   // Every name passes through here before it is acted on.
   void Authorize(catalog::Action action, const catalog::RelationName& object);

@@ -73,7 +73,8 @@ Plan AlterCredential(Parser& parser) {
 Plan DropCredential(Parser& parser) {
   const auto excused = IfExists(parser);
   const std::string name = CredentialName(parser);
-  return Change([=](auto& storage, auto& caller) { storage.DropCredential(caller, name); }, excused);
+  return Change([=](auto& storage, auto& caller) { storage.DropCredential(caller, name); },
+                excused);
 }
 
 Plan CreateLocation(Parser& parser) {
@@ -131,7 +132,8 @@ Result CredentialColumns() { return {.columns = {"name", "type", "options", "own
 Row CredentialRow(Session& session, const StorageCredential& credential) {
   std::string options;
   for (const auto& [name, value] : credential.shown) {
-    options += fmt::format("{}{}={}", options.empty() ? "" : ", ", name, value.value_or("(secret)"));
+    options +=
+        fmt::format("{}{}={}", options.empty() ? "" : ", ", name, value.value_or("(secret)"));
   }
   return WithOwnerAndComment(session, Securable::StorageCredential(credential.row.name),
                              {credential.row.name, credential.row.type, options});

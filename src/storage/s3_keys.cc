@@ -98,7 +98,8 @@ class S3Keys final : public Keys, Signer {
     const bool lasting = (!error.ShouldRetry() && status > 0 && status < 500) || status == 501;
     const std::string cause = fmt::format("{} {}", error.GetExceptionName(), error.GetMessage());
     if (lasting && settings_.role_arn.empty()) {
-      Log(LogLevel::kWarning, "the store mints no credentials from these keys").With("error", cause);
+      Log(LogLevel::kWarning, "the store mints no credentials from these keys")
+          .With("error", cause);
       return {};
     }
     throw Error(lasting ? ErrorCode::kStorage : ErrorCode::kUnavailable,
@@ -167,14 +168,16 @@ class S3Keys final : public Keys, Signer {
          {"s3.session-token-expires-at-ms", std::to_string(credential.expires_ms)}});
     std::vector<ClientCredential> credentials;
     for (const auto* prefixes : {&scope.write, &scope.read}) {
-      for (const std::string& prefix : *prefixes) credentials.emplace_back(credential).prefix = prefix;
+      for (const std::string& prefix : *prefixes)
+        credentials.emplace_back(credential).prefix = prefix;
     }
     return credentials;
   }
 
   std::vector<ClientCredential> MintInHalves(const Scope& scope) {
     if (scope.write.size() + scope.read.size() == 1) {
-      throw Error(ErrorCode::kUnsupported, "cannot mint credentials for {}: STS takes no policy so long",
+      throw Error(ErrorCode::kUnsupported,
+                  "cannot mint credentials for {}: STS takes no policy so long",
                   (scope.write.empty() ? scope.read : scope.write).front())
           .WithHint("use a shorter location, or have the client ask for remote-signing");
     }

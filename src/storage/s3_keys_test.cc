@@ -1,5 +1,5 @@
-// What only AWS does, against a fake STS on loopback. These keys name no endpoint for S3, so no test
-// here may touch their store.
+// What only AWS does, against a fake STS on loopback. These keys name no endpoint for S3, so no
+// test here may touch their store.
 #include <gmock/gmock.h>
 
 #include <array>
@@ -50,7 +50,8 @@ class S3KeysTest : public testing::Test {
     const std::scoped_lock lock(mutex_);
     requests_.push_back(request);
     if (!refusal_.empty()) return refusal_;
-    if (Field(request, "Policy").size() > packed_limit_) return Refusal(400, "PackedPolicyTooLarge");
+    if (Field(request, "Policy").size() > packed_limit_)
+      return Refusal(400, "PackedPolicyTooLarge");
     return HttpReply(
         200, fmt::format("<{0}Response><{0}Result><Credentials><AccessKeyId>id</AccessKeyId>"
                          "<SecretAccessKey>secret</SecretAccessKey><SessionToken>{1}</SessionToken>"
@@ -71,7 +72,8 @@ class S3KeysTest : public testing::Test {
   std::vector<std::string> Resources(std::string_view action) {
     const Json policy = ParseJson(Field(requests_.back(), "Policy"));
     for (const Json& statement : policy["Statement"]) {
-      if (statement["Action"].dump().find(action) != std::string::npos) return statement["Resource"];
+      if (statement["Action"].dump().find(action) != std::string::npos)
+        return statement["Resource"];
     }
     return {};
   }
@@ -87,7 +89,8 @@ class S3KeysTest : public testing::Test {
 
 TEST_F(S3KeysTest, AssumesAnotherAccountsRoleWithItsExternalIdAndKmsKey) {
   const auto minted =
-      Open({{"role_arn", kRole}, {"external_id", "ours"}, {"kms_key_arn", "arn:key"}})->Mint(scope_);
+      Open({{"role_arn", kRole}, {"external_id", "ours"}, {"kms_key_arn", "arn:key"}})
+          ->Mint(scope_);
   ASSERT_FALSE(requests_.empty());
   EXPECT_EQ(Field(requests_.back(), "RoleArn"), kRole);
   EXPECT_EQ(Field(requests_.back(), "ExternalId"), "ours");
@@ -136,7 +139,8 @@ TEST_F(S3KeysTest, SplitsAScopeThatOnePolicyCannotHold) {
   for (const auto& request : requests_) {
     EXPECT_LE(Field(request, "Policy").size(), kMaxSessionPolicyBytes);
   }
-  EXPECT_FAILS(kUnsupported, "so long", Open({})->Mint({.read = {"s3://b/" + std::string(800, 'a')}}));
+  EXPECT_FAILS(kUnsupported, "so long",
+               Open({})->Mint({.read = {"s3://b/" + std::string(800, 'a')}}));
 }
 
 TEST_F(S3KeysTest, ARefusalIsAnErrorOnlyIfARoleWasNamed) {
@@ -177,7 +181,8 @@ TEST_F(S3KeysTest, TheServersOwnWritesUseTheRoleAndTheKmsKey) {
 }
 
 TEST(CheckS3Request, AcceptsOnlyWhatStaysInTheTableHoweverAStoreTidiesIt) {
-  const auto pieces = std::to_array({"/", "/", "t", "t2", "b", ".", "..", "%2F", "%2E", "%25", "*"});
+  const auto pieces =
+      std::to_array({"/", "/", "t", "t2", "b", ".", "..", "%2F", "%2E", "%25", "*"});
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): so that a failure repeats
   int accepted = 0;
   for (int i = 0; i < 2000; ++i) {

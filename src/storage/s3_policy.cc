@@ -13,13 +13,16 @@ namespace tarn {
 namespace {
 
 Error CannotState(std::string_view prefix, std::string_view reason) {
-  return Error(ErrorCode::kUnsupported, "cannot mint credentials for exactly {}: {}", prefix, reason)
+  return Error(ErrorCode::kUnsupported, "cannot mint credentials for exactly {}: {}", prefix,
+               reason)
       .WithHint("rename the folder, or have the client ask for remote-signing");
 }
 
 std::string BucketArn(std::string_view prefix, const PolicyDialect& dialect) {
   const std::string_view bucket = SplitUrl(prefix).authority;
-  const auto is_plain = [](uint8_t c) { return std::isalnum(c) || c == '.' || c == '-' || c == '_'; };
+  const auto is_plain = [](uint8_t c) {
+    return std::isalnum(c) || c == '.' || c == '-' || c == '_';
+  };
   if (bucket.empty() || !std::ranges::all_of(bucket, is_plain)) {
     throw CannotState(prefix, "no bucket has such a name");
   }

@@ -47,7 +47,8 @@ Error Refusal(fmt::format_string<Args...> reason, Args&&... args) {
 
 std::vector<std::string_view> Split(std::string_view text, char mark) {
   std::vector<std::string_view> parts;
-  for (const auto part : std::views::split(text, mark)) parts.emplace_back(part.begin(), part.end());
+  for (const auto part : std::views::split(text, mark))
+    parts.emplace_back(part.begin(), part.end());
   return parts;
 }
 
@@ -116,8 +117,9 @@ std::map<std::string, std::string> CheckQuery(std::string_view text, const Opera
   std::map<std::string, std::string> query;
   for (const std::string_view pair : Split(text, '&')) {
     const std::string_view name = pair.substr(0, pair.find('='));
-    const bool known = name == "x-id" || (name.find(' ') == name.npos &&
-                                          operation.parameters.find(fmt::format(" {} ", name)) != name.npos);
+    const bool known =
+        name == "x-id" || (name.find(' ') == name.npos &&
+                           operation.parameters.find(fmt::format(" {} ", name)) != name.npos);
     const std::string_view value = pair.substr(std::min(name.size() + 1, pair.size()));
     if (!known || !query.emplace(name, PercentDecode(value)).second) {
       throw Refusal("its parameter '{}' is not allowed there", name);
@@ -161,9 +163,10 @@ CheckedS3Request CheckS3Request(const StorageRequest& request, const Scope& scop
   const std::string_view address = uri.substr(0, uri.find('?'));
   if (address.find("://") == uri.npos) throw Refusal("'{}' is not a URL", uri);
   const std::string_view raw_path = SplitUrl(address).path;
-  CheckedS3Request checked{.origin = std::string(address.substr(0, address.size() - raw_path.size())),
-                           .path = raw_path.empty() ? "/" : PercentDecode(raw_path),
-                           .headers = HeadersToSign(request)};
+  CheckedS3Request checked{
+      .origin = std::string(address.substr(0, address.size() - raw_path.size())),
+      .path = raw_path.empty() ? "/" : PercentDecode(raw_path),
+      .headers = HeadersToSign(request)};
   std::string bucket = BucketInHost(checked.origin, scope, endpoint, region);
   std::string_view key = std::string_view(checked.path).substr(1);
   if (bucket.empty()) {
@@ -182,7 +185,8 @@ CheckedS3Request CheckS3Request(const StorageRequest& request, const Scope& scop
   } else if (!writes && checked.query.contains("prefix")) {
     CheckKey(bucket, checked.query["prefix"], false, scope);
   } else if (writes && checked.query.contains("delete")) {
-    for (const std::string& doomed : KeysToDelete(request.body)) CheckKey(bucket, doomed, true, scope);
+    for (const std::string& doomed : KeysToDelete(request.body))
+      CheckKey(bucket, doomed, true, scope);
     checked.signs_body = true;  // or the client could send another list
   } else {
     throw Refusal("it concerns the whole bucket {}", bucket);

@@ -16,8 +16,8 @@ struct AwsRequest {
   std::string_view service;
   std::string_view region;
   std::string_view method;
-  std::string_view path;   // encoded
-  std::string_view query;  // encoded, and in order of name
+  std::string_view path;                       // encoded
+  std::string_view query;                      // encoded, and in order of name
   std::map<std::string, std::string> headers;  // those to sign, with "host"
   std::optional<std::string> body;             // absent: any body will do
 };

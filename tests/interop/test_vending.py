@@ -6,13 +6,13 @@ import uuid
 from urllib.parse import urlencode
 
 import pytest
+from lakehouse import VEND, Bucket, Lakehouse, broken_sts, fresh
 from pyarrow.fs import FileSelector
 
 from tools.minio import SECRET
 from tools.program import REST_PATH
 
 from api import Api, path_of, setting
-from lakehouse import VEND, Bucket, Lakehouse, broken_sts, fresh
 
 READ_ONLY_PATH = REST_PATH.removesuffix("-rest")
 READING, WRITING = {"read", "list"}, {"read", "list", "write", "delete"}
@@ -42,7 +42,9 @@ def own_powers(lake, loaded):
 
 def refresh(principal, loaded, root=REST_PATH):
     endpoint = loaded["config"]["client.refresh-credentials-endpoint"]
-    return principal.request(f"{root}/{endpoint}", headers={"Authorization": f"Bearer {principal.token}"})
+    return principal.request(
+        f"{root}/{endpoint}", headers={"Authorization": f"Bearer {principal.token}"}
+    )
 
 
 def test_a_load_has_credentials_in_both_places_with_their_expiry(lake):
@@ -113,7 +115,7 @@ def test_an_odd_table_name_widens_nothing(lake, odd):
     assert refresh(engine, created).status == 200
 
 
-@pytest.mark.parametrize("odd", ["a$b", "a$", "a\"],\"b", "a'b", "a b", "é", "a..", "a%2Ab"])
+@pytest.mark.parametrize("odd", ["a$b", "a$", 'a"],"b', "a'b", "a b", "é", "a..", "a%2Ab"])
 def test_an_odd_folder_is_taken_literally(lake, name, odd):
     parent = f"{lake.root}/storage/{fresh('odd')}"
     created = lake.principal().create(name, location=f"{parent}/{odd}")
@@ -237,7 +239,9 @@ def test_an_external_location_takes_a_privilege_and_its_own_keys(lake, name):
     assert own_powers(lake, created) == WRITING
     engine.api.ok("POST", path_of(name) + "/unregister")
     body = {"name": name.split(".")[1], "metadata-location": created["metadata-location"]}
-    assert own_powers(lake, engine.api.ok("POST", "namespaces/lake/register", body, VEND)) == WRITING
+    assert (
+        own_powers(lake, engine.api.ok("POST", "namespaces/lake/register", body, VEND)) == WRITING
+    )
 
     wrong = f"endpoint '{lake.minio.url}', access_key_id 'a', secret_access_key 'not-the-key'"
     lake.sql(f"ALTER STORAGE CREDENTIAL {place} SET OPTIONS ({wrong})")
@@ -259,7 +263,9 @@ def test_credentials_cover_the_output_folder_and_a_clones_source(tarn, minio, tm
         source = f"{lake.root}/gold/orders"
         log = f"_delta_log/{0:020}.json"
         text = minio.fs.open_input_file(f"{source[5:]}/{log}").read().decode()
-        lake.put(f"{lake.root}/gold/clone/{log}", text.replace('"path":"', f'"path":"{source}/').encode())
+        lake.put(
+            f"{lake.root}/gold/clone/{log}", text.replace('"path":"', f'"path":"{source}/').encode()
+        )
         engine = lake.principal(gold="")
         engine.grant("SELECT", "TABLE main.gold.clone")
         loaded = engine.load("gold.clone")
@@ -305,7 +311,10 @@ def test_the_requests_that_snowflake_documents(lake, name, authentication):
     snapshot = {"snapshot-id": 1, "sequence-number": 1, "timestamp-ms": int(time.time() * 1000)}
     snapshot |= {"manifest-list": manifests, "summary": {"operation": "append"}}
     branch = {"ref-name": "main", "type": "branch", "snapshot-id": 1}
-    updates = [{"action": "add-snapshot", "snapshot": snapshot}, {"action": "set-snapshot-ref", **branch}]
+    updates = [
+        {"action": "add-snapshot", "snapshot": snapshot},
+        {"action": "set-snapshot-ref", **branch},
+    ]
     engine.api.ok("POST", path_of(name.upper()), {"requirements": [], "updates": updates})
     assert lake.admin.load(name)["metadata"]["current-snapshot-id"] == 1
     assert poll() - before == {f"lake.{name[5:].upper()}"}

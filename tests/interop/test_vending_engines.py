@@ -1,6 +1,7 @@
 """Engines that hold only a client id and secret, and no key to MinIO."""
 
 import pytest
+from lakehouse import ROWS, SIGN, Lakehouse, broken_sts, fresh
 from pyiceberg.catalog.rest import RestCatalog
 
 from tools.minio import REGION
@@ -8,7 +9,6 @@ from tools.program import REST_PATH
 from tools.readers import connect_duckdb
 
 import engines
-from lakehouse import ROWS, SIGN, Lakehouse, broken_sts, fresh
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,9 @@ def read_and_write(lake, engine):
     assert engine.rows(table) == engines.PyIceberg(lake.server, lake.minio).rows(table)
     assert engine.rows(table) == [*ROWS, (3, "three")]
     if isinstance(engine, SqlEngine):  # which stages the table
-        engine.run(f"CREATE TABLE $t AS SELECT * FROM {engine.catalog}.gold.orders", table + "_copy")
+        engine.run(
+            f"CREATE TABLE $t AS SELECT * FROM {engine.catalog}.gold.orders", table + "_copy"
+        )
         assert engine.rows(table + "_copy") == ROWS
 
 
@@ -120,7 +122,9 @@ def test_spark_has_its_requests_signed(lake, spark):
     files.add(doomed)
     table.io().deleteFiles(files)
     assert not lake.minio.fs.get_file_info(doomed[5:]).is_file
-    assert any(e["action"] == "sign" and e["principal"] == principal.name for e in lake.sql("SHOW AUDIT"))
+    assert any(
+        e["action"] == "sign" and e["principal"] == principal.name for e in lake.sql("SHOW AUDIT")
+    )
 
 
 def test_spark_needs_no_setting_for_a_store_without_sts(lake, spark):

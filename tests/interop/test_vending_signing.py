@@ -7,11 +7,11 @@ import urllib.request
 from urllib.parse import quote
 
 import pytest
+from lakehouse import SIGN, VEND, Lakehouse, broken_sts, fresh
 
 from tools.program import REST_PATH
 
 from api import Api, path_of
-from lakehouse import SIGN, VEND, Lakehouse, broken_sts, fresh
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,9 @@ class Signed:
         reply = self.sign(method, uri, body=body)
         assert reply.status == 200, reply.body
         headers = {name: value for name, (value,) in reply.json()["headers"].items()}
-        request = urllib.request.Request(reply.json()["uri"], data, headers | dict(unsigned), method=method)
+        request = urllib.request.Request(
+            reply.json()["uri"], data, headers | dict(unsigned), method=method
+        )
         try:
             with urllib.request.urlopen(request) as answer:
                 return answer.status, answer.read()
@@ -70,7 +72,10 @@ def test_a_store_without_sts_vends_nothing_and_offers_to_sign(table):
     assert table.engine.load(table.name, headers=VEND)["config"] == {}
     config = table.engine.load(table.name, headers=SIGN)["config"]
     assert config["s3.remote-signing-enabled"] == "true"
-    assert f"{REST_PATH}/{config['signer.endpoint']}" == f"{table.api.prefix}/{path_of(table.name)}/sign"
+    assert (
+        f"{REST_PATH}/{config['signer.endpoint']}"
+        == f"{table.api.prefix}/{path_of(table.name)}/sign"
+    )
     assert not any("key" in name for name in config)
 
 
@@ -93,7 +98,9 @@ def test_a_bulk_deletion_is_signed_only_where_a_policy_binds_it(lake, table):
         body = deletion(f"{folder}/a").encode()
         digest = {"content-md5": base64.b64encode(hashlib.md5(body).digest()).decode()}
         table.send("POST", uri, body, deletion(f"{table.key}/a"), digest)
-        assert lake.minio.fs.get_file_info(f"{table.bucket}/{folder}/a").is_file == (folder != table.key)
+        assert lake.minio.fs.get_file_info(f"{table.bucket}/{folder}/a").is_file == (
+            folder != table.key
+        )
 
 
 def test_a_signed_write_cannot_be_sent_as_a_copy(lake, table):
@@ -110,7 +117,10 @@ def test_nothing_beyond_the_table_is_signed(lake):
     requests = [("GET", uri + tail) for tail in (*tails, "/a?acl", "/a?versionId=1")]
     requests += [("GET", f"{bucket}?prefix={prefix}") for prefix in ("", key, f"{key}/&prefix=")]
     requests += [("GET", bucket), ("GET", f"{bucket}?policy&prefix={key}/"), ("DELETE", bucket)]
-    requests += [("GET", f"{bucket}2/{key}/a"), ("GET", f"{uri}/a".replace("127.0.0.1", "localhost"))]
+    requests += [
+        ("GET", f"{bucket}2/{key}/a"),
+        ("GET", f"{uri}/a".replace("127.0.0.1", "localhost")),
+    ]
     requests += [("PUT", f"{uri}/a", {name: "x"}) for name in ("X-Amz-Copy-Source", "x-amz-acl")]
     bodies = [deletion(f"{key}/a", f"{key}2/a"), deletion(f"{key}/&#46;&#46;/b"), "", "<Delete/>"]
     bodies += [deletion(f"{key}/a</Key><Key>b"), deletion(f"{key}/<![CDATA[../]]>b")]
@@ -122,7 +132,9 @@ def test_nothing_beyond_the_table_is_signed(lake):
 def test_writes_are_signed_only_for_a_writer_on_the_writable_path(lake, table):
     reader = lake.principal(lake="SELECT")
     for table.api in (reader.api, Api(table.engine, root=REST_PATH.removesuffix("-rest"))):
-        statuses = [table.sign(method, f"{table.uri}/a").status for method in ("GET", "PUT", "DELETE")]
+        statuses = [
+            table.sign(method, f"{table.uri}/a").status for method in ("GET", "PUT", "DELETE")
+        ]
         assert statuses == [200, 403, 403]
     table.api, table.name = lake.admin, "gold.orders"
     uri = f"{lake.minio.url}/{lake.root[5:]}/gold/orders/_delta_log/{0:020}.json"
