@@ -72,7 +72,9 @@ class Holdings {
   // Some privilege that is about the object, or lets it be seen.
   bool HasInterest() const {
     const Privileges own = GrantableOn(object_.type) - Privileges{kAll};
-    return !(levels_.back().held & own).Empty() || Meets({kBrowse, 0}) || Manages();
+    const auto manages = [](const Level& level) { return level.held.Has(kManage); };
+    return !(levels_.back().held & own).Empty() || Meets({kBrowse, 0}) ||
+           std::ranges::any_of(levels_, manages);
   }
 
   bool HoldsAnyBeneath() const {
