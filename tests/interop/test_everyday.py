@@ -54,7 +54,7 @@ def test_an_arrow_type_that_delta_lacks(table, case):
 
 NAMES = ["Order ID", "price ($)", "größe", "1st", "select", "a-b", "a.b"]
 # Readers add columns with these names, or find them in delete files.
-RESERVED = ["filename", "file_row_number", "file_path", "pos"]
+RESERVED = ["_file", "_pos", "_partition", "filename", "file_row_number", "file_path", "pos"]
 
 
 @pytest.mark.parametrize("name", NAMES + RESERVED)

@@ -120,6 +120,7 @@ STORED = {
         {"store_decimal_as_integer": True},
     ),
     "a string with no annotation": ("string", pa.string(), pa.binary(), {}),
+    "version 2 pages": ("boolean", pa.bool_(), pa.bool_(), {"data_page_version": "2.0"}),
     "delta encoding": (
         "long",
         pa.int64(),
