@@ -1,6 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(mimalloc REQUIRED)
-tarn_library(cli USES base storage publish verify catalog jobs server LIBRARIES CLI11::CLI11 mimalloc)
+find_library(EDIT edit REQUIRED)
+tarn_library(cli USES base storage publish verify catalog jobs sql server
+  LIBRARIES CLI11::CLI11 ${EDIT} mimalloc)
 # Parsing a command line takes microseconds however it is compiled, and optimising CLI11 is slow.
 set_source_files_properties(verb.cc PROPERTIES
   COMPILE_DEFINITIONS TARN_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

@@ -19,7 +19,7 @@ std::vector<Verb> Verbs() {
       CheckVerb(),
       VerifyVerb(),
       DemoVerb(),
-      ServeVerb(),
+      ServeVerb(), SqlVerb(),
   };
 }
 

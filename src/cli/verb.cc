@@ -39,7 +39,8 @@ void Declare(const Verb& verb, const Option& option, CLI::App& command) {
     command.add_flag(option.name)->description(help)->disable_flag_override();
     return;
   }
-  CLI::Option* declared = command.add_option(option.name)->description(help);
+  const std::string alias = option.letter == 0 ? "" : fmt::format("-{},", option.letter);
+  CLI::Option* declared = command.add_option(alias + option.name)->description(help);
   declared->required(IsPositional(option))->option_text(option.value.empty() ? " " : option.value);
   if (option.repeats) declared->take_all();
 }

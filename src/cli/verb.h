@@ -21,6 +21,7 @@ struct Option {
   std::string default_value;
   // The option may be given many times. In its variable, semicolons part the values.
   bool repeats = false;
+  char letter = 0;  // 'c' lets "-c" stand for it
 };
 
 // What the user gave, with defaults filled in, by the names of the options.

@@ -9,5 +9,6 @@ Verb SyncVerb();
 Verb CheckVerb();
 Verb VerifyVerb();
 Verb ServeVerb();
+Verb SqlVerb();
 
 }  // namespace tarn::cli
