@@ -183,8 +183,9 @@ Error Lacking(const Holdings& holdings, const Principal& principal,
 }
 
 // The refusals that no grant can lift, and that hold for admins too.
-std::optional<Error> FindBar(const Settings& settings, const Grants::Reading& grants,
-                             const Caller& caller, Action action, const Securable& object) {
+std::optional<Error> FindBar(const Settings& settings, const DeltaTest& is_delta,
+                             const Grants::Reading& grants, const Caller& caller, Action action,
+                             const Securable& object) {
   if (caller.origin.outside && !grants.external_access()) {
     return Error(ErrorCode::kForbidden, "the metastore's external access is off")
         .WithHint("ask an admin to run: ALTER METASTORE SET EXTERNAL ACCESS ON");
@@ -195,6 +196,11 @@ std::optional<Error> FindBar(const Settings& settings, const Grants::Reading& gr
         .WithHint("write as another principal, or ask an admin to lift the pin");
   }
   if (!object.IsInCatalog() || action >= Action::kManage) return std::nullopt;
+  if (caller.origin.outside && object.type == SecurableType::kTable && is_delta(object.Name())) {
+    return Error(ErrorCode::kForbidden, "{} is read-only to Iceberg engines: it is a Delta table",
+                 object.FullName())
+        .WithHint("write it with a Delta client, and rename or drop it with `tarn sql`");
+  }
   const MountSpec* mount = FindMountSpec(settings, object.Name().space);
   if (mount == nullptr) return std::nullopt;
   return Error(ErrorCode::kForbidden,
@@ -204,9 +210,10 @@ std::optional<Error> FindBar(const Settings& settings, const Grants::Reading& gr
 }
 
 // Returns the refusal, if there is one.
-std::optional<Error> Decide(const Settings& settings, const Grants::Reading& grants,
-                            const Caller& caller, Action action, const Securable& object) {
-  if (auto bar = FindBar(settings, grants, caller, action, object)) return bar;
+std::optional<Error> Decide(const Settings& settings, const DeltaTest& is_delta,
+                            const Grants::Reading& grants, const Caller& caller, Action action,
+                            const Securable& object) {
+  if (auto bar = FindBar(settings, is_delta, grants, caller, action, object)) return bar;
   const Principal& principal = caller.principal;
   if (principal.is_admin) return std::nullopt;
   const bool runs_metastore = object.type == SecurableType::kMetastore &&
@@ -262,7 +269,7 @@ void Access::Authorize(Caller& caller, Action action, const Securable& object) c
   bool hidden = false;
   {
     const Grants::Reading grants(grants_);
-    refusal = Decide(settings_, grants, caller, action, object);
+    refusal = Decide(settings_, is_delta_, grants, caller, action, object);
     hidden = refusal && !MayBeKnown(settings_, grants, caller.principal, object);
   }
   if (!refusal) {
@@ -277,7 +284,7 @@ void Access::Authorize(Caller& caller, Action action, const Securable& object) c
 }
 
 bool Access::Allows(const Caller& caller, Action action, const Securable& object) const {
-  return !Decide(settings_, Grants::Reading(grants_), caller, action, object);
+  return !Decide(settings_, is_delta_, Grants::Reading(grants_), caller, action, object);
 }
 
 bool Access::MayKnow(const Caller& caller, const Securable& object) const {

@@ -1,6 +1,7 @@
 // Decides who may do what. Every door asks here before it acts on a name, and nothing else decides.
 #pragma once
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "catalog/caller.h"
@@ -33,11 +34,14 @@ inline bool Writes(Action action) { return action >= Action::kModify; }
 // The error for a securable that does not exist, which is also what a hidden one gets.
 [[noreturn]] void ThrowMissing(const Securable& object);
 
+// True for a registered Delta table.
+using DeltaTest = std::function<bool(const RelationName& table)>;
+
 // Safe to share between threads, and never blocks.
 class Access {
  public:
-  Access(const Settings& settings, const Grants& grants, Audit& audit)
-      : settings_(settings), grants_(grants), audit_(audit) {}
+  Access(const Settings& settings, const Grants& grants, Audit& audit, DeltaTest is_delta)
+      : settings_(settings), grants_(grants), audit_(audit), is_delta_(std::move(is_delta)) {}
 
   // Audits the decision. Throws kForbidden with the GRANTs that are missing, or as ThrowMissing
   // does if the caller may not know that the object exists. It need not exist to be allowed.
@@ -53,6 +57,7 @@ class Access {
   const Settings& settings_;
   const Grants& grants_;
   Audit& audit_;
+  const DeltaTest is_delta_;
 };
 
 }  // namespace tarn::catalog

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/url.h"
 #include "catalog/purge.h"
 
 namespace tarn::catalog {
@@ -18,20 +17,18 @@ Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
       tables_(context_, relations_, files_),
       views_(clock, relations_, files_) {
   context_.is_mounted = [this](std::string_view url) {
-    return std::ranges::any_of(mounts_, [&](const auto& mount) { return mount->Holds(url); });
+    return std::ranges::any_of(mounts_,
+                               [&](const auto& mount) { return mount->Holding(url) != nullptr; });
   };
+  context_.may_share = std::bind_front(&Catalog::MayShare, this);
   context_.on_activity = [this](TablePtr table) {
     const std::scoped_lock lock(active_mutex_);
     active_.insert(std::move(table));
   };
-  catalogs_.try_emplace(std::string(kMainCatalog));
-  // What engines created in a mount's catalog outlasts the mount.
-  ledger_.Read([this](metastore::Connection& db) {
-    for (const std::string& key : ListParentKeys(db)) catalogs_.try_emplace(CatalogOfKey(key));
-  });
+  relations_.delta_tables().Start();
   for (const MountSpec& spec : context_.settings.mounts) {
     mounts_.push_back(std::make_unique<Mount>(context_, spec));
-    if (catalogs_[spec.catalog].emplace(spec.schema, mounts_.back().get()).second) continue;
+    if (mounts_by_name_[spec.catalog].emplace(spec.schema, mounts_.back().get()).second) continue;
     throw Error(ErrorCode::kInvalidArgument, "{}.{} is mounted twice", spec.catalog, spec.schema)
         .WithHint("give each folder a schema of its own");
   }
@@ -39,29 +36,42 @@ Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
 
 Catalog::~Catalog() { Stop(); }
 
-std::optional<std::string> Catalog::FindCatalog(std::string_view name) const {
-  const auto found = catalogs_.find(FoldName(name));
-  return found == catalogs_.end() ? std::nullopt : std::optional(found->first);
-}
-
 Mount* Catalog::FindMount(const NamespaceName& name) const {
-  const auto schemas = catalogs_.find(name.catalog);
-  if (schemas == catalogs_.end() || name.levels.size() != 1) return nullptr;
+  const auto schemas = mounts_by_name_.find(name.catalog);
+  if (schemas == mounts_by_name_.end() || name.levels.size() != 1) return nullptr;
   const auto found = schemas->second.find(FoldName(name.levels.front()));
   return found == schemas->second.end() ? nullptr : found->second;
 }
 
-// Whoever writes a log can name any path in it, so a clone opens only what its owner may read.
+bool Catalog::IsDelta(const RelationName& name) const {
+  return FindMount(name.space) != nullptr || relations_.delta_tables().Find(name);
+}
+
+void Catalog::LoadDelta(const RelationName& name, Callback<ViewPtr> done) const {
+  if (Mount* mount = FindMount(name.space)) return mount->LoadTable(name.name, std::move(done));
+  const TablePtr table = relations_.delta_tables().Find(name);
+  table ? table->Load(std::move(done)) : done({});
+}
+
+std::vector<TablePtr> Catalog::PublishedTables() const {
+  std::vector<TablePtr> tables = relations_.delta_tables().All();
+  for (const auto& mount : mounts_)
+    std::ranges::move(mount->KnownTables(), std::back_inserter(tables));
+  return tables;
+}
+
+// Whoever writes a log can name any path in it, so a table reaches no further than its owner does.
 bool Catalog::MayShare(const RelationName& clone, std::string_view source) {
-  const auto owner = principals_.directory().Resolve(grants_.Get(Securable::Of(clone)).owner_id);
-  const auto may_read = [&](const RelationName& table) {
-    return owner && access_.Allows({.principal = *owner}, Action::kRead, Securable::Of(table));
+  const PrincipalPtr owner =
+      principals_.directory().Resolve(grants_.Get(Securable::Of(clone)).owner_id);
+  const auto is_readable = [&](const TablePtr& table) {
+    return table &&
+           access_.Allows({.principal = *owner}, Action::kRead, Securable::Of(table->relation()));
   };
-  return std::ranges::any_of(mounts_, [&](const auto& mount) {
-    const MountSpec& spec = mount->spec();
-    return (source == spec.url || ParentUrl(source) == spec.url) && mount->Holds(source) &&
-           may_read({{spec.catalog, {spec.schema}}, std::string(BaseName(source))});
-  });
+  return owner && (is_readable(relations_.delta_tables().Holding(source)) ||
+                   std::ranges::any_of(mounts_, [&](const auto& mount) {
+                     return is_readable(mount->Holding(source));
+                   }));
 }
 
 void Catalog::ShrinkCache() { relations_.cache().Shrink(kIdleCacheBytes); }
@@ -83,6 +93,7 @@ std::set<TablePtr> Catalog::TakeActiveTables() {
 void Catalog::Stop() {
   const auto abandon = [this] {
     for (const auto& mount : mounts_) mount->Abandon(ShuttingDown());
+    for (const TablePtr& table : relations_.delta_tables().All()) table->Abandon(ShuttingDown());
   };
   context_.stopping = true;
   abandon();

@@ -11,6 +11,7 @@
 
 #include "catalog/access.h"
 #include "catalog/authenticator.h"
+#include "catalog/catalogs.h"
 #include "catalog/context.h"
 #include "catalog/ledger.h"
 #include "catalog/mount.h"
@@ -32,10 +33,20 @@ class Catalog {
   ~Catalog();
 
   // Returns the name as the catalog spells it, or nullopt if there is no such catalog.
-  std::optional<std::string> FindCatalog(std::string_view name) const;
+  std::optional<std::string> FindCatalog(std::string_view name) const {
+    return catalogs_.Find(name);
+  }
   // Returns null unless the namespace is a mount. Its tables are there, and in none of the rest.
   Mount* FindMount(const NamespaceName& name) const;
 
+  // True for a registered Delta table, and for any name in a mount.
+  bool IsDelta(const RelationName& name) const;
+  // As MountedTable::Load, for either kind.
+  void LoadDelta(const RelationName& name, Callback<ViewPtr> done) const;
+  // The mounted and registered tables that are known so far.
+  std::vector<TablePtr> PublishedTables() const;
+
+  const Clock& clock() const { return context_.clock; }
   const Settings& settings() const { return context_.settings; }
   const Vault& vault() const { return vault_; }
   Ledger& ledger() { return ledger_; }
@@ -45,6 +56,7 @@ class Catalog {
   const Access& access() const { return access_; }
   ExternalStorage& external_storage() { return external_; }
   Vending& vending() { return vending_; }
+  Catalogs& catalogs() { return catalogs_; }
   Namespaces& namespaces() { return namespaces_; }
   Relations& relations() { return relations_; }
   Tables& tables() { return tables_; }
@@ -73,22 +85,32 @@ class Catalog {
   const Vault vault_;
   Ledger ledger_;
   Grants grants_{ledger_};
-  const Access access_{context_.settings, grants_, ledger_.audit()};
+  const Access access_{context_.settings, grants_, ledger_.audit(),
+                       [this](const RelationName& table) {
+                         return relations_.delta_tables().Find(table) != nullptr;
+                       }};
   Principals principals_{ledger_, grants_, context_.clock};
-  Authenticator authenticator_{context_.settings, context_.clock, vault_, principals_.directory(), ledger_.audit()};
+  Authenticator authenticator_{context_.settings, context_.clock, vault_, principals_.directory(),
+                               ledger_.audit()};
   ExternalStorage external_{context_, ledger_, grants_, access_, vault_, ring_};
   const Locations locations_{context_, ledger_, access_, external_};
-  Vending vending_{context_, ledger_, access_, locations_, external_, ring_,
+  Vending vending_{context_,
+                   ledger_,
+                   access_,
+                   locations_,
+                   external_,
+                   ring_,
                    std::bind_front(&Catalog::MayShare, this)};
   MetadataFiles files_;
   Namespaces namespaces_;
   Relations relations_;
   Tables tables_;
   Views views_;
+  Catalogs catalogs_{context_.settings, ledger_, grants_, relations_};
 
   std::vector<std::unique_ptr<Mount>> mounts_;
   // By folded name: catalog, then schema.
-  std::map<std::string, std::map<std::string, Mount*>> catalogs_;
+  std::map<std::string, std::map<std::string, Mount*>> mounts_by_name_;
 
   std::mutex active_mutex_;
   std::set<TablePtr> active_;

@@ -22,6 +22,8 @@ struct Context {
   const Settings settings;
   // True for a URL that lies in some mounted table. It may read storage.
   std::function<bool(std::string_view url)> is_mounted;
+  // True for a URL that lies in a Delta table which the owner of `table` may read. It may too.
+  std::function<bool(const RelationName& table, std::string_view url)> may_share;
   // Told of each table that is found, and of each that a load has caught up.
   std::function<void(std::shared_ptr<MountedTable>)> on_activity;
 

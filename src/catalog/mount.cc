@@ -209,7 +209,11 @@ void Mount::Record(const std::string& url, bool is_table) {
   const auto [first, end] = tables_.equal_range(name);
   const auto known = std::find_if(first, end, [&](auto& it) { return it.second->url() == url; });
   if (is_table && known == end) {
-    auto table = std::make_shared<MountedTable>(context_, spec_, url);
+    const RelationName relation{{spec_.catalog, {spec_.schema}}, std::string(BaseName(url))};
+    std::string output = context_.settings.output;
+    if (!output.empty())
+      output += fmt::format("/{}/{}/{}", spec_.catalog, spec_.schema, relation.name);
+    auto table = std::make_shared<MountedTable>(context_, relation, url, std::move(output));
     context_.on_activity(tables_.emplace(std::move(name), std::move(table))->second);
   } else if (!is_table && known != end) {
     known->second->Retire();
@@ -217,13 +221,17 @@ void Mount::Record(const std::string& url, bool is_table) {
   }
 }
 
-bool Mount::Holds(std::string_view url) {
-  if (!IsWithin(url, spec_.url)) return false;
+TablePtr Mount::Holding(std::string_view url) {
+  if (!IsWithin(url, spec_.url)) return nullptr;
   const std::string_view folder = url.substr(0, url.find('/', spec_.url.size() + 1));
-  if (Known(spec_.url) || Known(folder)) return true;
+  const auto known = [&] {
+    const TablePtr whole = Known(spec_.url);
+    return whole ? whole : Known(folder);
+  };
+  if (TablePtr table = known()) return table;
   // The table may be newer than the last discovery.
   Investigate({{.name = FoldedName(folder)}, {.name = FoldedName(spec_.url)}});
-  return Known(spec_.url) || Known(folder);
+  return known();
 }
 
 void Mount::Abandon(const Error& error) {

@@ -39,8 +39,8 @@ class Mount {
   // take to do so again, if nothing changes.
   int64_t Discover();
 
-  // True if `url` lies in one of the tables. It may block.
-  bool Holds(std::string_view url);
+  // The table in which `url` lies, or null. It may block.
+  TablePtr Holding(std::string_view url);
 
   // Answers the requests that are still waiting, with `error`.
   void Abandon(const Error& error);

@@ -62,24 +62,19 @@ std::optional<Error> AttemptUnlocked(std::unique_lock<std::mutex>& lock, const W
 
 }  // namespace
 
-MountedTable::MountedTable(Context& context, const MountSpec& mount, std::string url)
+MountedTable::MountedTable(Context& context, RelationName name, std::string url, std::string output)
     : context_(context),
-      mount_(mount),
+      name_(std::move(name)),
       url_(std::move(url)),
+      output_(std::move(output)),
       publisher_(context.store, context.clock, PublisherOptions()) {}
-
-std::string MountedTable::Output() const {
-  const std::string& output = context_.settings.output;
-  if (output.empty()) return "";
-  return fmt::format("{}/{}/{}/{}", output, mount_.catalog, mount_.schema, name());
-}
 
 publish::Options MountedTable::PublisherOptions() {
   return {
       .table = url_,
-      .output = Output(),
+      .output = output_,
       .copy_limit = context_.settings.copy_limit,
-      .may_read_outside = context_.is_mounted,
+      .may_read_outside = [this](std::string_view url) { return context_.may_share(name_, url); },
       .on_progress = [this](const publish::Progress& progress) { NoteProgress(progress); },
   };
 }
@@ -90,10 +85,8 @@ void MountedTable::NoteProgress(const publish::Progress& progress) {
   progress_ = fmt::format("{}, {} of about {}", progress.activity, progress.done, progress.total);
 }
 
-std::string_view MountedTable::name() const { return BaseName(url_); }
-
 std::string MountedTable::FullName() const {
-  return fmt::format("{}.{}.{}", mount_.catalog, mount_.schema, name());
+  return fmt::format("{}.{}", name_.space.catalog, name_.Text());
 }
 
 TableStatus MountedTable::Status() const {
@@ -321,7 +314,7 @@ ViewPtr MountedTable::MakeView(const publish::Publication& publication, int64_t 
   iceberg::TableMetadata metadata = publication.metadata;
   metadata.properties[std::string(kLagProperty)] = std::to_string(lag_ms);
   // Not the metadata's location, which whoever writes the table's folder could have changed.
-  std::vector<std::string> folders = {url_, Output()};
+  std::vector<std::string> folders = {url_, output_};
   std::erase(folders, "");
   Footprint footprint(Footprint::Role::kPublished, std::move(folders), "", publication.sources);
   return std::make_shared<TableView>(publication.metadata_location, std::move(metadata),

@@ -35,17 +35,18 @@ struct TableStatus {
   std::optional<int64_t> looked_at_ms;
   bool failing = false;
   bool missing = false;  // its log was not there at the last look
-  bool retired = false;  // its mount has dropped it
+  bool retired = false;  // it is no longer served under this name
 };
 
 // Safe to share between threads.
 class MountedTable : public std::enable_shared_from_this<MountedTable> {
  public:
-  MountedTable(Context& context, const MountSpec& mount, std::string url);
+  // An empty `output` means <url>/_iceberg.
+  MountedTable(Context& context, RelationName name, std::string url, std::string output);
 
-  const MountSpec& mount() const { return mount_; }
+  const RelationName& relation() const { return name_; }
   const std::string& url() const { return url_; }
-  std::string_view name() const;
+  std::string_view name() const { return name_.name; }
   std::string FullName() const;
   TableStatus Status() const;
 
@@ -78,7 +79,6 @@ class MountedTable : public std::enable_shared_from_this<MountedTable> {
     Callback<ViewPtr> done;
   };
 
-  std::string Output() const;
   publish::Options PublisherOptions();
   void NoteProgress(const publish::Progress& progress);
   void PostLook();
@@ -101,8 +101,9 @@ class MountedTable : public std::enable_shared_from_this<MountedTable> {
   Outcome<ViewPtr> StaleViewOr(const Error& cause) const;
 
   Context& context_;
-  const MountSpec& mount_;
+  const RelationName name_;
   const std::string url_;
+  const std::string output_;
   publish::Publisher publisher_;
 
   mutable std::mutex mutex_;

@@ -8,6 +8,7 @@
 #include <clocale>
 #include <cwchar>
 #include <cwctype>
+#include <ranges>
 #include <span>
 
 #include "base/text.h"
@@ -75,8 +76,11 @@ void NamespaceName::Check() const {
   std::ranges::for_each(levels, CheckName);
 }
 
-std::string CatalogOfKey(std::string_view key) {
-  return std::string(key.substr(0, key.find('\x1f')));
+NamespaceName NamespaceOfKey(std::string_view key) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(key, '\x1f'))
+    parts.emplace_back(part.begin(), part.end());
+  return {.catalog = parts.front(), .levels = {parts.begin() + 1, parts.end()}};
 }
 
 std::string RelationName::Text() const { return fmt::format("{}.{}", space.Text(), name); }
@@ -88,7 +92,7 @@ void RelationName::Check() const {
   CheckName(name);
 }
 
-std::string_view NounOf(Kind kind) { return kind == Kind::kTable ? "Table" : "View"; }
+std::string_view NounOf(Kind kind) { return kind == Kind::kView ? "View" : "Table"; }
 
 NameError NoSuchNamespace(const NamespaceName& name) {
   return {NameError::Cause::kNoNamespace,
@@ -96,7 +100,7 @@ NameError NoSuchNamespace(const NamespaceName& name) {
 }
 
 NameError NoSuchRelation(Kind kind, const RelationName& name) {
-  return {kind == Kind::kTable ? NameError::Cause::kNoTable : NameError::Cause::kNoView,
+  return {kind == Kind::kView ? NameError::Cause::kNoView : NameError::Cause::kNoTable,
           Error(ErrorCode::kNotFound, "{} does not exist: {}", NounOf(kind), name.Text())};
 }
 

@@ -33,8 +33,8 @@ struct NamespaceName {
   void Check() const;
 };
 
-// The catalog with which a namespace's key begins.
-std::string CatalogOfKey(std::string_view key);
+// The reverse of KeyAsParent, with every level folded.
+NamespaceName NamespaceOfKey(std::string_view key);
 
 // A table or a view.
 struct RelationName {

@@ -5,6 +5,8 @@
 #include "base/ids.h"
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "catalog/access.h"
+#include "metastore/catalog_queries.h"
 
 namespace tarn::catalog {
 namespace {
@@ -94,19 +96,21 @@ NamespaceName Namespaces::HomeOfNew(NamespaceName name) {
   return name;
 }
 
-void Namespaces::Create(Caller& caller, const NamespaceName& name, const StringMap& properties) {
+void Namespaces::Create(Caller& caller, const NamespaceName& name, const StringMap& properties,
+                        std::string_view comment) {
   name.Check();
   if (name.levels.size() == 1 && FindMountSpec(settings_, name)) throw AlreadyExists(name);
   const std::string json = EncodeProperties(properties);
   ledger_.Write(caller, [&](Connection& db) {
     if (FindNamespace(db, name.Key())) throw AlreadyExists(name);
     NamespaceName step{.catalog = name.catalog};
+    if (!HasCatalog(db, name.catalog)) ThrowMissing(Securable::Of(step));
     for (const std::string& level : name.levels) {
       step.levels.push_back(level);
       if (FindNamespace(db, step.Key())) continue;
       const bool last = step.levels.size() == name.levels.size();
       InsertNamespace(db, step.Key(), {RandomUuid(), level, last ? json : "{}"});
-      grants_.Created(db, caller, Securable::Of(step));
+      grants_.Created(db, caller, Securable::Of(step), last ? comment : "");
     }
   });
 }

@@ -29,7 +29,8 @@ class Namespaces {
   // The nearest namespace above `name` that exists, or its catalog.
   NamespaceName HomeOfNew(NamespaceName name);
   // Also creates any namespaces above it that are missing. Throws kAlreadyExists.
-  void Create(Caller& caller, const NamespaceName& name, const StringMap& properties);
+  void Create(Caller& caller, const NamespaceName& name, const StringMap& properties,
+              std::string_view comment = "");
   void EditProperties(Caller& caller, const NamespaceName& name,
                       const std::function<void(StringMap& properties)>& edit);
   // It must be empty. Tables that are dropped and still recoverable do not count.

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "base/url.h"
 #include "catalog/namespaces.h"
+#include "delta/discovery.h"
 
 namespace tarn::catalog {
 namespace {
@@ -30,9 +31,14 @@ RelationRow GetRow(Connection& db, Kind kind, const RelationName& name) {
 std::string HomeOfNew(Connection& db, Kind kind, const RelationName& name) {
   if (const auto taken = FindRow(db, name)) {
     throw Error(ErrorCode::kAlreadyExists, "{} {}already exists: {}", NounOf(taken->kind),
-                taken->kind == kind ? "" : "with same name ", name.Text());
+                NounOf(taken->kind) == NounOf(kind) ? "" : "with same name ", name.Text());
   }
   return GetNamespace(db, name.space).id;
+}
+
+bool Purges(Removal removal, const RelationRow& row) {
+  if (removal != Removal::kPurgeIfManaged) return removal == Removal::kPurge;
+  return row.kind == Kind::kTable && !row.managed_folder.empty();
 }
 
 void Apply(Connection& db, const Draft& draft) {
@@ -47,17 +53,19 @@ void Apply(Connection& db, const Draft& draft) {
     throw Error(ErrorCode::kConflict, "Cannot commit: {} has changed", draft.name.Text())
         .WithHint("load it and try again");
   }
-  }
+}
 
 }  // namespace
 
-Relations::Relations(const Context& context, Ledger& ledger, Grants& grants, const Locations& locations, MetadataFiles& files)
+Relations::Relations(Context& context, Ledger& ledger, Grants& grants, const Locations& locations,
+                     MetadataFiles& files)
     : context_(context),
       ledger_(ledger),
       grants_(grants),
       files_(files),
       locations_(locations),
-      cache_(kBusyCacheBytes) {}
+      cache_(kBusyCacheBytes),
+      delta_tables_(context, ledger) {}
 
 std::vector<std::string> Relations::List(Kind kind, const NamespaceName& space,
                                          const metastore::Range& range) {
@@ -80,6 +88,31 @@ std::optional<RelationRow> Relations::Find(const RelationName& name) {
   return row;
 }
 
+void Relations::RegisterDelta(Caller& caller, const RelationName& name, std::string_view location,
+                              std::string comment) {
+  const auto lock = Lock(name);
+  CheckFree(Kind::kDelta, name);
+  const std::string url = locations_.CheckDeltaTable(caller, location);
+  if (!delta::IsDeltaTable(context_.store, url)) {
+    throw Error(ErrorCode::kInvalidArgument, "there is no Delta table at {}", url)
+        .WithHint("give the folder that holds _delta_log");
+  }
+  // A second name would be a way around the grants on the first.
+  if (context_.is_mounted(url)) {
+    throw Error(ErrorCode::kInvalidArgument, "cannot register {}: a mount serves it", url)
+        .WithHint("use it under the mount's name");
+  }
+  const Draft draft{.name = name,
+                    .row = {.id = RandomUuid(),
+                            .kind = Kind::kDelta,
+                            .name = name.name,
+                            .metadata_location = url},
+                    .comment = std::move(comment),
+                    .claims = {url}};
+  delta_tables_.ReloadLater(caller, name);
+  Save(caller, {&draft, 1});
+}
+
 void Relations::Rename(Caller& caller, Kind kind, const RelationName& from,
                        const RelationName& to) {
   to.Check();
@@ -95,6 +128,9 @@ void Relations::Rename(Caller& caller, Kind kind, const RelationName& from,
     }
     RenameRelation(db, row.id, GetNamespace(db, to.space).id, FoldName(to.name), to.name);
     grants_.Renamed(db, caller, Securable::Of(from, kind), Securable::Of(to, kind));
+    if (kind != Kind::kDelta) return;
+    delta_tables_.ReloadLater(caller, from);
+    delta_tables_.ReloadLater(caller, to);
   });
 }
 
@@ -104,23 +140,29 @@ void Relations::Drop(Caller& caller, Kind kind, const RelationName& name, Remova
 }
 
 void Relations::Remove(Caller& caller, Kind kind, const RelationName& name, Removal removal) {
-  cache_.Erase(name.Key());
   RelationRow row;
   ledger_.Write(caller, [&](Connection& db) {
     row = GetRow(db, kind, name);
-    const Securable object = Securable::Of(name, kind);
-    grants_.Dropped(db, caller, object, row.id);
-    caller.Note(removal == Removal::kUnregister ? "unregister" : "drop", object.Text());
-    if (removal == Removal::kUnregister) return DeleteRelation(db, row.id);
-    using metastore::State;
-    DropRelation(db, row.id, removal == Removal::kPurge ? State::kDoomed : State::kDropped,
-                 context_.clock.NowMs() + kRecoveryMs, name.space.KeyAsParent());
+    RemoveRow(db, caller, name, row, removal);
   });
   // Registering this file brings it back.
   Log(LogLevel::kInfo, "dropped")
       .With("name", fmt::format("{}.{}", name.space.catalog, name.Text()))
       .With("metadata_location", row.metadata_location)
-      .With("purge", removal == Removal::kPurge);
+      .With("purge", Purges(removal, row));
+}
+
+void Relations::RemoveRow(Connection& db, Caller& caller, const RelationName& name,
+                          const RelationRow& row, Removal removal) {
+  cache_.Erase(name.Key());
+  if (row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, name);
+  const Securable object = Securable::Of(name, row.kind);
+  grants_.Dropped(db, caller, object, row.id);
+  caller.Note(removal == Removal::kUnregister ? "unregister" : "drop", object.Text());
+  if (removal == Removal::kUnregister) return DeleteRelation(db, row.id);
+  using metastore::State;
+  DropRelation(db, row.id, Purges(removal, row) ? State::kDoomed : State::kDropped,
+               context_.clock.NowMs() + kRecoveryMs, name.space.KeyAsParent());
 }
 
 KeyLocks::Guard Relations::Lock(std::span<const RelationName> names) {
@@ -147,8 +189,8 @@ std::optional<RelationRow> Relations::FindReservation(const RelationName& name,
   return staged;
 }
 
-Draft Relations::DraftNew(Caller& caller, Kind kind, const RelationName& name, const Placement& placement,
-                          const iceberg::Offer& offer) {
+Draft Relations::DraftNew(Caller& caller, Kind kind, const RelationName& name,
+                          const Placement& placement, const iceberg::Offer& offer) {
   Draft draft{.name = name, .row = {.id = RandomUuid(), .kind = kind, .name = name.name}};
   std::vector<std::string_view> folders = placement.Folders();
   const bool offered = placement.location == offer.location;
@@ -190,8 +232,10 @@ Draft Relations::DraftRegistered(Caller& caller, Kind kind, const RelationName& 
   return draft;
 }
 
-void Relations::AddFolders(Caller& caller, Draft& draft, std::span<const std::string_view> folders) {
-  const std::vector<std::string> own = folders.empty() ? std::vector<std::string>() : OwnFolders(draft);
+void Relations::AddFolders(Caller& caller, Draft& draft,
+                           std::span<const std::string_view> folders) {
+  const std::vector<std::string> own =
+      folders.empty() ? std::vector<std::string>() : OwnFolders(draft);
   for (const std::string_view folder : folders) {
     draft.claims.push_back(locations_.CheckFolder(caller, folder, own));
   }
@@ -199,7 +243,8 @@ void Relations::AddFolders(Caller& caller, Draft& draft, std::span<const std::st
   std::ranges::sort(draft.claims);
   if (draft.claims.empty()) return;
   // Saving checks again, but by then a file has been read or written there.
-  ledger_.Read([&](Connection& db) { locations_.CheckUnclaimed(db, caller, draft.row.id, draft.claims); });
+  ledger_.Read(
+      [&](Connection& db) { locations_.CheckUnclaimed(db, caller, draft.row.id, draft.claims); });
 }
 
 std::vector<std::string> Relations::OwnFolders(const Draft& draft) {
@@ -244,7 +289,7 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
         Apply(db, draft);
         locations_.Claim(db, caller, draft.row.id, draft.claims);
         if (!draft.old_location)
-          grants_.Created(db, caller, Securable::Of(draft.name, draft.row.kind));
+          grants_.Created(db, caller, Securable::Of(draft.name, draft.row.kind), draft.comment);
       }
       for (const File& file : files) {
         if (file.copy) files_.Keep(db, file.url, *file.copy);

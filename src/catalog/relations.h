@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "catalog/context.h"
+#include "catalog/delta_tables.h"
 #include "catalog/grants.h"
 #include "catalog/key_locks.h"
 #include "catalog/ledger.h"
@@ -21,8 +22,9 @@ inline constexpr int64_t kRecoveryMs = 7 * kDayMs;
 inline constexpr int64_t kReservationMs = 7 * kDayMs;
 
 enum class Removal : uint8_t {
-  kDrop,        // recoverable for a while, and its files stay for good
-  kPurge,       // recoverable for a while, and then its files are deleted
+  kDrop,   // recoverable for a while, and its files stay for good
+  kPurge,  // recoverable for a while, and then its files are deleted
+  kPurgeIfManaged,
   kUnregister,  // forgotten at once, and its files stay
 };
 
@@ -32,6 +34,7 @@ struct Draft {
   metastore::RelationRow row;
   std::optional<std::string> old_location;  // absent for a new one
   bool ends_staging = false;
+  std::string comment;  // of a new one
   std::vector<std::string> claims;
   // What to write at the row's metadata location. Empty if the file is there already.
   std::string_view json;
@@ -40,12 +43,19 @@ struct Draft {
 // Safe to share between threads. Its calls block, and throw NameError for an absent name.
 class Relations {
  public:
-  Relations(const Context& context, Ledger& ledger, Grants& grants, const Locations& locations, MetadataFiles& files);
+  Relations(Context& context, Ledger& ledger, Grants& grants, const Locations& locations,
+            MetadataFiles& files);
 
   std::vector<std::string> List(Kind kind, const NamespaceName& space,
                                 const metastore::Range& range);
   metastore::RelationRow Get(Kind kind, const RelationName& name);
   std::optional<metastore::RelationRow> Find(const RelationName& name);
+
+  // Names a Delta table that exists, and starts to publish it.
+  void RegisterDelta(Caller& caller, const RelationName& name, std::string_view location,
+                     std::string comment);
+  DeltaTables& delta_tables() { return delta_tables_; }
+  const DeltaTables& delta_tables() const { return delta_tables_; }
 
   void Rename(Caller& caller, Kind kind, const RelationName& from, const RelationName& to);
   void Drop(Caller& caller, Kind kind, const RelationName& name, Removal removal);
@@ -69,7 +79,8 @@ class Relations {
   Draft DraftNext(Caller& caller, const RelationName& name, const metastore::RelationRow& base,
                   const Placement& before, const Placement& after);
   // For a file that exists, in place of `base` if there is one. Call AddFolders once it is read.
-  Draft DraftRegistered(Caller& caller, Kind kind, const RelationName& name, std::string_view metadata_location,
+  Draft DraftRegistered(Caller& caller, Kind kind, const RelationName& name,
+                        std::string_view metadata_location,
                         const std::optional<metastore::RelationRow>& base);
   void AddFolders(Caller& caller, Draft& draft, std::span<const std::string_view> folders);
 
@@ -79,6 +90,9 @@ class Relations {
   // Writes the files, and then moves every pointer or none.
   void Save(Caller& caller, std::span<const Draft> drafts);
   void Remove(Caller& caller, Kind kind, const RelationName& name, Removal removal);
+  // Its part within a write.
+  void RemoveRow(metastore::Connection& db, Caller& caller, const RelationName& name,
+                 const metastore::RelationRow& row, Removal removal);
 
  private:
   std::vector<std::string> OwnFolders(const Draft& draft);
@@ -92,6 +106,7 @@ class Relations {
   const Locations& locations_;
   KeyLocks locks_;
   TableCache cache_;
+  DeltaTables delta_tables_;
 };
 
 }  // namespace tarn::catalog

@@ -10,14 +10,15 @@
 #include "base/url.h"
 
 namespace tarn::catalog {
-namespace {
 
-bool IsValidName(std::string_view name) {
+void CheckCatalogName(std::string_view name) {
   const auto forbidden = [](uint8_t c) { return c <= ' ' || c == 0x7f || c == '.' || c == '/'; };
-  return !name.empty() && name.size() <= kMaxNameBytes && std::ranges::none_of(name, forbidden);
+  if (!name.empty() && name.size() <= kMaxNameBytes && std::ranges::none_of(name, forbidden))
+    return;
+  throw Error(ErrorCode::kInvalidArgument, "'{:.300}' cannot name a catalog or a mounted schema",
+              name)
+      .WithHint(fmt::format("use 1 to {} bytes, with no dot, slash or space", kMaxNameBytes));
 }
-
-}  // namespace
 
 MountSpec ParseMountSpec(std::string_view text) {
   const std::string_view name = text.substr(0, text.find('='));
@@ -26,11 +27,8 @@ MountSpec ParseMountSpec(std::string_view text) {
     throw Error(ErrorCode::kInvalidArgument, "'{}' is not CATALOG.SCHEMA=URL", text)
         .WithHint("write it like main.sales=s3://bucket/sales");
   }
-  for (const std::string_view part : {name.substr(0, dot), name.substr(dot + 1)}) {
-    if (IsValidName(part)) continue;
-    throw Error(ErrorCode::kInvalidArgument, "'{}' cannot name a catalog or a schema", part)
-        .WithHint(fmt::format("use 1 to {} bytes, with no dot, slash or space", kMaxNameBytes));
-  }
+  CheckCatalogName(name.substr(0, dot));
+  CheckCatalogName(name.substr(dot + 1));
   return {.catalog = FoldName(name.substr(0, dot)),
           .schema = FoldName(name.substr(dot + 1)),
           .url = NormalizeUrl(text.substr(name.size() + 1))};

@@ -22,6 +22,9 @@ struct MountSpec {
   std::string url;
 };
 
+// Throws kInvalidArgument unless it may name a catalog, or a mount's schema.
+void CheckCatalogName(std::string_view name);
+
 // Reads CATALOG.SCHEMA=URL. Throws kInvalidArgument.
 MountSpec ParseMountSpec(std::string_view text);
 

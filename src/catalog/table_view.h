@@ -46,6 +46,7 @@ class TableView {
   TableView(std::string metadata_location, iceberg::TableMetadata metadata,
             Footprint footprint = {});
 
+  const std::string& metadata_location() const { return metadata_location_; }
   const iceberg::TableMetadata& metadata() const { return metadata_; }
   const Footprint& footprint() const { return footprint_; }
 

@@ -37,7 +37,8 @@ std::string ReadScript(const std::string& path) {
   std::string text;
   for (int c = 0; file != nullptr && (c = std::getc(file)) != EOF;) text += static_cast<char>(c);
   if (file == nullptr || std::ferror(file) != 0) {
-    throw Error(ErrorCode::kNotFound, "cannot read {}: {}", path, std::generic_category().message(errno));
+    throw Error(ErrorCode::kNotFound, "cannot read {}: {}", path,
+                std::generic_category().message(errno));
   }
   return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
 }
@@ -52,7 +53,8 @@ sql::Result Execute(SqlClient& client, const sql::Source& source) {
   try {
     return client.Execute(source);
   } catch (const Error& error) {
-    const Error shown = Error(error.code(), "{}", Printable(error.message())).WithHint(error.hint());
+    const Error shown =
+        Error(error.code(), "{}", Printable(error.message())).WithHint(error.hint());
     const bool placed = error.message().starts_with("Syntax error at");
     if (placed || (source.start.line == 1 && source.start.column == 1)) throw Error(shown);
     throw shown.In(fmt::format("line {}, column {}", source.start.line, source.start.column));
@@ -92,10 +94,11 @@ Verb SqlVerb() {
   return {
       .name = "sql",
       .summary = "Run SQL on a server, as the principal whose token is in TARN_TOKEN",
-      .options = {{"--url", "URL", "The server (default: $TARN_URL, or http://127.0.0.1:8181)"},
-                  {.name = "--command", .value = "SQL", .help = "Run these statements", .letter = 'c'},
-                  {.name = "--file", .value = "FILE", .help = "Run the statements in FILE", .letter = 'f'},
-                  {"--format", "FORMAT", "table, csv or json; json prints only the last result", "table"}},
+      .options =
+          {{"--url", "URL", "The server (default: $TARN_URL, or http://127.0.0.1:8181)"},
+           {.name = "--command", .value = "SQL", .help = "Run these statements", .letter = 'c'},
+           {.name = "--file", .value = "FILE", .help = "Run the statements in FILE", .letter = 'f'},
+           {"--format", "FORMAT", "table, csv or json; json prints only the last result", "table"}},
       .examples = {"tarn sql -c 'SHOW CATALOGS'", "tarn sql -f grants.sql",
                    "tarn sql --format json -c 'USE main.sales; SHOW TABLES'", "tarn sql"},
       .run = Run,

@@ -27,12 +27,14 @@ Error RefusalIn(const HttpReply& reply, const std::string& url) {
     return Error(ErrorCode::kUnavailable, "{} answered with the status {}", url, reply.status)
         .WithHint("check that --url or TARN_URL is the address of a Tarn server");
   }
-  return {reply.status >= 500 ? ErrorCode::kUnavailable : ErrorCode::kInvalidArgument, "{}", message};
+  return {reply.status >= 500 ? ErrorCode::kUnavailable : ErrorCode::kInvalidArgument, "{}",
+          message};
 }
 
 sql::Result ResultIn(const Json& answer) {
   sql::Result result;
-  for (const Json& column : GetArray(GetMember(GetMember(answer, "manifest"), "schema"), "columns")) {
+  for (const Json& column :
+       GetArray(GetMember(GetMember(answer, "manifest"), "schema"), "columns")) {
     const std::string& type = GetString(column, "type_name");
     sql::Column& added = result.columns.emplace_back(GetString(column, "name").c_str());
     if (type == "BOOLEAN") added.type = sql::ColumnType::kBoolean;
@@ -50,14 +52,16 @@ sql::Result ResultIn(const Json& answer) {
 }  // namespace
 
 SqlClient::SqlClient(std::string_view url, std::string_view token, std::string ca_file)
-    : base_{.url = fmt::format("{}/api/2.0/sql/statements", url.substr(0, url.find_last_not_of('/') + 1)),
+    : base_{.url = fmt::format("{}/api/2.0/sql/statements",
+                               url.substr(0, url.find_last_not_of('/') + 1)),
             .headers = {fmt::format("Authorization: Bearer {}", Trim(token)),
                         "Content-Type: application/json"},
             .ca_file = std::move(ca_file),
             .timeout_ms = 2 * kMinuteMs,
             .max_reply_bytes = size_t{1} << 30} {
   if (!url.starts_with("http://") && !url.starts_with("https://")) {
-    throw Error(ErrorCode::kInvalidArgument, "the server's URL must start with http:// or https://");
+    throw Error(ErrorCode::kInvalidArgument,
+                "the server's URL must start with http:// or https://");
   }
   if (Trim(token).empty() || std::ranges::any_of(Trim(token), [](char c) { return c <= ' '; })) {
     throw Error(ErrorCode::kUnauthenticated, "TARN_TOKEN does not hold a token")
@@ -99,7 +103,8 @@ sql::Result SqlClient::Execute(const sql::Source& source) {
     throw Error(FailureBy(&sql::Failure::sql_state, sql_state).code, "{}",
                 GetString(GetMember(status, "error"), "message"));
   }
-  if (state() != "SUCCEEDED") throw Error(ErrorCode::kConflict, "the statement was {}", AsciiLower(state()));
+  if (state() != "SUCCEEDED")
+    throw Error(ErrorCode::kConflict, "the statement was {}", AsciiLower(state()));
   session_ = FindStringMap(answer, "session");
   return ResultIn(answer);
 }

@@ -39,7 +39,8 @@ bool MayHoldSecret(std::string_view statement) {
   constexpr std::array kSigns{"credential", "secret", "token", "password", "key", "options"};
   const std::string text = AsciiLower(statement);
   const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
-  return std::ranges::any_of(kSigns, has) && std::ranges::any_of(std::array{"'", "\"", "--", "/*"}, has);
+  return std::ranges::any_of(kSigns, has) &&
+         std::ranges::any_of(std::array{"'", "\"", "--", "/*"}, has);
 }
 
 class Shell {

@@ -10,6 +10,10 @@ namespace {
 // Text is compared byte by byte. The columns are described with their rows, in queries.h.
 constexpr auto kSteps = std::to_array<std::string_view>({
     R"(
+CREATE TABLE catalogs (
+  name_key TEXT PRIMARY KEY
+);
+
 CREATE TABLE namespaces (
   id TEXT PRIMARY KEY,
   parent_key TEXT NOT NULL,
@@ -21,7 +25,7 @@ CREATE TABLE namespaces (
 
 CREATE TABLE relations (
   id TEXT PRIMARY KEY,
-  kind TEXT NOT NULL CHECK (kind IN ('table', 'view')),
+  kind TEXT NOT NULL CHECK (kind IN ('table', 'view', 'delta')),
   namespace_id TEXT NOT NULL,
   name_key TEXT NOT NULL,
   name TEXT NOT NULL,
@@ -32,6 +36,7 @@ CREATE TABLE relations (
   dropped_from TEXT NOT NULL
 );
 CREATE UNIQUE INDEX relations_by_name ON relations (namespace_id, name_key) WHERE state = 'live';
+CREATE INDEX relations_by_origin ON relations (dropped_from) WHERE state <> 'live';
 CREATE INDEX relations_by_expiry ON relations (expires_ms) WHERE state <> 'live';
 
 CREATE TABLE claims (

@@ -11,7 +11,7 @@ namespace tarn::metastore {
 namespace {
 
 // In the order of their enums.
-constexpr auto kKinds = std::to_array<std::string_view>({"table", "view"});
+constexpr auto kKinds = std::to_array<std::string_view>({"table", "view", "delta"});
 constexpr auto kStates =
     std::to_array<std::string_view>({"live", "dropped", "doomed", "purging", "staged"});
 
@@ -33,17 +33,9 @@ std::vector<std::string> FirstColumn(const std::vector<Row>& rows) {
 // `rest` follows FROM, and calls the table of relations "r".
 std::vector<RelationRow> SelectRelations(Connection& db, std::string_view rest,
                                          Parameters parameters) {
-  const std::string sql = fmt::format(
-      "SELECT r.id, r.kind, r.name, r.metadata_location, r.managed_folder, r.state FROM {}", rest);
+  const std::string sql = fmt::format("SELECT {} FROM {}", kRelationColumns, rest);
   std::vector<RelationRow> relations;
-  for (const Row& row : db.Query(sql, parameters)) {
-    relations.push_back({.id = row.Text(0),
-                         .kind = FromName<Kind>(kKinds, row.Text(1)),
-                         .name = row.Text(2),
-                         .metadata_location = row.Text(3),
-                         .managed_folder = row.Text(4),
-                         .state = FromName<State>(kStates, row.Text(5))});
-  }
+  for (const Row& row : db.Query(sql, parameters)) relations.push_back(ReadRelation(row, 0));
   return relations;
 }
 
@@ -70,10 +62,6 @@ std::vector<std::string> ListNamespaces(Connection& db, std::string_view parent_
       {parent_key, range.after_key, range.limit}));
 }
 
-std::vector<std::string> ListParentKeys(Connection& db) {
-  return FirstColumn(db.Query("SELECT DISTINCT parent_key FROM namespaces"));
-}
-
 void InsertNamespace(Connection& db, const NamespaceKey& key, const NamespaceRow& row) {
   db.Execute(
       "INSERT INTO namespaces (id, parent_key, name_key, name, properties) "
@@ -89,6 +77,15 @@ void DeleteNamespace(Connection& db, std::string_view id) {
   db.Execute("DELETE FROM namespaces WHERE id = $1", {id});
 }
 
+RelationRow ReadRelation(const Row& row, size_t first) {
+  return {.id = row.Text(first),
+          .kind = FromName<Kind>(kKinds, row.Text(first + 1)),
+          .name = row.Text(first + 2),
+          .metadata_location = row.Text(first + 3),
+          .managed_folder = row.Text(first + 4),
+          .state = FromName<State>(kStates, row.Text(first + 5))};
+}
+
 std::optional<RelationRow> FindRelation(Connection& db, const NamespaceKey& space,
                                         std::string_view name_key) {
   return First(SelectRelations(
@@ -100,10 +97,11 @@ std::optional<RelationRow> FindRelation(Connection& db, const NamespaceKey& spac
 
 std::vector<std::string> ListRelations(Connection& db, std::string_view namespace_id, Kind kind,
                                        const Range& range) {
-  return FirstColumn(db.Query(
-      "SELECT name FROM relations WHERE namespace_id = $1 AND state = 'live' AND kind = $2 "
-      "AND name_key > $3 ORDER BY name_key LIMIT $4",
-      {namespace_id, NameOf(kind), range.after_key, range.limit}));
+  return FirstColumn(
+      db.Query("SELECT name FROM relations WHERE namespace_id = $1 AND state = 'live' "
+               "AND (kind = 'view') = ($2 = 'view') "
+               "AND name_key > $3 ORDER BY name_key LIMIT $4",
+               {namespace_id, NameOf(kind), range.after_key, range.limit}));
 }
 
 void InsertRelation(Connection& db, std::string_view namespace_id, std::string_view name_key,

@@ -32,14 +32,12 @@ struct NamespaceRow {
 std::optional<NamespaceRow> FindNamespace(Connection& db, const NamespaceKey& key);
 std::vector<std::string> ListNamespaces(Connection& db, std::string_view parent_key,
                                         const Range& range);
-// The parent keys of all namespaces.
-std::vector<std::string> ListParentKeys(Connection& db);
 void InsertNamespace(Connection& db, const NamespaceKey& key, const NamespaceRow& row);
 void SetNamespaceProperties(Connection& db, std::string_view id, std::string_view properties);
 void DeleteNamespace(Connection& db, std::string_view id);
 
-// Tables and views share one set of names.
-enum class Kind : uint8_t { kTable, kView };
+// Iceberg tables, views and registered Delta tables share one set of names.
+enum class Kind : uint8_t { kTable, kView, kDelta };
 
 enum class State : uint8_t {
   kLive,
@@ -53,13 +51,18 @@ struct RelationRow {
   std::string id;
   Kind kind = Kind::kTable;
   std::string name;
-  std::string metadata_location;
+  std::string metadata_location;  // a Delta table's own folder
   // The folder that the catalog chose, and that holds nothing else. Empty for an external table.
   std::string managed_folder;
   State state = State::kLive;
 };
 
-// These see only live ones.
+// For a query that calls the table of relations "r", and has these columns from `first` on.
+inline constexpr std::string_view kRelationColumns =
+    "r.id, r.kind, r.name, r.metadata_location, r.managed_folder, r.state";
+RelationRow ReadRelation(const Row& row, size_t first);
+
+// These see only live ones. A list of tables includes the Delta tables.
 std::optional<RelationRow> FindRelation(Connection& db, const NamespaceKey& space,
                                         std::string_view name_key);
 std::vector<std::string> ListRelations(Connection& db, std::string_view namespace_id, Kind kind,

@@ -15,10 +15,9 @@ using catalog::Footprint;
 using catalog::ViewPtr;
 
 ViewPtr LoadTable(const RestCall& call) {
-  catalog::Mount* mount = call.catalog.FindMount(call.name.space);
-  if (mount == nullptr) return call.catalog.tables().Load(call.name);
+  if (!call.catalog.IsDelta(call.name)) return call.catalog.tables().Load(call.name);
   const auto promise = std::make_shared<std::promise<catalog::Outcome<ViewPtr>>>();
-  mount->LoadTable(call.name.name, [promise](const auto& loaded) { promise->set_value(loaded); });
+  call.catalog.LoadDelta(call.name, [promise](const auto& loaded) { promise->set_value(loaded); });
   const auto [view, error] = promise->get_future().get();
   if (error) throw Error(*error);
   if (!view) throw catalog::NoSuchRelation(catalog::Kind::kTable, call.name);
@@ -71,13 +70,15 @@ Response Sign(RestCall& call) {
   StorageRequest result;
   const auto error = Attempt([&] { result = vended->Sign(request); });
   const std::string_view address = std::string_view(request.uri).substr(0, request.uri.find('?'));
-  call.catalog.ledger().audit().Record(call.caller, "sign", catalog::Securable::Of(call.name).Text(),
+  call.catalog.ledger().audit().Record(call.caller, "sign",
+                                       catalog::Securable::Of(call.name).Text(),
                                        error ? Outcome::kDenied : Outcome::kAllowed,
                                        fmt::format("{:.10} {:.1200}", request.method, address));
   if (error) throw Error(*error);
   JsonWriter out;
   out.BeginObject().Member("uri", result.uri).Key("headers").BeginObject();
-  for (const auto& [name, value] : result.headers) out.Key(name).BeginArray().Value(value).EndArray();
+  for (const auto& [name, value] : result.headers)
+    out.Key(name).BeginArray().Value(value).EndArray();
   return Uncached(out.EndObject().EndObject().Take());
 }
 

@@ -22,18 +22,16 @@ std::vector<prometheus::MetricFamily> CollectTables(const catalog::Catalog& cata
   auto& lag = gauges("lag_seconds", "The age of the oldest commit known to be unpublished");
   auto& looked = gauges("last_look_timestamp_seconds", "When the Delta log was last looked at");
   auto& failing = gauges("failing", "1 if the last attempt to publish failed");
-  for (const auto& mount : catalog.mounts()) {
-    for (const catalog::TablePtr& table : mount->KnownTables()) {
-      const catalog::TableStatus status = table->Status();
-      if (status.missing) continue;
-      const prometheus::Labels labels = {{"table", table->FullName()}};
-      failing.Add(labels).Set(status.failing ? 1 : 0);
-      if (status.looked_at_ms) looked.Add(labels).Set(Seconds(*status.looked_at_ms));
-      if (!status.publication) continue;
-      version.Add(labels).Set(static_cast<double>(status.publication->delta_version));
-      timestamp.Add(labels).Set(Seconds(status.publication->delta_timestamp_ms));
-      lag.Add(labels).Set(Seconds(status.lag_ms));
-    }
+  for (const catalog::TablePtr& table : catalog.PublishedTables()) {
+    const catalog::TableStatus status = table->Status();
+    if (status.missing) continue;
+    const prometheus::Labels labels = {{"table", table->FullName()}};
+    failing.Add(labels).Set(status.failing ? 1 : 0);
+    if (status.looked_at_ms) looked.Add(labels).Set(Seconds(*status.looked_at_ms));
+    if (!status.publication) continue;
+    version.Add(labels).Set(static_cast<double>(status.publication->delta_version));
+    timestamp.Add(labels).Set(Seconds(status.publication->delta_timestamp_ms));
+    lag.Add(labels).Set(Seconds(status.lag_ms));
   }
   return registry.Collect();
 }

@@ -6,6 +6,7 @@
 #include "base/json_writer.h"
 #include "server/routes.h"
 #include "sql/failures.h"
+#include "sql/statement.h"
 
 namespace tarn::server {
 namespace {
@@ -62,7 +63,7 @@ sql::Submission ReadSubmission(const Call& call) {
       .cancel_after_wait = Choice(body, "on_wait_timeout", {"CONTINUE", "CANCEL"}) == "CANCEL"};
   if (submission.catalog.empty()) submission.catalog = call.principal.default_catalog;
   if (submission.catalog.empty()) submission.catalog = catalog::kMainCatalog;
-  if (submission.schema.empty()) submission.schema = "default";
+  if (submission.schema.empty()) submission.schema = sql::kDefaultSchema;
   for (const Json& parameter : FindArray(body, "parameters")) {
     const auto value = FindString(parameter, "value");
     if (value) submission.parameters[GetString(parameter, "name")] = *value;

@@ -28,8 +28,8 @@ Snapshots SnapshotsWanted(const Request& request) {
 
 bool LoadWithoutWorker(RestCall& call) {
   const Snapshots snapshots = SnapshotsWanted(call.request);
-  if (Mount* mount = call.catalog.FindMount(call.name.space)) {
-    mount->LoadTable(call.name.name, [call, snapshots](const catalog::Outcome<ViewPtr>& loaded) {
+  if (call.catalog.IsDelta(call.name)) {
+    call.catalog.LoadDelta(call.name, [call, snapshots](const catalog::Outcome<ViewPtr>& loaded) {
       if (loaded.error) return call.respond(ErrorResponse(*loaded.error));
       if (!loaded.value) return call.respond(NoSuchTable(call.name));
       RespondToLoad(call, loaded.value, snapshots);
@@ -42,8 +42,7 @@ bool LoadWithoutWorker(RestCall& call) {
 }
 
 Response Load(RestCall& call) {
-  return LoadResponse(call, call.catalog.tables().Load(call.name),
-                      SnapshotsWanted(call.request));
+  return LoadResponse(call, call.catalog.tables().Load(call.name), SnapshotsWanted(call.request));
 }
 
 bool ExistsInMount(RestCall& call) {
@@ -57,7 +56,7 @@ bool ExistsInMount(RestCall& call) {
 }
 
 Response Exists(RestCall& call) {
-  call.catalog.relations().Get(Kind::kTable, call.name);
+  if (!call.catalog.IsDelta(call.name)) call.catalog.relations().Get(Kind::kTable, call.name);
   return NoContent();
 }
 

@@ -8,10 +8,14 @@ std::vector<std::span<const Statement>> Groups() {
   return {
       // One to a line.
       GrantStatements(),
+      CatalogStatements(),
+      TableStatements(),
       QueryStatements(),
       PrincipalStatements(),
       SecretStatements(),
       StorageStatements(),
+      // Last, since it takes any word after DESCRIBE for a table.
+      DescribeStatements(),
   };
 }
 
@@ -34,8 +38,8 @@ Plan Parse(Parser& parser) {
 }  // namespace
 
 catalog::NamespaceName Session::Schema(const Path& path) const {
-  return {.catalog = catalog::FoldName(path.size() > 1 ? path.front() : current_catalog),
-          .levels = {path.empty() ? current_schema : path.back()}};
+  if (path.size() > 1) return {catalog::FoldName(path.front()), {path.begin() + 1, path.end()}};
+  return {catalog::FoldName(current_catalog), {path.empty() ? current_schema : path.front()}};
 }
 
 catalog::RelationName Session::Table(const Path& path) const {

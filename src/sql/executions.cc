@@ -61,11 +61,12 @@ void Executions::Submit(catalog::Caller caller, Submission submission, Answer an
       Execution{.principal_id = principal_id, .status = {.id = id}, .answer = std::move(answer)});
   Lock lock(mutex_);
   if (stopped_) throw catalog::ShuttingDown();
-  if (unfinished_[principal_id] == kMaxUnfinished) {
+  Lane& lane = lanes_[principal_id];
+  if (lane.unfinished == kMaxUnfinished) {
     throw Error(ErrorCode::kUnavailable, "you have {} unfinished statements", kMaxUnfinished)
         .WithHint("wait for some to finish");
   }
-  ++unfinished_[principal_id];
+  ++lane.unfinished;
   by_id_.emplace(id, execution);
   if (submission.wait_ms == 0) {
     Reply(std::move(lock), *execution);
@@ -74,10 +75,10 @@ void Executions::Submit(catalog::Caller caller, Submission submission, Answer an
     timer_.At(SteadyMs() + submission.wait_ms,
               [this, id, cancel = submission.cancel_after_wait] { EndWait(id, cancel); });
   }
-  workers_.Post([this, execution, caller = std::move(caller),
-                 submission = std::move(submission)]() mutable {
-    Run(*execution, caller, submission);
-  });
+  lane.workers.Post(
+      [this, execution, caller = std::move(caller), submission = std::move(submission)]() mutable {
+        Run(*execution, caller, submission);
+      });
 }
 
 void Executions::Run(Execution& execution, catalog::Caller& caller, const Submission& submission) {
@@ -88,8 +89,8 @@ void Executions::Run(Execution& execution, catalog::Caller& caller, const Submis
 
   Session session{catalog_, caller, submission.catalog, submission.schema};
   Result result;
-  auto error = Attempt(
-      [&] { result = Execute(session, OnlyStatement(submission), submission.parameters); });
+  auto error =
+      Attempt([&] { result = Execute(session, OnlyStatement(submission), submission.parameters); });
   const bool truncated = Truncate(submission, result.rows);
 
   lock.lock();
@@ -116,7 +117,7 @@ void Executions::End(Lock lock, Execution& execution, State state) {
   execution.status.state = state;
   execution.ended_ms = SteadyMs();
   execution.bytes = MemoryOf(execution.status);
-  if (--unfinished_[execution.principal_id] == 0) unfinished_.erase(execution.principal_id);
+  --lanes_.at(execution.principal_id).unfinished;
   ended_bytes_ += execution.bytes;
   Forget();  // before this one joins them, so that it is kept however large it is
   ended_.push_back(by_id_.at(execution.status.id));
@@ -176,7 +177,7 @@ void Executions::Stop() {
   const auto all = by_id_;
   stopping.unlock();
   timer_.Stop();
-  workers_.Stop();
+  for (auto& [principal_id, lane] : lanes_) lane.workers.Stop();
   for (const auto& [id, execution] : all) {
     Lock lock(mutex_);
     if (execution->status.state != State::kPending) continue;

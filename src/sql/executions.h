@@ -70,6 +70,11 @@ class Executions {
     int64_t ended_ms = 0;
     size_t bytes = 0;
   };
+  // Each principal has threads of its own, so that its slow statements hold up nobody's REVOKE.
+  struct Lane {
+    int unfinished = 0;
+    WorkerPool workers{8};
+  };
   using Lock = std::unique_lock<std::mutex>;
 
   void Run(Execution& execution, catalog::Caller& caller, const Submission& submission);
@@ -85,11 +90,10 @@ class Executions {
   std::mutex mutex_;
   bool stopped_ = false;
   std::map<std::string, std::shared_ptr<Execution>, std::less<>> by_id_;
-  std::map<std::string, int> unfinished_;  // by principal
   std::deque<std::shared_ptr<Execution>> ended_;  // oldest first
   size_t ended_bytes_ = 0;
 
-  WorkerPool workers_{32};
+  std::map<std::string, Lane> lanes_;  // by principal
   Timer timer_;
 };
 

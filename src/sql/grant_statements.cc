@@ -1,11 +1,10 @@
 // What every securable has: grants, an owner and a comment. Also the external-access switch.
 #include <algorithm>
 #include <array>
-#include <future>
 #include <ranges>
 
 #include "base/json.h"
-#include "sql/statement.h"
+#include "sql/helpers.h"
 
 namespace tarn::sql {
 namespace {
@@ -64,14 +63,6 @@ Target ParseTarget(Parser& parser) {
   return ParseName(parser, AcceptType(parser).value_or(SecurableType::kTable));
 }
 
-bool IsInMount(catalog::Mount& mount, std::string_view table) {
-  std::promise<catalog::Outcome<bool>> promise;
-  mount.HasTable(table, [&](const catalog::Outcome<bool>& found) { promise.set_value(found); });
-  const catalog::Outcome<bool> found = promise.get_future().get();
-  if (found.error) throw Error(*found.error);
-  return found.value;
-}
-
 bool Exists(catalog::Catalog& catalog, const Securable& object) {
   if (object.type == SecurableType::kMetastore) return true;
   if (object.IsInCatalog()) {
@@ -80,7 +71,8 @@ bool Exists(catalog::Catalog& catalog, const Securable& object) {
       return catalog.FindCatalog(name.space.catalog).has_value();
     }
     if (catalog::Mount* mount = catalog.FindMount(name.space)) {
-      return name.name.empty() || IsInMount(*mount, name.name);
+      return name.name.empty() ||
+             Await<bool>(catalog, [&](const auto& done) { mount->HasTable(name.name, done); });
     }
   }
   return catalog::Grants::Reading(catalog.grants()).Find(object.Key()) != nullptr;

@@ -16,8 +16,9 @@ using enum Token::Kind;
 constexpr size_t kMaxTokens = 100'000;
 
 auto Split(std::string_view text, char mark) {
-  return std::views::split(text, mark) |
-         std::views::transform([](auto part) { return std::string_view(part.begin(), part.end()); });
+  return std::views::split(text, mark) | std::views::transform([](auto part) {
+           return std::string_view(part.begin(), part.end());
+         });
 }
 
 bool IsName(const Token& token) { return token.kind == kWord || token.kind == kQuotedName; }
@@ -121,6 +122,10 @@ bool Parser::Sees(std::string_view phrase) {
   const bool seen = Accept(phrase);
   at_ = start;
   return seen;
+}
+
+bool Parser::SeesUnlisted(std::string_view choices) const {
+  return std::ranges::any_of(Split(choices, '|'), [&](auto word) { return Is(Peek(), word); });
 }
 
 bool Parser::AtEnd() {

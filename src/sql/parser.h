@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/names.h"
 #include "sql/lexer.h"
 #include "sql/like.h"
 
@@ -37,6 +38,8 @@ class Parser {
   void Expect(std::string_view phrase);
   // As Accept, but takes nothing.
   bool Sees(std::string_view phrase);
+  // As Sees, for syntax that is only recognised in order to be refused: no error suggests it.
+  bool SeesUnlisted(std::string_view choices) const;
   bool AtEnd();
 
   bool IfExists() { return Accept("IF EXISTS"); }
@@ -45,8 +48,8 @@ class Parser {
   // One bare or backticked name, or IDENTIFIER(string). `what` is for errors: "a catalog's name".
   std::string Name(std::string_view what = "a name");
   Path DottedName(size_t max_parts, std::string_view what = "a name");
-  Path SchemaName() { return DottedName(2, "a schema's name"); }
-  Path TableName() { return DottedName(3, "a table's name"); }
+  Path SchemaName() { return DottedName(catalog::kMaxNamespaceLevels + 1, "a schema's name"); }
+  Path TableName() { return DottedName(catalog::kMaxNamespaceLevels + 2, "a table's name"); }
 
   // Adjacent literals, joined, or a :name parameter.
   std::optional<std::string> AcceptString();
@@ -83,7 +86,7 @@ class Parser {
   size_t at_ = 0;
 
   size_t furthest_ = 0;
-  std::vector<std::string> expected_;  // at `furthest_`
+  std::vector<std::string> expected_;     // at `furthest_`
   std::optional<SyntaxError> rejection_;  // just before `furthest_`
 };
 

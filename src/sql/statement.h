@@ -19,6 +19,8 @@
 
 namespace tarn::sql {
 
+inline constexpr std::string_view kDefaultSchema = "default";
+
 struct Session {
   catalog::Catalog& catalog;
   catalog::Caller& caller;
@@ -43,6 +45,9 @@ struct Statement {
 
 // The groups of statements, each in a file of its own and listed in dispatch.cc.
 std::span<const Statement> GrantStatements();
+std::span<const Statement> CatalogStatements();
+std::span<const Statement> TableStatements();
+std::span<const Statement> DescribeStatements();
 std::span<const Statement> QueryStatements();
 std::span<const Statement> PrincipalStatements();
 std::span<const Statement> SecretStatements();

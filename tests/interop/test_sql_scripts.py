@@ -2,8 +2,8 @@
 
 A statement ends with a semicolon at the end of a line. The lines that follow it say how it ends:
 
-    --> name | owner      its column names, and then each row; with no such line it only has to succeed
-    --> sales | *         a cell may be a pattern (* and ?), NULL, or =x, which keeps its value as ${x}
+    --> name | owner      its column names, then each row; without these it only has to succeed
+    --> sales | *         a cell may be a pattern (* and ?), NULL, or =x, which sets ${x}
     --! text              it fails, and its message holds this text; there may be several such lines
 
 Between statements:
@@ -19,6 +19,7 @@ mounted as files.raw. ${storage} is the URL of --storage, which holds the Delta 
 
 import re
 import shutil
+from itertools import chain
 from string import Template
 
 import pytest
@@ -48,7 +49,9 @@ class Run:
 
     def start(self):
         mount = f"files.raw={self.folder}/lake/mounted"
-        self.server = Tarn().serve(self.folder, "--storage", self.folder / "storage", "--mount", mount)
+        self.server = Tarn().serve(
+            self.folder, "--storage", self.folder / "storage", "--mount", mount
+        )
 
     def restart(self, _):
         self.server.stop()
@@ -79,11 +82,15 @@ class Run:
     def statement(self, text, outcome):
         lines = [(line[2], line[3:].strip()) for line in outcome.split("\n")[1:]]
         errors = [rest for mark, rest in lines if mark == "!"]
+        failure = None
         try:
             answer = self.server.submit(text, self.bearer, **self.session)
             got = table_of(answer)
         except SqlError as error:
-            assert errors and all(part in str(error) for part in errors), f"it failed: {error}"
+            failure = str(error)
+        if failure is not None:
+            assert errors, f"it failed: {failure}"
+            assert all(part in failure for part in errors), f"it failed: {failure}"
             return
         assert not errors, f"it succeeded: {got}"
         if re.match(r"use\b", text, re.I):
@@ -91,14 +98,19 @@ class Run:
         want = [[cell.strip() for cell in rest.split("|")] for _, rest in lines]
         if want:
             assert list(map(len, want)) == list(map(len, got)), f"it returned {got}"
-            assert all(map(self.fits, sum(want, []), sum(got, []))), f"it returned {got}"
+            assert all(map(self.fits, chain(*want), chain(*got))), f"it returned {got}"
 
     def step(self, step):
         assert not step["stray"], "this line is part of no statement"
         if step["statement"]:
             self.statement(self.fill(step["statement"]), self.fill(step["outcome"]))
         else:
-            directives = {"as": self.as_, "token": self.token, "restart": self.restart, "iceberg": self.iceberg}
+            directives = {
+                "as": self.as_,
+                "token": self.token,
+                "restart": self.restart,
+                "iceberg": self.iceberg,
+            }
             directives[step["directive"]](self.fill(step["argument"]))
 
 
