@@ -10,7 +10,7 @@ from lakehouse import VEND, Bucket, Lakehouse, broken_sts, fresh
 from pyarrow.fs import FileSelector
 
 from tools.minio import SECRET
-from tools.program import REST_PATH
+from tools.program import REST_PATH, SqlError
 
 from api import Api, path_of, setting
 
@@ -59,7 +59,8 @@ def test_a_load_has_credentials_in_both_places_with_their_expiry(lake):
 
 def test_only_a_client_that_asks_gets_credentials(lake):
     loaded = lake.principal().load("gold.orders", headers={})
-    assert loaded["config"] == {} and "storage-credentials" not in loaded
+    assert loaded["config"] == {}
+    assert "storage-credentials" not in loaded
 
 
 def test_a_sibling_with_a_longer_name_is_refused(lake, name):
@@ -91,6 +92,21 @@ def test_nobody_gets_to_write_a_published_table(lake, root):
     for loaded in (admin, lake.principal(gold="ALL PRIVILEGES").load("gold.orders", root)):
         for folder in ("", "/_delta_log", "/_iceberg/metadata"):
             assert powers(lake, loaded, f"{lake.root}/gold/orders{folder}") == READING
+
+
+def test_the_owner_of_a_registered_delta_table_only_reads_it(lake, name):
+    (place, url), engine = lake.location(), lake.principal()
+    lake.write_delta(f"{place}/delta")
+    engine.grant("CREATE EXTERNAL TABLE", f"EXTERNAL LOCATION {place}")
+    lake.sql(f"CREATE TABLE main.{name} USING DELTA LOCATION '{url}/delta'", engine.token)
+    loaded = engine.load(name)
+    for folder in ("delta", "delta/_delta_log", "delta/_iceberg/metadata"):
+        assert powers(lake, loaded, f"{url}/{folder}") == READING
+    assert refresh(engine, loaded).status == 200
+    with pytest.raises(SqlError, match="holds a table"):
+        lake.sql(f"DROP EXTERNAL LOCATION {place}")
+    lake.sql(f"DROP EXTERNAL LOCATION {place} FORCE")
+    assert engine.load(name)["config"] == {}
 
 
 def test_no_iceberg_table_can_be_laid_over_a_published_one(lake, name):
@@ -246,7 +262,8 @@ def test_an_external_location_takes_a_privilege_and_its_own_keys(lake, name):
     wrong = f"endpoint '{lake.minio.url}', access_key_id 'a', secret_access_key 'not-the-key'"
     lake.sql(f"ALTER STORAGE CREDENTIAL {place} SET OPTIONS ({wrong})")
     reply = engine.api.send("POST", path_of(name), setting(a="b"))
-    assert reply.status >= 500 and b"InvalidAccessKeyId" in reply.body
+    assert reply.status >= 500
+    assert b"InvalidAccessKeyId" in reply.body
     assert "not-the-key" not in lake.server.stderr + json.dumps(lake.sql("SHOW AUDIT"))
     assert not any(SECRET.encode() in f.read_bytes() for f in lake.server.home.glob("metastore*"))
 

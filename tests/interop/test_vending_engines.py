@@ -55,11 +55,11 @@ class DuckDB(SqlEngine, engines.DuckDB):
 
 
 class Spark(SqlEngine, engines.Spark):
-    def __init__(self, principal, session, settings={}):
+    def __init__(self, principal, session, settings=()):
         self.session, self.catalog = session, principal.name
         setting = f"spark.sql.catalog.{self.catalog}"
         session.conf.set(setting, "org.apache.iceberg.spark.SparkCatalog")
-        for key, value in {"type": "rest", **oauth(principal), **settings}.items():
+        for key, value in {"type": "rest", **oauth(principal), **dict(settings)}.items():
             session.conf.set(f"{setting}.{key}", value)
 
 
@@ -158,7 +158,7 @@ def test_trino_with_a_token_is_told_the_fourth_grant_and_then_reads(lake, trino,
     principal = lake.principal()
     principal.revoke("EXTERNAL USE SCHEMA", "SCHEMA main.gold")
     engine = Trino(lake, trino, {"token": principal.token}, path)
-    with pytest.raises(RuntimeError, match="GRANT EXTERNAL USE SCHEMA ON SCHEMA main.gold"):
+    with pytest.raises(RuntimeError, match=r"GRANT EXTERNAL USE SCHEMA ON SCHEMA main\.gold"):
         engine.orders()
     principal.grant("EXTERNAL USE SCHEMA", "SCHEMA main.gold")
     assert sorted(engine.orders()) == ROWS

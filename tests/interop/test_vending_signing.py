@@ -131,7 +131,8 @@ def test_nothing_beyond_the_table_is_signed(lake):
 
 def test_writes_are_signed_only_for_a_writer_on_the_writable_path(lake, table):
     reader = lake.principal(lake="SELECT")
-    for table.api in (reader.api, Api(table.engine, root=REST_PATH.removesuffix("-rest"))):
+    for api in (reader.api, Api(table.engine, root=REST_PATH.removesuffix("-rest"))):
+        table.api = api
         statuses = [
             table.sign(method, f"{table.uri}/a").status for method in ("GET", "PUT", "DELETE")
         ]
@@ -152,6 +153,7 @@ def test_each_privilege_is_needed(lake, table, method):
     for privilege, securable in needed.items():
         engine.revoke(privilege, securable)
         reply = table.sign(method, f"{table.uri}/a")
-        assert reply.status == 403 and f"GRANT {privilege} ON".encode() in reply.body
+        assert reply.status == 403
+        assert f"GRANT {privilege} ON".encode() in reply.body
         engine.grant(privilege, securable)
         assert table.sign(method, f"{table.uri}/a").status == 200
