@@ -61,7 +61,7 @@ class TablesTest : public CatalogTest {
 
   bool Exists(std::string_view url) { return disk_->Stat(url).has_value(); }
 
-  Caller caller_;
+  Caller caller_{.principal = {.id = "admin", .name = "admin", .is_admin = true}};
 };
 
 TEST_F(TablesTest, APowerCutLosesNoFileThatACommitNamed) {
