@@ -278,8 +278,10 @@ std::string ExternalStorage::Seal(Caller& caller, const Cloud& cloud,
   if (std::ranges::none_of(names, [&](const auto& name) { return cloud.IsKey(name); })) {
     RequireAdmin(caller, "a credential that rests on the server's own identity");
   }
+  // The last two can hold one.
   const auto is_address = [](const std::string& name) {
-    return name.ends_with("endpoint") || name == "connection_string";
+    return name.ends_with("endpoint") || name == "connection_string" ||
+           name == "service_account_key";
   };
   if (std::ranges::any_of(names, is_address)) {
     RequireAdmin(caller, "an endpoint, to which the server will send requests,");

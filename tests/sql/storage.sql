@@ -83,3 +83,7 @@ DROP EXTERNAL LOCATION hers FORCE;
 --! FORCE is for admins
 DROP EXTERNAL LOCATION hers;
 DROP STORAGE CREDENTIAL hers;
+CREATE STORAGE CREDENTIAL hers TYPE AZURE OPTIONS (connection_string 'x');
+--! is for admins
+CREATE STORAGE CREDENTIAL hers TYPE GCS OPTIONS (service_account_key '{}');
+--! is for admins
