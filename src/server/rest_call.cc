@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "base/json.h"
 #include "base/json_writer.h"
@@ -68,6 +69,12 @@ std::string TablePath(const catalog::RelationName& table) {
 }
 
 std::vector<std::string> SplitLevels(std::string_view text) {
+  // Deciding access takes the square of the depth, on a network thread. Spark's probes for
+  // metadata tables go past the limit by a level or two, and must get a 404.
+  if (std::cmp_greater(std::ranges::count(text, '\x1f'), 2 * catalog::kMaxNamespaceLevels)) {
+    throw Error(ErrorCode::kInvalidArgument, "a namespace has {} levels at most",
+                catalog::kMaxNamespaceLevels);
+  }
   std::vector<std::string> levels;
   for (const auto level : std::views::split(text, '\x1f')) {
     levels.emplace_back(level.begin(), level.end());

@@ -272,6 +272,13 @@ def test_a_hidden_catalog_is_a_missing_one(server):
     assert config("secret")[0] == 200
 
 
+def test_a_namespace_far_too_deep_is_refused_before_any_decision(server):
+    api, deep = Api(Stranger(server)), "%1F" * 20_000
+    for path in (f"namespaces/{deep}/tables/t", f"namespaces?parent={deep}"):
+        assert "8 levels" in api.refusal(400, "GET", path)
+    assert "NoSuchTable" in Api(server).refusal(404, "GET", path_of("a." * 9 + "snapshots"))
+
+
 def test_only_admins_read_metrics(server):
     headers = {"Authorization": f"Bearer {Stranger(server).token}"}
     assert server.request("/metrics", headers=headers).status == 403
