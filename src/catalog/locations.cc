@@ -354,6 +354,15 @@ void Locations::Prolong(Connection& db, const Caller& caller, Urls urls) const {
       throw Error(ErrorCode::kConflict, "{} is no longer reserved", url)
           .WithHint("create the table again");
     }
+    // Since it was staged, a table may have been recovered there, or the location revoked.
+    const auto is_live = [](const auto& row) { return row.state == metastore::State::kLive; };
+    if (std::ranges::any_of(FindClaimants(db, url), is_live)) {
+      throw Error(ErrorCode::kConflict, "{} now overlaps a table", url);
+    }
+    if (const auto location = RootOf(url).location) {
+      Caller asking{.principal = caller.principal, .origin = caller.origin};
+      access_.Authorize(asking, Action::kCreateExternalTable, *location);
+    }
     held->held_until_ms = HoldUntilMs();
     PutReservation(db, *held);
   }

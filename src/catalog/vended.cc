@@ -56,6 +56,18 @@ void Write(const Credentials& credentials, JsonWriter& out) {
   out.EndArray();
 }
 
+// Where the store can enforce a scope too, it does.
+std::vector<std::pair<Scope, const ClientCredential*>> WaysToSign(const Vended::Part& part) {
+  if (part.credentials.empty()) return {{part.scope, nullptr}};
+  if (ShareOneToken(part.credentials)) return {{part.scope, part.credentials.data()}};
+  std::vector<std::pair<Scope, const ClientCredential*>> ways;
+  for (const ClientCredential& credential : part.credentials) {
+    Scope& scope = ways.emplace_back(Scope(), &credential).first;
+    (part.scope.write.empty() ? scope.read : scope.write).push_back(credential.prefix);
+  }
+  return ways;
+}
+
 }  // namespace
 
 void Vended::Render(std::string_view table_path) {
@@ -86,15 +98,15 @@ std::string Vended::CredentialsJson(std::string_view table_path) const {
 
 StorageRequest Vended::Sign(const StorageRequest& request) const {
   std::optional<Error> refusal;
-  for (const auto& [keys, scope, credentials] : parts) {
-    if (keys->signer() == nullptr) continue;
-    // Where the store can enforce the scope too, it does.
-    const bool narrowed = !credentials.empty() && ShareOneToken(credentials);
-    try {
-      return keys->signer()->Sign(request, scope, narrowed ? credentials.data() : nullptr);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::kForbidden) throw;
-      if (!refusal) refusal = error;
+  for (const Part& part : parts) {
+    if (part.keys->signer() == nullptr) continue;
+    for (const auto& [scope, narrowed] : WaysToSign(part)) {
+      try {
+        return part.keys->signer()->Sign(request, scope, narrowed);
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::kForbidden) throw;
+        if (!refusal) refusal = error;
+      }
     }
   }
   throw refusal.value_or(obstacle.value_or(

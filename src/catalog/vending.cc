@@ -67,6 +67,14 @@ VendedPtr Vending::FindCached(const Request& request) const {
 
 VendedPtr Vending::Vend(const Request& request, std::string_view table_path) {
   const bool writable = IsWritable(request);
+  const bool staged = request.footprint.role == Role::kStaged;
+  const Action action = staged ? Action::kCreateTable : writable ? Action::kModify : Action::kRead;
+  const Securable object = staged ? Securable::Of(request.name.space) : Securable::Of(request.name);
+  const auto authorize = [&] {
+    Caller caller{.principal = request.caller.principal, .origin = request.caller.origin};
+    if (!access_.Allows(caller, action, object)) access_.Authorize(caller, action, object);
+  };
+  authorize();  // nothing else has, for a repeat of a creation
   const std::string key = KeyOf(request, writable);
   const auto alone = minting_.Lock({key});
   if (VendedPtr cached = Find(key)) return cached;
@@ -76,11 +84,7 @@ VendedPtr Vending::Vend(const Request& request, std::string_view table_path) {
   vended->tag = ToHex(RandomBytes(8));
   Mint(request, writable, *vended);
   // A load may have waited, and so may the cloud. What was revoked meanwhile stays revoked.
-  Caller caller{.principal = request.caller.principal, .origin = request.caller.origin};
-  const bool staged = request.footprint.role == Role::kStaged;
-  const Action action = staged ? Action::kCreateTable : writable ? Action::kModify : Action::kRead;
-  const Securable object = staged ? Securable::Of(request.name.space) : Securable::Of(request.name);
-  if (!access_.Allows(caller, action, object)) access_.Authorize(caller, action, object);
+  authorize();
   Record(request, writable, *vended);
   vended->Render(table_path);
   Keep(key, vended);

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "base/log.h"
+#include "base/worker_pool.h"
 #include "storage/key_options.h"
 #include "storage/keys.h"
 #include "storage/s3_client.h"
@@ -202,6 +203,15 @@ std::string Encoded(const std::string& text) {
   return Aws::Utils::StringUtils::URLEncode(text.c_str());
 }
 
+// Or a client could choose a folder's name so as to have its writes signed with the widest keys.
+void CheckStatable(const std::string& folder) {
+  size_t bytes = 0;
+  const auto error = Attempt([&] { bytes = SessionPolicy({.write = {folder}}, {.is_aws = false}).size(); });
+  if (!error && bytes <= kMaxSessionPolicyBytes) return;
+  throw Error(ErrorCode::kForbidden, "cannot sign a write, since no policy can state {}", folder)
+      .WithHint("use a folder with a shorter and plainer name");
+}
+
 StorageRequest S3Keys::Sign(const StorageRequest& request, const Scope& scope,
                             const ClientCredential* narrowed) {
   const S3Client& s3 = client();
@@ -213,6 +223,9 @@ StorageRequest S3Keys::Sign(const StorageRequest& request, const Scope& scope,
     query += fmt::format("{}{}={}", query.empty() ? "" : "&", name, Encoded(value));
   }
   checked.headers["host"] = checked.origin.substr(checked.origin.find("://") + 3);
+  if (narrowed == nullptr && !s3.IsAws() && request.method != "GET" && request.method != "HEAD") {
+    std::ranges::for_each(scope.write, CheckStatable);
+  }
   // MinIO does not check a bulk deletion's body against its signature, so only a policy binds it.
   if (checked.signs_body && narrowed == nullptr && !s3.IsAws()) {
     throw Error(ErrorCode::kForbidden,
@@ -222,6 +235,10 @@ StorageRequest S3Keys::Sign(const StorageRequest& request, const Scope& scope,
   // It also obeys a copy header that was not signed, so a write has a condition that no copy meets.
   Config guards;
   if (request.method == "PUT" && !s3.IsAws()) guards["x-amz-copy-source-if-match"] = "\"never\"";
+  // And a header that unpacks an archive anywhere in the bucket, which only a policy would stop.
+  if (request.method == "PUT" && !s3.IsAws() && narrowed == nullptr) {
+    guards["x-amz-meta-snowball-auto-extract"] = "false";
+  }
   checked.headers.insert(guards.begin(), guards.end());
   const Aws::Auth::AWSCredentials keys =
       narrowed == nullptr

@@ -212,6 +212,18 @@ def test_a_staged_table_reserves_its_folder_and_can_refresh(lake, name):
     engine.api.ok(*request)  # a failed job's retry, though the folder has files now
     engine.revoke("CREATE TABLE", "SCHEMA main.lake")
     assert refresh(engine, staged).status in (403, 404)
+    assert engine.api.send(*request, headers=headers).status in (403, 404)
+
+
+def test_a_staged_folder_is_not_minted_again_once_its_location_is_revoked(lake, name):
+    (place, url), engine = lake.location(), lake.principal()
+    engine.grant("CREATE EXTERNAL TABLE", f"EXTERNAL LOCATION {place}")
+    staged = engine.create(name, location=f"{url}/t", **{"stage-create": True})
+    lake.location()  # any change to the keys ends the reuse of what was minted
+    assert refresh(engine, staged).status == 200
+    engine.revoke("CREATE EXTERNAL TABLE", f"EXTERNAL LOCATION {place}")
+    lake.location()
+    assert refresh(engine, staged).status in (403, 404)
 
 
 def test_a_table_cannot_be_pointed_at_files_that_are_not_its_own(lake, name):

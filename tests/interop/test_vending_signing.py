@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import io
+import tarfile
 import urllib.error
 import urllib.request
 from urllib.parse import quote
@@ -11,7 +13,7 @@ from lakehouse import SIGN, VEND, Lakehouse, broken_sts, fresh
 
 from tools.program import REST_PATH
 
-from api import Api, path_of
+from api import Api, path_of, setting
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +110,30 @@ def test_a_signed_write_cannot_be_sent_as_a_copy(lake, table):
     source = {"x-amz-copy-source": f"/{table.bucket}/{table.key}2/theirs"}
     assert table.send("PUT", f"{table.uri}/copy", b"", unsigned=source)[0] == 412
     assert table.send("GET", f"{table.uri}/copy")[0] == 404
+
+
+def test_a_signed_write_cannot_be_sent_as_an_archive_to_unpack(lake, table):
+    archive, target = io.BytesIO(), f"{table.key}2/planted"
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.addfile(tarfile.TarInfo(target))
+    unpack = {"x-amz-meta-snowball-auto-extract": "true"}
+    assert table.send("PUT", f"{table.uri}/a", archive.getvalue(), unsigned=unpack)[0] == 403
+    assert not lake.minio.fs.get_file_info(f"{table.bucket}/{target}").is_file
+
+
+def test_no_choice_of_folders_gets_a_write_signed_with_the_servers_keys(lake):
+    place, url = lake.location()
+    for odd in ("a*b", "/".join(["é" * 100] * 3)):
+        table = Signed(lake, (place, f"{url}/{odd}"))
+        assert b"no policy" in table.sign("PUT", quote(f"{table.uri}/a", safe=":/")).body
+    table = Signed(lake, (place, url))
+    for letter in "abcdef":  # too many for one policy
+        table.api.ok(
+            "POST", path_of(table.name), setting(**{"write.data.path": f"{url}/{letter * 200}"})
+        )
+    uri = f"{lake.minio.url}/{url[5:]}/{'f' * 200}/a"
+    assert "x-amz-security-token" in table.sign("PUT", uri).json()["headers"]
+    assert table.send("PUT", uri, b"rows")[0] == 200
 
 
 def test_nothing_beyond_the_table_is_signed(lake):
