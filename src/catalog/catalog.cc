@@ -65,8 +65,9 @@ bool Catalog::MayShare(const RelationName& clone, std::string_view source) {
   const PrincipalPtr owner =
       principals_.directory().Resolve(grants_.Get(Securable::Of(clone)).owner_id);
   const auto is_readable = [&](const TablePtr& table) {
-    return table &&
-           access_.Allows({.principal = *owner}, Action::kRead, Securable::Of(table->relation()));
+    // Engines get the source's files, so its EXTERNAL USE SCHEMA counts too.
+    const Caller engine{.principal = *owner, .origin = {.outside = !owner->is_admin}};
+    return table && access_.Allows(engine, Action::kRead, Securable::Of(table->relation()));
   };
   return owner && (is_readable(relations_.delta_tables().Holding(source)) ||
                    std::ranges::any_of(mounts_, [&](const auto& mount) {

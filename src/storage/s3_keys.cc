@@ -206,7 +206,8 @@ std::string Encoded(const std::string& text) {
 // Or a client could choose a folder's name so as to have its writes signed with the widest keys.
 void CheckStatable(const std::string& folder) {
   size_t bytes = 0;
-  const auto error = Attempt([&] { bytes = SessionPolicy({.write = {folder}}, {.is_aws = false}).size(); });
+  const auto error =
+      Attempt([&] { bytes = SessionPolicy({.write = {folder}}, {.is_aws = false}).size(); });
   if (!error && bytes <= kMaxSessionPolicyBytes) return;
   throw Error(ErrorCode::kForbidden, "cannot sign a write, since no policy can state {}", folder)
       .WithHint("use a folder with a shorter and plainer name");

@@ -117,6 +117,9 @@ def test_a_log_leads_only_into_tables_that_the_owner_may_read(server, folder, tm
         "CREATE USER ann",
         "GRANT USE CATALOG ON CATALOG main TO ann",
         "GRANT USE SCHEMA, CREATE TABLE, EXTERNAL USE SCHEMA ON SCHEMA s TO ann",
+        "CREATE SCHEMA inside",
+        "ALTER TABLE s.t RENAME TO inside.t",
+        "GRANT USE SCHEMA, SELECT ON SCHEMA inside TO ann",
     ):
         server.sql(statement)
     ann = as_user(server, "ann")
@@ -133,7 +136,7 @@ def test_a_log_leads_only_into_tables_that_the_owner_may_read(server, folder, tm
         server.sql(f"CREATE TABLE s.{name} LOCATION '{tmp_path}/lake/{name}'", ann.token)
         assert "outside the table" in Api(ann).refusal(403, "GET", path_of(f"s.{name}"))
 
-    server.sql("GRANT SELECT ON TABLE s.t TO ann")
+    server.sql("GRANT EXTERNAL USE SCHEMA ON SCHEMA inside TO ann")
     wait_for(lambda: Api(ann).send("GET", path_of("s.clone")).status == 200, "another attempt")
     assert ids(server, "s.clone") == [1, 2]
     server.sql("ALTER TABLE s.stray OWNER TO admin")
