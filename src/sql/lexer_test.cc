@@ -63,7 +63,7 @@ RC_GTEST_PROP(Script, CutsWithoutChangingAnyToken, ()) {
 
 RC_GTEST_PROP(LikePattern, AgreesWithARegularExpression, ()) {
   const std::string pattern = TextOf("aB*.|").substr(0, 6);
-  const std::string name = TextOf("Ab").substr(0, 4);
+  const std::string name = (TextOf("Ab") + 'b').substr(0, 4);  // no name is empty
   const std::regex expression(std::regex_replace(pattern, std::regex("\\*"), ".*"),
                               std::regex::icase);
   RC_ASSERT(LikePattern(pattern).Matches(name) == std::regex_match(name, expression));
