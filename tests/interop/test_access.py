@@ -1,4 +1,4 @@
-"""Every route against every missing privilege, and what callers may learn of what they cannot use."""
+"""Every route against every missing privilege, and what callers may learn of what is barred."""
 
 import dataclasses
 import itertools
@@ -148,7 +148,8 @@ def test_each_privilege_is_needed_and_together_they_suffice(server, name):
             assert cures == [missing], reply.body
         # Only a request that had no effect can be repeated with success.
         case.grant(missing)
-        assert (reply := case.send()).status < 300, (missing, reply.body)
+        reply = case.send()
+        assert reply.status < 300, (missing, reply.body)
 
 
 @pytest.mark.parametrize("name", RULES)
