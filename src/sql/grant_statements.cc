@@ -85,6 +85,13 @@ Securable Authorized(Session& session, Action action, const Target& target) {
   return object;
 }
 
+// Grants go by name, so a table must not be renamed or replaced while they are changed.
+catalog::KeyLocks::Guard Hold(Session& session, const Target& target) {
+  std::vector<catalog::RelationName> names;
+  if (target.type == SecurableType::kTable) names.push_back(target.In(session).Name());
+  return session.catalog.relations().Lock(names);
+}
+
 std::string IdOf(Session& session, const std::string& principal) {
   if (auto id = session.catalog.principals().FindId(principal)) return *std::move(id);
   throw Error(ErrorCode::kNotFound, "Principal does not exist: {}", principal)
@@ -136,6 +143,7 @@ struct Change {
 Plan Grant(Parser& parser) {
   return [change = Change::Parse(parser, "TO")](Session& session) {
     change.Check();
+    const auto held = Hold(session, change.target);
     const Securable object = Authorized(session, Action::kManage, change.target);
     if (change.privileges.Has(Privilege::kExternalUseSchema)) {
       session.catalog.access().Authorize(session.caller, Action::kGrantExternalUse, object);
@@ -152,6 +160,7 @@ Plan Grant(Parser& parser) {
 Plan Revoke(Parser& parser) {
   return [change = Change::Parse(parser, "FROM")](Session& session) {
     change.Check();
+    const auto held = Hold(session, change.target);
     const Securable object = Authorized(session, Action::kManage, change.target);
     session.caller.Note(
         "revoke", object.Text(),
@@ -198,6 +207,7 @@ Plan SetOwner(Parser& parser) {
   parser.Accept("SET");
   parser.Expect("OWNER TO");
   return [target, owner = parser.Name("a principal's name")](Session& session) {
+    const auto held = Hold(session, target);
     const Securable object = Authorized(session, Action::kManage, target);
     session.caller.Note("set owner", object.Text(), "to " + owner);
     session.catalog.grants().SetOwner(session.caller, object, IdOf(session, owner));
@@ -209,6 +219,7 @@ Plan Comment(Parser& parser) {
   const Target target = ParseTypeAndName(parser);
   parser.Expect("IS");
   return [target, text = parser.Accept("NULL") ? "" : parser.String()](Session& session) {
+    const auto held = Hold(session, target);
     const Securable object = Authorized(session, Action::kManage, target);
     session.caller.Note("comment", object.Text());
     session.catalog.grants().SetComment(session.caller, object, text);
