@@ -19,7 +19,7 @@ struct EmbeddedFile {
 
 // The build lists demo/table here, with the log last.
 constexpr auto kTableFiles = std::to_array<EmbeddedFile>({
-#include "demo_table.inc"
+#include <demo_table.inc>
 });
 
 constexpr std::string_view kInstructions = R"(
