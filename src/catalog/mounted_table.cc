@@ -74,7 +74,13 @@ publish::Options MountedTable::PublisherOptions() {
       .table = url_,
       .output = output_,
       .copy_limit = context_.settings.copy_limit,
-      .may_read_outside = [this](std::string_view url) { return context_.may_share(name_, url); },
+      .may_read_outside =
+          [this](std::string_view url) {
+            // Once it is retired, its name may come to mean another owner's table.
+            const bool allowed = context_.may_share(name_, url);
+            const Lock lock(mutex_);
+            return allowed && !retired_;
+          },
       .on_progress = [this](const publish::Progress& progress) { NoteProgress(progress); },
   };
 }

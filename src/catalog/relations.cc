@@ -109,7 +109,6 @@ void Relations::RegisterDelta(Caller& caller, const RelationName& name, std::str
                             .metadata_location = url},
                     .comment = std::move(comment),
                     .claims = {url}};
-  delta_tables_.ReloadLater(caller, name);
   Save(caller, {&draft, 1});
 }
 
@@ -290,6 +289,10 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
         locations_.Claim(db, caller, draft.row.id, draft.claims);
         if (!draft.old_location)
           grants_.Created(db, caller, Securable::Of(draft.name, draft.row.kind), draft.comment);
+      }
+      // After the grants, so that a table has its owner before it is published.
+      for (const Draft& draft : drafts) {
+        if (draft.row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, draft.name);
       }
       for (const File& file : files) {
         if (file.copy) files_.Keep(db, file.url, *file.copy);

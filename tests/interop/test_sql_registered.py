@@ -135,6 +135,10 @@ def test_a_log_leads_only_into_tables_that_the_owner_may_read(server, folder, tm
         )
         server.sql(f"CREATE TABLE s.{name} LOCATION '{tmp_path}/lake/{name}'", ann.token)
         assert "outside the table" in Api(ann).refusal(403, "GET", path_of(f"s.{name}"))
+    # Nor in the moments when its owner is on record under another name.
+    for old, new in [("clone", "x"), ("x", "clone")] * 20:
+        server.sql(f"ALTER TABLE s.{old} RENAME TO s.{new}", ann.token)
+        Api(ann).refusal(403, "GET", path_of(f"s.{new}"))
 
     server.sql("GRANT EXTERNAL USE SCHEMA ON SCHEMA inside TO ann")
     wait_for(lambda: Api(ann).send("GET", path_of("s.clone")).status == 200, "another attempt")
