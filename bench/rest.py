@@ -64,7 +64,7 @@ def contest(run: Run) -> dict[str, list[float]]:
 
 
 def in_own_network(run: Run, module: str) -> Any:
-    """What the module prints, run where the yardstick, which listens everywhere, is out of reach."""
+    """What the module prints. It has a network of its own, as the yardstick listens everywhere."""
     isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
     command = [sys.executable, "-m", module, str(run.folder), *["quick"] * run.quick]
     return json.loads(subprocess.check_output([*isolated, *command], cwd=ROOT))
