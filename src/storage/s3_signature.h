@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace Aws::Auth {
+namespace Aws::Auth {  // NOLINT(readability-identifier-naming): the SDK's own
 class AWSCredentials;
 }
 
