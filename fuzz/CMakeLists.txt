@@ -11,7 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc ${root}/src/base/*.cc ${root}/src/schem
   ${root}/src/avro/*.cc ${root}/src/delta/*.cc ${root}/src/iceberg/*.cc ${root}/src/publish/footer.cc)
 list(FILTER sources EXCLUDE REGEX "(_test|/test_[a-z_]+)\\.cc$")
 list(FILTER sources EXCLUDE REGEX
-  "/(base/log|worker_pool|arrow_json|checkpoint|discovery|json_chunks|live_files|snapshot|delete_file)\\.cc$")
+  "/(base/log|http_client|worker_pool|arrow_json|checkpoint|discovery|json_chunks|live_files|snapshot|delete_file)\\.cc$")
 
 add_executable(tarn_fuzz ${sources})
 target_include_directories(tarn_fuzz PRIVATE ${root} ${root}/src)

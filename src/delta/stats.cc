@@ -93,18 +93,26 @@ Value OrNull(const std::optional<T>& value) {
   return value ? Value(*value) : Value();
 }
 
+// Keys are a few bytes long, for which a call to memcmp costs more than the comparison.
+bool IsSameShortText(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, [](char x, char y) { return x == y; });
+}
+
 std::string_view Unquoted(std::string_view token) {
   return token.size() >= 2 && token.front() == '"' ? token.substr(1, token.size() - 2) : token;
 }
 
-// Returns nullopt if the text is malformed.
-std::optional<std::string> Unescape(std::string_view text) {
-  if (text.find('\\') == std::string_view::npos) {
-    return IsUtf8(text) ? std::optional(std::string(text)) : std::nullopt;
-  }
+// These return nullopt if the text is malformed.
+[[gnu::noinline]] std::optional<std::string> UnescapeFully(std::string_view text) {
   thread_local simdjson::dom::parser parser;
   if (parser.parse(fmt::format("\"{}\"", text)).get(text) != simdjson::SUCCESS) return std::nullopt;
   return std::string(text);
+}
+
+std::optional<std::string> Unescape(std::string_view text) {
+  const auto is_plain = [](unsigned char c) { return c != '\\' && c < 0x80; };
+  if (std::ranges::all_of(text, is_plain)) return std::string(text);
+  return UnescapeFully(text);
 }
 
 }  // namespace
@@ -149,13 +157,13 @@ struct StatsParser::Plan {
   }
 
   // These return false if the JSON is malformed.
-  bool ParseStruct(const Node& parent, Part part, JsonCursor& json, FileStats& stats) const {
+  [[gnu::flatten]] bool ParseStruct(const Node& parent, Part part, JsonCursor& json, FileStats& stats) const {
     if (!json.AtObject()) return !json.TakeValue().empty();
     const Node* expected = parent.members.data();
     const Node* const end = expected + parent.members.size();
     return json.VisitMembers([&](std::string_view key) {
       // Keys nearly always come in schema order, so one comparison finds each.
-      const bool in_order = expected != end && expected->plain_name && key == expected->name;
+      const bool in_order = expected != end && expected->plain_name && IsSameShortText(key, expected->name);
       const Node* node = in_order ? expected : FindMember(parent, key);
       if (node == nullptr) return !json.TakeValue().empty();
       expected = node + 1;

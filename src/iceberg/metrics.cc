@@ -78,7 +78,7 @@ void ReadArray(std::string_view array, std::span<const MetricsColumn> columns,
 
 }  // namespace
 
-EncodedMetrics EncodeMetrics(std::span<const MetricsColumn> columns,
+[[gnu::flatten]] EncodedMetrics EncodeMetrics(std::span<const MetricsColumn> columns,
                              std::span<const ColumnStats> stats, int64_t record_count,
                              EntryBatch& batch) {
   int64_t counts = 0;

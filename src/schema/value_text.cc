@@ -93,7 +93,7 @@ std::optional<double> ParseAs(std::string_view text) {
 
 }  // namespace
 
-std::optional<Int128> ParseDecimal(std::string_view text, int scale, Rounding rounding) {
+[[gnu::flatten]] std::optional<Int128> ParseDecimal(std::string_view text, int scale, Rounding rounding) {
   const bool negative = TakeSign(text);
   const std::string_view whole = TakeDigits(text);
   const std::string_view fraction = Take(text, '.') ? TakeDigits(text) : "";
@@ -148,7 +148,7 @@ std::optional<int64_t> ParseDate(std::string_view text) {
   return days && text.empty() && std::in_range<int32_t>(*days) ? days : std::nullopt;
 }
 
-std::optional<TimestampText> ParseTimestamp(std::string_view text) {
+[[gnu::flatten]] std::optional<TimestampText> ParseTimestamp(std::string_view text) {
   const auto days = TakeDate(text);
   constexpr int64_t kMostDays = (std::numeric_limits<int64_t>::max() / kDayUs) - 3;
   if (!days || std::abs(*days) > kMostDays) return std::nullopt;
