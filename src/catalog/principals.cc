@@ -261,8 +261,10 @@ void Principals::SetTerms(SecretRow& secret, const SecretTerms& terms) const {
 
 NewSecret Principals::Mint(Caller& caller, SecretKind kind, const PrincipalRow& holder,
                            const SecretTerms& terms, DirectoryChange& change) const {
+  // Lists are in order of creation, which is how an operator tells the old secret from the new.
+  last_minted_ms_ = std::max(clock_.NowMs(), last_minted_ms_ + 1);
   SecretRow secret{
-      .id = NewSecretId(), .kind = kind, .principal_id = holder.id, .created_ms = clock_.NowMs()};
+      .id = NewSecretId(), .kind = kind, .principal_id = holder.id, .created_ms = last_minted_ms_};
   while (directory_.FindSecret(secret.id)) secret.id = NewSecretId();
   SetTerms(secret, terms);
   std::string text = NewSecretText(kind, secret.id);

@@ -99,6 +99,7 @@ class Principals {
   Grants& grants_;
   const Clock& clock_;
   std::mutex change_mutex_;
+  mutable int64_t last_minted_ms_ = 0;  // guarded by change_mutex_
   Directory directory_;
 };
 

@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "cli/progress_bar.h"
 #include "cli/publishing.h"
+#include "cli/report.h"
 #include "cli/verbs.h"
 #include "delta/discovery.h"
 
@@ -80,16 +81,20 @@ void PrintText(const std::vector<Row>& rows) {
       fmt::print(kLine, "publish", found->delta_version, found->metadata.format_version,
                  found->data_files,
                  found->copied_files == 0 ? "none" : FormatByteSize(found->copied_bytes),
-                 found->warnings.size(), row.table);
+                 found->warnings.size(), Printable(row.table));
     } else {
-      fmt::print(kLine, "refuse", "-", "-", "-", "-", "-", row.table);
+      fmt::print(kLine, "refuse", "-", "-", "-", "-", "-", Printable(row.table));
     }
   }
   for (const Row& row : rows) {
-    if (row.refusal) fmt::print("\n{}\n  refused: {}\n", row.table, row.refusal->what());
+    if (row.refusal) {
+      fmt::print("\n{}\n  refused: {}\n", Printable(row.table), Printable(row.refusal->what()));
+    }
     if (!row.publication || row.publication->warnings.empty()) continue;
-    fmt::print("\n{}\n", row.table);
-    for (const std::string& text : row.publication->warnings) fmt::print("  warning: {}\n", text);
+    fmt::print("\n{}\n", Printable(row.table));
+    for (const std::string& text : row.publication->warnings) {
+      fmt::print("  warning: {}\n", Printable(text));
+    }
   }
 }
 

@@ -1,18 +1,16 @@
-// How the program tells its user of trouble.
+// How the program shows text that is not its own, and tells its user of trouble.
 #pragma once
-#include <fmt/format.h>
-
-#include <cstdio>
+#include <string>
+#include <string_view>
 
 #include "base/error.h"
 
 namespace tarn::cli {
 
+// Escapes what a terminal would obey or could not decode. Names and paths may hold anything.
+std::string Printable(std::string_view text);
+
 // Prints the error and its hint to stderr, and returns the exit code that goes with it.
-inline int Report(const Error& error) {
-  fmt::print(stderr, "error: {}\n", error.message());
-  if (!error.hint().empty()) fmt::print(stderr, "hint: {}\n", error.hint());
-  return StatusOf(error.code()).exit_code;
-}
+int Report(const Error& error);
 
 }  // namespace tarn::cli

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/json_writer.h"
+#include "cli/report.h"
 
 namespace tarn::cli {
 namespace {
@@ -35,22 +36,6 @@ std::string CsvField(const sql::Cell& cell) {
 }
 
 }  // namespace
-
-std::string Printable(std::string_view text) {
-  std::string shown;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto c = static_cast<uint8_t>(text[i]);
-    // U+0080 to U+009F are controls too.
-    if (c == 0xC2 && i + 1 < text.size() && static_cast<uint8_t>(text[i + 1]) < 0xA0) {
-      shown += fmt::format("\\u{:04x}", static_cast<uint8_t>(text[++i]));
-    } else if (c < ' ' || c == 0x7F) {
-      shown += c == '\n' ? "\\n" : fmt::format("\\u{:04x}", c);
-    } else {
-      shown += text[i];
-    }
-  }
-  return shown;
-}
 
 std::string AsTable(const sql::Result& result) {
   std::vector<sql::Row> lines = LinesOf(result);

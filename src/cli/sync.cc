@@ -86,7 +86,7 @@ class Syncer {
     if (publication.metadata_location == last_location_) return;
     for (const std::string& warning : warnings) {
       if (std::ranges::count(last_warnings_, warning) > 0) continue;
-      fmt::print(stderr, "warning: {}\n", warning);
+      fmt::print(stderr, "warning: {}\n", Printable(warning));
     }
     last_location_ = publication.metadata_location;
     publication.warnings = last_warnings_ = warnings;

@@ -2,6 +2,7 @@
 
 #include "base/json_writer.h"
 #include "base/url.h"
+#include "cli/report.h"
 #include "cli/verbs.h"
 
 namespace tarn::cli {
@@ -21,7 +22,9 @@ void PrintText(const verify::Report& report) {
   fmt::print("The Delta and Iceberg views {} at Delta version {} (data files: {}, rows read: {})\n",
              report.differences.empty() ? "agree" : "differ", report.delta_version,
              report.data_files, report.rows_read);
-  for (const std::string& difference : report.differences) fmt::print("  {}\n", difference);
+  for (const std::string& difference : report.differences) {
+    fmt::print("  {}\n", Printable(difference));
+  }
 }
 
 int Run(const Arguments& arguments) {

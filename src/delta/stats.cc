@@ -157,13 +157,15 @@ struct StatsParser::Plan {
   }
 
   // These return false if the JSON is malformed.
-  [[gnu::flatten]] bool ParseStruct(const Node& parent, Part part, JsonCursor& json, FileStats& stats) const {
+  [[gnu::flatten]] bool ParseStruct(const Node& parent, Part part, JsonCursor& json,
+                                    FileStats& stats) const {
     if (!json.AtObject()) return !json.TakeValue().empty();
     const Node* expected = parent.members.data();
     const Node* const end = expected + parent.members.size();
     return json.VisitMembers([&](std::string_view key) {
       // Keys nearly always come in schema order, so one comparison finds each.
-      const bool in_order = expected != end && expected->plain_name && IsSameShortText(key, expected->name);
+      const bool in_order =
+          expected != end && expected->plain_name && IsSameShortText(key, expected->name);
       const Node* node = in_order ? expected : FindMember(parent, key);
       if (node == nullptr) return !json.TakeValue().empty();
       expected = node + 1;

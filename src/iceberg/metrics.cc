@@ -79,8 +79,8 @@ void ReadArray(std::string_view array, std::span<const MetricsColumn> columns,
 }  // namespace
 
 [[gnu::flatten]] EncodedMetrics EncodeMetrics(std::span<const MetricsColumn> columns,
-                             std::span<const ColumnStats> stats, int64_t record_count,
-                             EntryBatch& batch) {
+                                              std::span<const ColumnStats> stats,
+                                              int64_t record_count, EntryBatch& batch) {
   int64_t counts = 0;
   int64_t lowers = 0;
   int64_t uppers = 0;

@@ -93,7 +93,8 @@ std::optional<double> ParseAs(std::string_view text) {
 
 }  // namespace
 
-[[gnu::flatten]] std::optional<Int128> ParseDecimal(std::string_view text, int scale, Rounding rounding) {
+[[gnu::flatten]] std::optional<Int128> ParseDecimal(std::string_view text, int scale,
+                                                    Rounding rounding) {
   const bool negative = TakeSign(text);
   const std::string_view whole = TakeDigits(text);
   const std::string_view fraction = Take(text, '.') ? TakeDigits(text) : "";

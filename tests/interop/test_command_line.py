@@ -169,3 +169,11 @@ def test_long_work_shows_a_progress_bar_on_a_terminal_only(s3_table, minio):
             assert json.load(sync.stdout)["data_files"] == 20
     assert b"%" in shown
     assert b"\r" in shown
+
+
+def test_a_log_cannot_write_to_the_terminal(table, log, tarn):
+    log.create(features=["\x1b[2Jwipe"])
+    for verb in ("sync", "check"):
+        run = tarn.run(verb, table.url)
+        assert r"\u001b[2Jwipe" in run.stdout + run.stderr
+        assert "\x1b" not in run.stdout + run.stderr
