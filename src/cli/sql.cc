@@ -5,6 +5,7 @@
 #include <memory>
 #include <system_error>
 
+#include "cli/report.h"
 #include "cli/sql_client.h"
 #include "cli/sql_output.h"
 #include "cli/sql_shell.h"

@@ -14,6 +14,4 @@ std::string AsCsv(const sql::Result& result);
 // An array of objects.
 std::string AsJson(const sql::Result& result);
 
-std::string Printable(std::string_view text);
-
 }  // namespace tarn::cli

@@ -212,8 +212,10 @@ std::string EncodeManifestList(int format_version, const Snapshot& snapshot,
                              {"sequence-number", values[2]},
                              {"format-version", values[3]}};
   if (format_version >= 3) metadata.emplace_back("first-row-id", values[4]);
-  // Every commit writes a list, and compressing it would take longer than all the rest.
-  avro::ContainerWriter writer(kSchemas.at(format_version - 2), metadata, /*deflate=*/false);
+  // Every commit writes a list. Only a long one takes longer to write than to compress.
+  constexpr size_t kLongestPlainList = 100;
+  avro::ContainerWriter writer(kSchemas.at(format_version - 2), metadata,
+                               /*deflate=*/manifests.size() > kLongestPlainList);
   for (const ManifestFile* file : manifests) {
     writer.EndRecord(WriteManifestFile(format_version, *file, writer.StartRecord(MaxSize(*file))));
   }

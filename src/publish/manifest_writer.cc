@@ -109,8 +109,8 @@ void ManifestWriter::Write(ManifestContent content, int32_t spec_id,
   // Every entry has its own first row id, so this one is never inherited.
   if (content == ManifestContent::kData) encoded.file.first_row_id = snapshot_.first_row_id;
   files_.Put(encoded.file.path, encoded.bytes);
-  auto manifest = std::make_shared<Manifest>(std::move(encoded.file),
-                                             LiveKeys(entries, context_.output.CopyFolder()));
+  auto manifest = std::make_shared<Manifest>(std::move(encoded.file));
+  manifest->SetKeys(LiveKeys(entries, context_.output.CopyFolder()));
   const std::scoped_lock lock(mutex_);
   written_.push_back(std::move(manifest));
 }

@@ -41,9 +41,9 @@ std::vector<Manifest*> FillFromIndex(const Context& context, std::vector<Manifes
   std::erase_if(manifests, [&](Manifest* manifest) {
     const auto found = index.find(BaseName(manifest->file.path));
     if (found == index.end()) return false;
-    manifest->keys.resize(found->second.size() / sizeof(uint64_t));
-    found->second.copy(reinterpret_cast<char*>(manifest->keys.data()),
-                       manifest->keys.size() * sizeof(uint64_t));
+    std::vector<uint64_t> keys(found->second.size() / sizeof(uint64_t));
+    found->second.copy(reinterpret_cast<char*>(keys.data()), keys.size() * sizeof(uint64_t));
+    manifest->SetKeys(std::move(keys));
     return true;
   });
   return manifests;
@@ -57,22 +57,30 @@ size_t CountFiles(const std::vector<Manifest*>& manifests) {
   return count;
 }
 
-// Keys are spread evenly, so one lies near its share of the way. A search of the whole would miss
-// the processor's cache at every step, in each of a large table's manifests.
-bool Contains(std::span<const uint64_t> keys, uint64_t key) {
-  size_t at = ((key >> 32) * keys.size()) >> 32;
-  while (at > 0 && keys[at] > key) at -= std::min<size_t>(at, 8);
-  while (at < keys.size() && keys[at] < key) ++at;
-  return at < keys.size() && keys[at] == key;
+// Two bits of one word, so that a look-up is one load.
+uint64_t SieveBits(uint64_t key) {
+  return uint64_t{1} << (key % 64) | uint64_t{1} << (key / 64 % 64);
 }
+size_t SievePlace(uint64_t key, size_t words) { return ((key >> 32) * words) >> 32; }
 
 }  // namespace
 
+void Manifest::SetKeys(std::vector<uint64_t> sorted) {
+  keys = std::move(sorted);
+  sieve.assign((keys.size() / 4) + 1, 0);
+  for (const uint64_t key : keys) sieve[SievePlace(key, sieve.size())] |= SieveBits(key);
+}
+
 bool Manifest::MayHoldAny(std::span<const uint64_t> wanted) const {
   if (wanted.size() > keys.size()) {
-    return std::ranges::any_of(keys, [&](uint64_t key) { return Contains(wanted, key); });
+    return std::ranges::any_of(
+        keys, [&](uint64_t key) { return std::ranges::binary_search(wanted, key); });
   }
-  return std::ranges::any_of(wanted, [&](uint64_t key) { return Contains(keys, key); });
+  return std::ranges::any_of(wanted, [&](uint64_t key) {
+    const uint64_t bits = SieveBits(key);
+    return (sieve[SievePlace(key, sieve.size())] & bits) == bits &&
+           std::ranges::binary_search(keys, key);
+  });
 }
 
 Fingerprint EntryKey(const iceberg::ManifestEntry& entry, std::string_view copy_folder) {
@@ -138,7 +146,7 @@ Manifests LoadManifests(const Context& context, const iceberg::Snapshot& snapsho
   if (CountFiles(unknown) >= kWorthIndexing) unknown = FillFromIndex(context, std::move(unknown));
   const std::string copy_folder = context.output.CopyFolder();
   ParallelFor(unknown.size(), context.OutputThreads(), [&](size_t i, size_t) {
-    unknown[i]->keys = LiveKeys(LoadLiveEntries(context, unknown[i]->file).entries, copy_folder);
+    unknown[i]->SetKeys(LiveKeys(LoadLiveEntries(context, unknown[i]->file).entries, copy_folder));
   });
   if (CountFiles(unknown) >= kWorthIndexing) SaveIndex(context, manifests);
   return manifests;

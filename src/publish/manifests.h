@@ -19,7 +19,10 @@ struct Manifest {
   iceberg::ManifestFile file;
   // The low half of each live entry's EntryKey, sorted.
   std::vector<uint64_t> keys;
+  // A Bloom filter of them, since each commit asks every manifest about each of its files.
+  std::vector<uint64_t> sieve;
 
+  void SetKeys(std::vector<uint64_t> sorted);
   // `wanted` is sorted.
   bool MayHoldAny(std::span<const uint64_t> wanted) const;
 };
