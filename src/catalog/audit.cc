@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <ranges>
 #include <utility>
 
@@ -17,6 +18,12 @@ constexpr size_t kMostWaitingBytes = size_t{64} << 20;
 constexpr size_t kLongestText = 4096;
 
 constexpr auto kOutcomes = std::to_array<std::string_view>({"allowed", "denied", "applied"});
+
+// The time is a line's first member.
+int64_t TimeOf(std::string_view line) {
+  const size_t start = line.find(':') + 1;
+  return ParseInteger(line.substr(start, line.find(',') - start)).value_or(0);
+}
 
 }  // namespace
 
@@ -75,23 +82,29 @@ void Audit::Flush() {
   }
 }
 
+// A decision waits before it is stored, so a batch may hold events older than the batch before it.
 std::vector<std::string> Audit::Latest(int64_t count) {
   Flush();
-  std::vector<std::string> events;
+  std::multimap<int64_t, std::string, std::greater<>> newest;
   std::string scratch;
   metastore_.Read([&](metastore::Connection& db) {
-    VisitAuditBatches(db, [&](std::string_view batch) {
+    VisitAuditBatches(db, [&](int64_t written_ms, std::string_view batch) {
+      const bool full = std::ssize(newest) >= count;
+      if (full && (newest.empty() || written_ms <= newest.rbegin()->first)) return false;
       const std::string_view lines =
           avro::Decompress(avro::Codec::kDeflate, batch, 4 * kMostWaitingBytes, scratch);
-      for (size_t end = lines.size() - 1; std::ssize(events) < count && end != lines.npos;) {
+      for (size_t end = lines.size() - 1; end != std::string_view::npos;) {
         const size_t before = lines.rfind('\n', end - 1);
-        events.emplace_back(lines.substr(before + 1, end - before - 1));
+        const std::string_view line = lines.substr(before + 1, end - before - 1);
+        newest.emplace(TimeOf(line), line);
+        if (std::ssize(newest) > count) newest.erase(std::prev(newest.end()));
         end = before;
       }
-      return std::ssize(events) < count;
+      return true;
     });
   });
-  return events;
+  const auto events = newest | std::views::values;
+  return {events.begin(), events.end()};
 }
 
 }  // namespace tarn::catalog

@@ -84,12 +84,14 @@ void InsertAuditBatch(Connection& db, int64_t written_ms, std::string_view batch
              {written_ms, Bytes{batch}});
 }
 
-void VisitAuditBatches(Connection& db, const std::function<bool(std::string_view)>& visit) {
+void VisitAuditBatches(Connection& db,
+                       const std::function<bool(int64_t, std::string_view)>& visit) {
   for (int64_t before = std::numeric_limits<int64_t>::max();;) {
-    const std::vector<Row> rows =
-        db.Query("SELECT number, events FROM audit WHERE number < $1 ORDER BY number DESC LIMIT 1",
-                 {before});
-    if (rows.empty() || !visit(rows.front().Text(1))) return;
+    const std::vector<Row> rows = db.Query(
+        "SELECT number, written_ms, events FROM audit "
+        "WHERE number < $1 ORDER BY number DESC LIMIT 1",
+        {before});
+    if (rows.empty() || !visit(rows.front().Number(1), rows.front().Text(2))) return;
     before = rows.front().Number(0);
   }
 }

@@ -47,6 +47,7 @@ void PutSetting(Connection& db, std::string_view name, std::string_view value);
 // A batch is JSON lines, deflated.
 void InsertAuditBatch(Connection& db, int64_t written_ms, std::string_view batch);
 // Newest first, for as long as `visit` returns true.
-void VisitAuditBatches(Connection& db, const std::function<bool(std::string_view batch)>& visit);
+void VisitAuditBatches(
+    Connection& db, const std::function<bool(int64_t written_ms, std::string_view batch)>& visit);
 
 }  // namespace tarn::metastore

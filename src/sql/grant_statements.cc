@@ -268,7 +268,6 @@ Plan ShowAudit(Parser& parser) {
         row.push_back(FindString(event, column.name));
       }
     }
-    std::ranges::stable_sort(result.rows, std::greater(), [](const Row& row) { return row[0]; });
     return result;
   };
 }

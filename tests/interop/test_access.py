@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import json
 import re
+import time
 import uuid
 
 import pytest
@@ -312,3 +313,14 @@ def test_the_audit_has_each_decision_and_a_kill_loses_no_change(tmp_path):
     assert event(allowed, "allowed") == ("read", "iceberg-rest/loadTable", None)
     assert event(applied, "applied") == ("modify", "iceberg-rest/updateTable", None)
     assert f"MODIFY, SELECT to {caller.name}" in [e["detail"] for e in events]
+
+
+def test_older_decisions_do_not_crowd_a_change_out_of_the_audit(server, space):
+    admin = Api(server)
+    for _ in range(5):
+        for _ in range(30):
+            admin.load(f"{space}.a")
+        time.sleep(0.005)  # events of one millisecond have no order
+        admin.ok("POST", path_of(f"{space}.a"), setting(k=str(uuid.uuid4())))
+        events = [(e["action"], e["outcome"]) for e in server.sql("SHOW AUDIT LIMIT 3")]
+        assert ("modify", "applied") in events

@@ -179,7 +179,9 @@ def test_credentials_are_minted_once_for_each_principal_and_audited(lake, name):
     first, second = lake.principal(), lake.principal()
     tokens = [p.load("gold.orders")["config"]["s3.session-token"] for p in (first, first, second)]
     assert tokens[0] == tokens[1] != tokens[2]
-    events = [row for row in lake.sql("SHOW AUDIT") if row["action"] == "mint credentials"]
+    events = [
+        row for row in lake.sql("SHOW AUDIT LIMIT 5000") if row["action"] == "mint credentials"
+    ]
     (event,) = [row for row in events if row["principal"] == first.name]
     assert event["object"] == "TABLE main.gold.orders"
     assert tokens[0] not in json.dumps(events) + lake.server.stderr
@@ -276,7 +278,7 @@ def test_an_external_location_takes_a_privilege_and_its_own_keys(lake, name):
     reply = engine.api.send("POST", path_of(name), setting(a="b"))
     assert reply.status >= 500
     assert b"InvalidAccessKeyId" in reply.body
-    assert "not-the-key" not in lake.server.stderr + json.dumps(lake.sql("SHOW AUDIT"))
+    assert "not-the-key" not in lake.server.stderr + json.dumps(lake.sql("SHOW AUDIT LIMIT 5000"))
     assert not any(SECRET.encode() in f.read_bytes() for f in lake.server.home.glob("metastore*"))
 
 

@@ -123,7 +123,8 @@ def test_spark_has_its_requests_signed(lake, spark):
     table.io().deleteFiles(files)
     assert not lake.minio.fs.get_file_info(doomed[5:]).is_file
     assert any(
-        e["action"] == "sign" and e["principal"] == principal.name for e in lake.sql("SHOW AUDIT")
+        e["action"] == "sign" and e["principal"] == principal.name
+        for e in lake.sql("SHOW AUDIT LIMIT 5000")
     )
 
 
