@@ -1,7 +1,6 @@
 // A statement's result as text.
 #pragma once
 #include <string>
-#include <string_view>
 
 #include "sql/result.h"
 

@@ -80,7 +80,7 @@ bool Exists(catalog::Catalog& catalog, const Securable& object) {
 
 Securable Authorized(Session& session, Action action, const Target& target) {
   Securable object = target.In(session);
-  session.catalog.access().Authorize(session.caller, action, object);
+  Authorize(session, action, object);
   if (!Exists(session.catalog, object)) ThrowMissing(object);
   return object;
 }
@@ -146,7 +146,7 @@ Plan Grant(Parser& parser) {
     const auto held = Hold(session, change.target);
     const Securable object = Authorized(session, Action::kManage, change.target);
     if (change.privileges.Has(Privilege::kExternalUseSchema)) {
-      session.catalog.access().Authorize(session.caller, Action::kGrantExternalUse, object);
+      Authorize(session, Action::kGrantExternalUse, object);
     }
     session.caller.Note(
         "grant", object.Text(),

@@ -2,7 +2,7 @@
 #include <array>
 #include <ranges>
 
-#include "sql/statement.h"
+#include "sql/helpers.h"
 
 namespace tarn::sql {
 namespace {
@@ -158,7 +158,7 @@ bool IsListed(Session& session, const LikePattern& pattern, const Securable& obj
 
 Plan ShowCredentials(Parser& parser) {
   return [pattern = parser.Like()](Session& session) {
-    session.catalog.access().Authorize(session.caller, Action::kBrowse, Securable::Metastore());
+    Authorize(session, Action::kBrowse, Securable::Metastore());
     const auto objects = session.catalog.external_storage().Current();
     Result result = CredentialColumns();
     for (const StorageCredential& credential : std::views::values(objects->credentials)) {
@@ -171,7 +171,7 @@ Plan ShowCredentials(Parser& parser) {
 
 Plan ShowLocations(Parser& parser) {
   return [pattern = parser.Like()](Session& session) {
-    session.catalog.access().Authorize(session.caller, Action::kBrowse, Securable::Metastore());
+    Authorize(session, Action::kBrowse, Securable::Metastore());
     const auto objects = session.catalog.external_storage().Current();
     Result result = LocationColumns();
     for (const ExternalLocation& location : std::views::values(objects->locations)) {
@@ -184,8 +184,7 @@ Plan ShowLocations(Parser& parser) {
 
 Plan DescribeCredential(Parser& parser) {
   return [name = CredentialName(parser)](Session& session) {
-    session.catalog.access().Authorize(session.caller, Action::kBrowse,
-                                       Securable::StorageCredential(name));
+    Authorize(session, Action::kBrowse, Securable::StorageCredential(name));
     const auto objects = session.catalog.external_storage().Current();
     Result result = CredentialColumns();
     result.rows.push_back(CredentialRow(session, objects->Credential(name)));
@@ -195,8 +194,7 @@ Plan DescribeCredential(Parser& parser) {
 
 Plan DescribeLocation(Parser& parser) {
   return [name = LocationName(parser)](Session& session) {
-    session.catalog.access().Authorize(session.caller, Action::kBrowse,
-                                       Securable::ExternalLocation(name));
+    Authorize(session, Action::kBrowse, Securable::ExternalLocation(name));
     const auto objects = session.catalog.external_storage().Current();
     Result result = LocationColumns();
     result.rows.push_back(LocationRow(session, *objects, objects->Location(name)));
