@@ -35,3 +35,6 @@ dependencies:
   - gtest
   - gmock
   - rapidcheck
+  - libduckdb=1.5.1
+  - duckdb-extension-httpfs=1.5.1
+  - libadbc-driver-manager

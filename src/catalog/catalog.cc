@@ -87,6 +87,7 @@ void Catalog::ShrinkCache() { relations_.cache().Shrink(kIdleCacheBytes); }
 
 void Catalog::Expire() {
   ledger_.ForgetExpiredReceipts();
+  jobs_.ForgetOld();
   vending_.Sweep();
   ledger_.metastore().Write([this](metastore::Connection& db) {
     DeleteReservationsBefore(db, context_.clock.NowMs() - kReservationMs);

@@ -13,6 +13,7 @@
 #include "catalog/authenticator.h"
 #include "catalog/catalogs.h"
 #include "catalog/context.h"
+#include "catalog/job_queue.h"
 #include "catalog/ledger.h"
 #include "catalog/mount.h"
 #include "catalog/namespaces.h"
@@ -50,6 +51,7 @@ class Catalog {
   const Settings& settings() const { return context_.settings; }
   const Vault& vault() const { return vault_; }
   Ledger& ledger() { return ledger_; }
+  JobQueue& jobs() { return jobs_; }
   Principals& principals() { return principals_; }
   Authenticator& authenticator() { return authenticator_; }
   Grants& grants() { return grants_; }
@@ -84,6 +86,7 @@ class Catalog {
   Context context_;
   const Vault vault_;
   Ledger ledger_;
+  JobQueue jobs_{ledger_, context_.clock};
   Grants grants_{ledger_};
   const Access access_{context_.settings, grants_, ledger_.audit(),
                        [this](const RelationName& table) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "base/worker_pool.h"
 #include "metastore/access_queries.h"
@@ -17,6 +19,10 @@ constexpr std::string_view kExternalAccess = "external_access";
 metastore::SecurableRow RowOf(Connection& db, const std::string& key) {
   const auto rows = LoadSecurables(db, key);
   return rows.empty() ? metastore::SecurableRow{key, std::string(kAdminId), ""} : rows.front();
+}
+
+StringMap SettingsOf(const metastore::SecurableRow& row) {
+  return ParseJson(row.settings).get<StringMap>();
 }
 
 void CheckComment(std::string_view comment) {
@@ -50,6 +56,15 @@ Grants::Entry Grants::Get(const Securable& object) const {
   return entry != nullptr ? *entry : Entry();
 }
 
+std::optional<std::string> Grants::FindSetting(const Securable& object,
+                                               std::string_view name) const {
+  const Reading reading(*this);
+  const Entry* entry = reading.Find(object.Key());
+  if (entry == nullptr) return std::nullopt;
+  const auto found = entry->settings.find(name);
+  return found == entry->settings.end() ? std::nullopt : std::optional(found->second);
+}
+
 void Grants::Erase(const std::string& key) {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return;
@@ -69,17 +84,24 @@ void Grants::Reload(std::optional<std::string_view> key) {
     ledger_.Read([&](Connection& db) {
       securables = LoadSecurables(db, key);
       grants = LoadGrants(db, key);
-      external_access = FindSetting(db, kExternalAccess) != "off";
+      external_access = metastore::FindSetting(db, kExternalAccess) != "off";
     });
   });
   const std::scoped_lock lock(mutex_);
-  if (key) Erase(std::string(*key));  // after a failure too: what may be revoked must not stand
-  if (failure) throw Error(ErrorCode::kOutcomeUnknown, "cannot read grants: {}", failure->what());
+  if (failure) {
+    // What may be revoked must not stand, and settings that restrict must not lapse.
+    const auto stale = key ? entries_.find(std::string(*key)) : entries_.end();
+    if (stale != entries_.end()) stale->second = {.settings = std::move(stale->second.settings)};
+    throw Error(ErrorCode::kOutcomeUnknown, "cannot read grants: {}", failure->what());
+  }
+  if (key) Erase(std::string(*key));
   external_access_ = external_access;
   for (metastore::SecurableRow& row : securables) {
     if (row.key.starts_with(DroppedKey(""))) continue;
     keys_by_principal_[row.owner_id].insert(row.key);
-    entries_[row.key] = {.owner_id = std::move(row.owner_id), .comment = std::move(row.comment)};
+    entries_[row.key] = {.owner_id = std::move(row.owner_id),
+                         .comment = std::move(row.comment),
+                         .settings = SettingsOf(row)};
   }
   for (const metastore::GrantRow& row : grants) {
     if (row.key.starts_with(DroppedKey(""))) continue;
@@ -131,6 +153,20 @@ void Grants::SetComment(Caller& caller, const Securable& object, std::string_vie
     row.comment = comment;
     PutSecurable(db, row);
   });
+}
+
+void Grants::EditSettings(Caller& caller, const Securable& object, const SettingsEdit& edit) {
+  ledger_.Write(caller, [&](Connection& db) { EditSettings(db, caller, object, edit); });
+}
+
+void Grants::EditSettings(Connection& db, Caller& caller, const Securable& object,
+                          const SettingsEdit& edit) {
+  metastore::SecurableRow row = RowOf(db, object.Key());
+  StringMap settings = SettingsOf(row);
+  edit(settings);
+  row.settings = JsonWriter().Value(settings).Take();
+  PutSecurable(db, row);
+  ReloadLater(caller, object.Key());
 }
 
 void Grants::SetExternalAccess(Caller& caller, bool on) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "base/text.h"
 #include "catalog/ledger.h"
 #include "catalog/privileges.h"
 
@@ -21,6 +22,8 @@ class Grants {
   struct Entry {
     std::string owner_id = std::string(kAdminId);
     std::string comment;
+    // What the catalog keeps for it, outside any table's own metadata.
+    StringMap settings;
     std::map<std::string, Privileges, std::less<>> granted;  // by principal id
   };
 
@@ -44,6 +47,7 @@ class Grants {
   explicit Grants(Ledger& ledger);
 
   Entry Get(const Securable& object) const;
+  std::optional<std::string> FindSetting(const Securable& object, std::string_view name) const;
 
   // Each of these is one Ledger::Write.
   void Grant(Caller& caller, const Securable& object, Privileges privileges,
@@ -52,6 +56,9 @@ class Grants {
               std::string_view principal_id);
   void SetOwner(Caller& caller, const Securable& object, std::string_view principal_id);
   void SetComment(Caller& caller, const Securable& object, std::string_view comment);
+  // `edit` runs inside the write, on the stored settings, and may throw to change nothing.
+  using SettingsEdit = std::function<void(StringMap& settings)>;
+  void EditSettings(Caller& caller, const Securable& object, const SettingsEdit& edit);
   void SetExternalAccess(Caller& caller, bool on);
 
   // These are for the work of a Ledger::Write, and show in memory before it returns.
@@ -59,6 +66,8 @@ class Grants {
   // The caller owns it, and it has no grants.
   void Created(Connection& db, Caller& caller, const Securable& object,
                std::string_view comment = "");
+  void EditSettings(Connection& db, Caller& caller, const Securable& object,
+                    const SettingsEdit& edit);
   // Only for what holds no other securable.
   void Renamed(Connection& db, Caller& caller, const Securable& from, const Securable& to);
   void Forgotten(Connection& db, Caller& caller, const Securable& object);

@@ -3,35 +3,30 @@
 #include <limits>
 
 namespace tarn::metastore {
-namespace {
-
-template <typename T>
-std::vector<T> AsTriples(const std::vector<Row>& rows) {
-  std::vector<T> triples;
-  triples.reserve(rows.size());
-  for (const Row& row : rows) triples.push_back({row.Text(0), row.Text(1), row.Text(2)});
-  return triples;
-}
-
-}  // namespace
 
 std::vector<SecurableRow> LoadSecurables(Connection& db, std::optional<std::string_view> key) {
-  return AsTriples<SecurableRow>(
-      key ? db.Query("SELECT key, owner_id, comment FROM securables WHERE key = $1", {*key})
-          : db.Query("SELECT key, owner_id, comment FROM securables"));
+  const std::string all = "SELECT key, owner_id, comment, settings FROM securables";
+  std::vector<SecurableRow> securables;
+  for (const Row& row : key ? db.Query(all + " WHERE key = $1", {*key}) : db.Query(all)) {
+    securables.push_back({row.Text(0), row.Text(1), row.Text(2), row.Text(3)});
+  }
+  return securables;
 }
 
 std::vector<GrantRow> LoadGrants(Connection& db, std::optional<std::string_view> key) {
-  return AsTriples<GrantRow>(
-      key ? db.Query("SELECT key, principal_id, privilege FROM grants WHERE key = $1", {*key})
-          : db.Query("SELECT key, principal_id, privilege FROM grants"));
+  const std::string all = "SELECT key, principal_id, privilege FROM grants";
+  std::vector<GrantRow> grants;
+  for (const Row& row : key ? db.Query(all + " WHERE key = $1", {*key}) : db.Query(all)) {
+    grants.push_back({row.Text(0), row.Text(1), row.Text(2)});
+  }
+  return grants;
 }
 
 void PutSecurable(Connection& db, const SecurableRow& row) {
   db.Execute(
-      "INSERT INTO securables VALUES ($1, $2, $3) "
-      "ON CONFLICT (key) DO UPDATE SET owner_id = $2, comment = $3",
-      {row.key, row.owner_id, row.comment});
+      "INSERT INTO securables VALUES ($1, $2, $3, $4) "
+      "ON CONFLICT (key) DO UPDATE SET owner_id = $2, comment = $3, settings = $4",
+      {row.key, row.owner_id, row.comment, row.settings});
 }
 
 void DeleteSecurable(Connection& db, std::string_view key) {

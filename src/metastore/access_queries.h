@@ -15,6 +15,7 @@ struct SecurableRow {
   std::string key;
   std::string owner_id;
   std::string comment;
+  std::string settings = "{}";  // a JSON object
 };
 
 struct GrantRow {

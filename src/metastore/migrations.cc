@@ -144,6 +144,26 @@ CREATE TABLE reservations (
 );
 CREATE INDEX reservations_by_table ON reservations (principal_id, table_key);
 )",
+    R"(
+ALTER TABLE securables ADD COLUMN settings TEXT NOT NULL DEFAULT '{}';
+
+CREATE TABLE jobs (
+  id TEXT PRIMARY KEY,
+  kind TEXT NOT NULL,
+  subject TEXT NOT NULL,
+  payload TEXT NOT NULL,
+  reason TEXT NOT NULL,
+  priority BIGINT NOT NULL,
+  state TEXT NOT NULL CHECK (state IN ('waiting', 'running', 'succeeded', 'failed')),
+  attempts BIGINT NOT NULL,
+  due_ms BIGINT NOT NULL,
+  created_ms BIGINT NOT NULL,
+  lease TEXT NOT NULL,
+  outcome TEXT NOT NULL
+);
+CREATE INDEX jobs_unfinished ON jobs (kind, subject) WHERE state IN ('waiting', 'running');
+CREATE INDEX jobs_by_age ON jobs (created_ms);
+)",
 });
 
 }  // namespace

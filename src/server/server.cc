@@ -18,6 +18,7 @@ Server::Server(ObjectStore& store, const Clock& clock, catalog::Settings setting
 
 Server::~Server() {
   Log(LogLevel::kInfo, "shutting down").With("url", url());
+  scheduler_.Stop();
   http_.Drain(5 * kSecondMs);
   catalog_.Stop();
   http_.Drain(kSecondMs);
@@ -37,6 +38,11 @@ std::vector<Route> Server::Routes() {
   AddMonitoringRoutes(catalog_.access(), metrics_, scrapes_, routes);
   AddSqlRoutes(executions_, routes);
   return routes;
+}
+
+std::vector<jobs::JobKind> Server::JobKinds() {
+  std::vector<jobs::JobKind> kinds;
+  return kinds;
 }
 
 }  // namespace tarn::server

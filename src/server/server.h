@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "catalog/catalog.h"
 #include "jobs/housekeeper.h"
+#include "jobs/scheduler.h"
 #include "jobs/watcher.h"
 #include "server/http_server.h"
 #include "server/metrics.h"
@@ -28,6 +29,7 @@ class Server {
 
  private:
   std::vector<Route> Routes();
+  std::vector<jobs::JobKind> JobKinds();
 
   // First, since responders must not outlive it.
   HttpServer http_;
@@ -39,6 +41,7 @@ class Server {
   Router router_;
   jobs::Watcher watcher_;
   jobs::Housekeeper housekeeper_;
+  jobs::Scheduler scheduler_{catalog_.jobs(), JobKinds()};
 };
 
 }  // namespace tarn::server

@@ -1,1 +1,1 @@
-tarn_library(sql USES base catalog)
+tarn_library(sql USES base table engine catalog query)

@@ -1,0 +1,1 @@
+tarn_library(engine USES base schema storage table)

@@ -1,0 +1,97 @@
+// DuckDB, in processes of its own that hold no storage keys and that Tarn can kill.
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/object_store.h"
+
+namespace arrow {
+class RecordBatch;
+class Schema;
+}  // namespace arrow
+
+namespace tarn::engine {
+
+// Values as DuckDB casts them to and from text. Nullopt is NULL.
+using TextRow = std::vector<std::optional<std::string>>;
+
+struct TextColumn {
+  std::string name;
+  std::string type;  // as DuckDB spells it
+};
+
+// Takes a query's result as it comes. Either call may throw, which abandons the query.
+struct Sink {
+  std::function<void(const arrow::Schema&)> on_schema;
+  // Returns false if it wants no more.
+  std::function<bool(const std::shared_ptr<arrow::RecordBatch>&)> on_batch;
+};
+
+// An empty database, for one statement or job and one thread at a time. It runs whatever SQL it is
+// given, so a user's text comes here only through query::Query.
+//
+// Every call blocks. A failure throws an Error that holds no signed URL; after a cancellation, the
+// time limit or the memory limit, the worker is dead.
+class Worker {
+ public:
+  virtual ~Worker() = default;
+
+  virtual void Execute(std::string_view sql) = 0;
+  virtual void Query(std::string_view sql, const Sink& sink) = 0;
+  // For small results.
+  virtual std::vector<TextRow> QueryText(std::string_view sql) = 0;
+  // The columns that a query would return.
+  virtual std::vector<TextColumn> Describe(std::string_view sql) = 0;
+
+  // These make a table of the server's own rows, and return its name as SQL.
+  virtual std::string Supply(std::span<const TextColumn> columns,
+                             std::span<const TextRow> rows) = 0;
+  virtual std::string Supply(std::span<const std::shared_ptr<arrow::RecordBatch>> batches) = 0;
+
+  // Lets this worker read these objects. Returns what it calls each: a path, or a signed URL.
+  virtual std::vector<std::string> Reach(std::span<const std::string> urls) = 0;
+  // A local folder that it may write to, and that goes when it does.
+  virtual const std::string& scratch_folder() const = 0;
+  // For the server's side of the work, such as footers and uploads.
+  virtual ObjectStore& store() = 0;
+};
+
+struct Limits {
+  int64_t memory_bytes = 0;  // 0: the engine's own setting, as for the next two
+  int64_t time_ms = 0;
+  int threads = 0;
+  bool background = false;  // it yields the processor to the rest
+};
+
+struct Settings {
+  std::string scratch_folder;
+  Limits limits;
+};
+
+// Returns a URL at which anyone can GET a remote object for a while.
+using Presign = std::function<std::string(std::string_view url, int64_t lifetime_ms)>;
+
+// Safe to share between threads.
+class Engine {
+ public:
+  Engine(ObjectStore& store, Presign presign, Settings settings);
+  ~Engine();
+
+  // Waits for a worker. A request on `stop` cancels whatever it is doing.
+  std::unique_ptr<Worker> Take(const std::stop_token& stop, const Limits& limits = {});
+  // Cancels all work, and refuses any more.
+  void Stop();
+
+ private:
+  class Pool;
+  std::unique_ptr<Pool> pool_;
+};
+
+}  // namespace tarn::engine

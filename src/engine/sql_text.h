@@ -1,0 +1,21 @@
+// Names, values and types as DuckDB's SQL spells them.
+#pragma once
+#include <string>
+#include <string_view>
+
+#include "schema/type.h"
+#include "schema/value.h"
+
+namespace tarn::engine {
+
+std::string QuoteName(std::string_view name);
+std::string QuoteString(std::string_view text);
+
+// Structs get their fields' logical names.
+std::string SqlType(const Type& type);
+// The inverse, with no ids. Throws kUnsupported for a type that no table can hold.
+Type ParseSqlType(std::string_view text);
+// An expression of exactly SqlType(type).
+std::string SqlValue(const Type& type, const Value& value);
+
+}  // namespace tarn::engine

@@ -1,0 +1,31 @@
+// Writes rows as a table's files.
+#pragma once
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/engine.h"
+#include "table/change.h"
+
+namespace tarn::engine {
+
+inline constexpr int64_t kDefaultFileBytes = int64_t{128} << 20;
+
+struct WriteOptions {
+  int64_t file_bytes = kDefaultFileBytes;
+  // Expressions over the query's columns. Each partition's files then hold successive runs.
+  std::string order_by;
+  // The query also has kRowIdColumn and kLastUpdatedColumn, which are stored. NULL means new.
+  bool lineage = false;
+  // The query also has _change_type, and the files are Delta's change data.
+  bool change_data = false;
+};
+
+// `select` has the layout's columns, by their logical names and of their SqlType; any others are
+// left out. Returns durable files under the layout's data folder, none of them empty. If it throws
+// it leaves none. It checks NOT NULL, and no other rule. Blocks.
+std::vector<table::NewFile> WriteFiles(Worker& worker, const table::Layout& layout,
+                                       std::string_view select, const WriteOptions& options = {});
+
+}  // namespace tarn::engine

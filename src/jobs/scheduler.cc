@@ -1,0 +1,68 @@
+#include "jobs/scheduler.h"
+
+#include <algorithm>
+#include <chrono>
+#include <future>
+
+#include "base/log.h"
+#include "base/worker_pool.h"
+
+namespace tarn::jobs {
+namespace {
+
+// How soon a job is noticed that falls due by itself.
+constexpr int64_t kLookPeriodMs = 2 * kSecondMs;
+constexpr std::chrono::milliseconds kRenewalPeriod(catalog::kJobLeaseMs / 4);
+
+}  // namespace
+
+Scheduler::Scheduler(catalog::JobQueue& queue, std::vector<JobKind> kinds)
+    : queue_(queue), kinds_(std::move(kinds)) {
+  for (const JobKind& kind : kinds_) {
+    threads_.emplace_back([this, &kind](const std::stop_token& stop) { Work(kind, stop); });
+  }
+}
+
+void Scheduler::Stop() {
+  for (std::jthread& thread : threads_) thread.request_stop();
+  threads_.clear();
+}
+
+void Scheduler::Work(const JobKind& kind, const std::stop_token& stop) {
+  int64_t survey_at_ms = SteadyMs() + std::min(kind.survey_period_ms, kMinuteMs);
+  while (!stop.stop_requested()) {
+    const uint64_t seen = queue_.additions();
+    std::optional<catalog::Job> job;
+    const auto error = Attempt([&] {
+      if (kind.survey && SteadyMs() >= survey_at_ms) {
+        survey_at_ms = SteadyMs() + kind.survey_period_ms;
+        kind.survey(stop);
+      }
+      job = queue_.Take(kind.name);
+      if (job) Run(kind, *job, stop);
+    });
+    if (error) {
+      Log(LogLevel::kError, "cannot run jobs").With("kind", kind.name).With("error", error->what());
+    }
+    if (!job) queue_.AwaitAddition(seen, std::min(kLookPeriodMs, kind.survey_period_ms), stop);
+  }
+}
+
+void Scheduler::Run(const JobKind& kind, const catalog::Job& job, const std::stop_token& stop) {
+  std::stop_source cancel;
+  const std::stop_callback forward(stop, [&] { cancel.request_stop(); });
+  auto outcome = std::async(std::launch::async, kind.run, job, cancel.get_token());
+  while (outcome.wait_for(kRenewalPeriod) != std::future_status::ready) {
+    bool held = false;
+    Attempt([&] { held = queue_.Renew(job); });
+    if (!held) cancel.request_stop();
+  }
+  std::string text;
+  const auto error = Attempt([&] { text = outcome.get(); });
+  if (!error) return queue_.Succeed(job, text);
+  if (stop.stop_requested()) return queue_.Release(job);
+  Log(LogLevel::kWarning, "a job failed").With("kind", job.kind).With("error", error->what());
+  queue_.Fail(job, error->what());
+}
+
+}  // namespace tarn::jobs

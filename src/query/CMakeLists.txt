@@ -1,0 +1,1 @@
+tarn_library(query USES base schema table engine catalog)

@@ -1,0 +1,1 @@
+tarn_library(table USES base schema storage delta iceberg)
