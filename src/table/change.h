@@ -19,6 +19,7 @@ struct NewFile {
   std::vector<Value> partition;  // by the layout's default spec
   // By field id, for primitives outside lists and maps. A column that may hold NaN has no bounds.
   std::map<int32_t, ColumnStats> stats;
+  std::string cluster_tag;  // comes back as DataFile::cluster_tag
 };
 
 struct MarkedRows {
@@ -36,6 +37,10 @@ enum class Operation : uint8_t {
   // These two leave every row as it was.
   kOptimize,
   kReorg,
+  // Delta's notes in the history, with no files. The first has the parameters
+  // specifiedRetentionMillis, if the user gave one, and defaultRetentionMillis.
+  kVacuumStart,
+  kVacuumEnd,
 };
 
 struct Change {
@@ -43,6 +48,7 @@ struct Change {
   std::string user;
   StringMap parameters;  // for the history, as are the metrics
   StringMap metrics;
+  std::string history_name;  // such as TRUNCATE, where the operation's own would mislead
 
   std::vector<NewFile> added;
   std::vector<DataFile> removed;

@@ -45,6 +45,8 @@ struct DataFile {
   int64_t sequence_number = 0;  // in Delta, the default row commit version
 
   std::shared_ptr<const FileOrigin> origin;
+  // Whatever the clustering that wrote the file noted of it. Empty for any other file.
+  std::string cluster_tag;
 };
 
 struct ScanOptions {
