@@ -50,7 +50,7 @@ void Print(const std::string& text) {
   if (std::fflush(stdout) != 0) throw Error(ErrorCode::kStorage, "cannot write to stdout");
 }
 
-sql::Result Execute(SqlClient& client, const sql::Source& source) {
+sql::Result Execute(SqlClient& client, const query::Source& source) {
   try {
     return client.Execute(source);
   } catch (const Error& error) {
@@ -63,7 +63,7 @@ sql::Result Execute(SqlClient& client, const sql::Source& source) {
 }
 
 void RunScript(SqlClient& client, std::string_view text, Format format) {
-  sql::Script script(text);
+  query::Script script(text);
   sql::Result last;
   while (const auto source = script.Next()) {
     last = Execute(client, *source);
@@ -85,7 +85,7 @@ int Run(const Arguments& arguments) {
   }
   const std::string home = Variable("HOME");
   RunShell(home.empty() ? "" : home + "/.tarn_history",
-           [&](const sql::Source& source) { Print(format(Execute(client, source))); });
+           [&](const query::Source& source) { Print(format(Execute(client, source))); });
   return 0;
 }
 

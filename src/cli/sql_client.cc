@@ -81,7 +81,7 @@ std::string SqlClient::Send(std::string_view path, std::optional<std::string> bo
   return std::move(reply.body);
 }
 
-sql::Result SqlClient::Execute(const sql::Source& source) {
+sql::Result SqlClient::Execute(const query::Source& source) {
   Json body = session_;
   body["statement"] = source.text;
   body["start_line"] = source.start.line;

@@ -4,7 +4,7 @@
 
 #include "base/http_client.h"
 #include "base/text.h"
-#include "sql/lexer.h"
+#include "query/lexer.h"
 #include "sql/result.h"
 
 namespace tarn::cli {
@@ -15,7 +15,7 @@ class SqlClient {
   SqlClient(std::string_view url, std::string_view token, std::string ca_file);
 
   // Waits for the statement to end, and throws its failure. What USE sets lasts.
-  sql::Result Execute(const sql::Source& source);
+  sql::Result Execute(const query::Source& source);
 
  private:
   std::string Send(std::string_view path, std::optional<std::string> body) const;

@@ -45,7 +45,7 @@ bool MayHoldSecret(std::string_view statement) {
 
 class Shell {
  public:
-  Shell(std::string history_file, const std::function<void(const sql::Source&)>& run)
+  Shell(std::string history_file, const std::function<void(const query::Source&)>& run)
       : history_file_(std::move(history_file)), run_(run) {
     el_set(editor_.get(), EL_CLIENTDATA, this);
     el_set(editor_.get(), EL_PROMPT, Prompt);
@@ -91,7 +91,7 @@ class Shell {
   // Runs the statements that have their semicolon, and keeps the rest.
   void RunEnded() {
     const std::string text = std::exchange(pending_, "");
-    sql::Script script(text);
+    query::Script script(text);
     bool failed = false;
     while (const auto source = script.Next()) {
       if (!source->ended) {
@@ -117,7 +117,7 @@ class Shell {
   }
 
   const std::string history_file_;
-  const std::function<void(const sql::Source&)>& run_;
+  const std::function<void(const query::Source&)>& run_;
   const HistoryPtr recent_ = LoadHistory(history_file_);
   const std::unique_ptr<EditLine, void (*)(EditLine*)> editor_{
       el_init("tarn", stdin, stderr, stderr), el_end};
@@ -126,7 +126,8 @@ class Shell {
 
 }  // namespace
 
-void RunShell(const std::string& history_file, const std::function<void(const sql::Source&)>& run) {
+void RunShell(const std::string& history_file,
+              const std::function<void(const query::Source&)>& run) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has started
   static_cast<void>(std::setlocale(LC_CTYPE, "C.UTF-8"));
   fmt::print(stderr, "End each statement with a semicolon. Ctrl-D leaves.\n");

@@ -3,12 +3,13 @@
 #include <functional>
 #include <string>
 
-#include "sql/lexer.h"
+#include "query/lexer.h"
 
 namespace tarn::cli {
 
 // Reads statements from the terminal until its end. What `run` throws is reported, and the shell
 // goes on. With no `history_file`, history lasts only as long as the shell.
-void RunShell(const std::string& history_file, const std::function<void(const sql::Source&)>& run);
+void RunShell(const std::string& history_file,
+              const std::function<void(const query::Source&)>& run);
 
 }  // namespace tarn::cli

@@ -27,6 +27,18 @@ struct Context {
 // and is trusted.
 using Bindings = std::map<std::string, std::string, std::less<>>;
 
+// A relation whose columns an expression may use. The statement puts it in its own FROM clause,
+// under `alias`, which is not empty, and with columns of these names and of their SqlType.
+struct Input {
+  std::string alias;
+  Type columns;  // a struct
+};
+
+// Converts an expression in DuckDB's SQL as a value is when it is stored in a column: a fraction is
+// cut, and an overflow fails. Throws kInvalidArgument if Databricks does not store one as the
+// other.
+std::string StoreAs(const std::string& sql, const Type& from, const Type& to);
+
 // One statement's or job's use of a worker. Its arguments are in Tarn's dialect, and its results in
 // DuckDB's. For one thread, and every call blocks.
 class Query {
@@ -42,7 +54,13 @@ class Query {
   // at one version.
   std::string Select(std::string_view sql, const Bindings& bindings = {});
   // Translates one expression, which may hold subqueries. The result is in brackets.
-  std::string Expression(std::string_view sql, const Bindings& bindings = {});
+  std::string Expression(std::string_view sql, const std::vector<Input>& inputs = {},
+                         const Bindings& bindings = {});
+  // As Expression, converted to SqlType(type) as a value is when it is stored in such a column.
+  std::string Assignment(std::string_view sql, const Type& type,
+                         const std::vector<Input>& inputs = {}, const Bindings& bindings = {});
+  // The columns of the last Select, as a struct.
+  const Type& columns() const;
   // What a condition on a table's rows implies for its files: true of every row that passes it.
   // Its columns may be qualified by `alias`.
   Predicate Implied(std::string_view condition, const table::Layout& layout,

@@ -12,7 +12,7 @@
 
 #include "base/worker_pool.h"
 #include "catalog/catalog.h"
-#include "sql/lexer.h"
+#include "sql/parser.h"
 #include "sql/result.h"
 
 namespace tarn::sql {

@@ -1,62 +1,38 @@
-// A cursor over the tokens of one statement.
+// Reads the parts that statements have in common.
 #pragma once
-#include <cstddef>
-#include <cstdint>
-#include <optional>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "catalog/names.h"
-#include "sql/lexer.h"
+#include "query/cursor.h"
 #include "sql/like.h"
+#include "table/change.h"
 
 namespace tarn::sql {
 
-// A dotted name, as it was written. Session resolves it.
-using Path = std::vector<std::string>;
+using query::Path;
+using query::Position;
+using query::Script;
+using query::Source;
+using query::SyntaxError;
+using query::Token;
 
-// A message says where, and what was expected there. It never quotes the statement, since with
-// one quote out of place any token may be part of a secret.
-class SyntaxError : public Error {
+class Parser : public query::Cursor {
  public:
-  SyntaxError(Position position, std::string_view problem);
-};
+  using Cursor::Cursor;
 
-// A `phrase` is keywords and symbols with spaces between them, and `|` between the choices for one
-// place: "IF NOT EXISTS", "SHOW SCHEMAS|DATABASES", "(". Calls that need something throw
-// SyntaxError, which lists everything that was tried at the furthest place reached.
-class Parser {
- public:
-  // `parameters` holds the values of :name markers, and must outlive the parser.
-  Parser(const Source& source, const StringMap& parameters);
+  // These take a query or an expression, and return it as it was written, for query::Query. It
+  // ends before the first of the `stops`, which are phrases, that is outside brackets and CASE;
+  // or else at a closing bracket that it did not open, or with the statement:
+  //
+  //   ExpressionText({",", "WHERE", "WHEN MATCHED|NOT"})
+  using Stops = std::initializer_list<std::string_view>;
+  std::string QueryText(Stops stops = {});
+  std::string ExpressionText(Stops stops = {});
 
-  // Takes all of the phrase, or nothing.
-  bool Accept(std::string_view phrase);
-  void Expect(std::string_view phrase);
-  // As Accept, but takes nothing.
-  bool Sees(std::string_view phrase);
-  // As Sees, for syntax that is only recognised in order to be refused: no error suggests it.
-  bool SeesUnlisted(std::string_view choices) const;
-  bool AtEnd();
-
-  bool IfExists() { return Accept("IF EXISTS"); }
-  bool IfNotExists() { return Accept("IF NOT EXISTS"); }
-
-  // One bare or backticked name, or IDENTIFIER(string). `what` is for errors: "a catalog's name".
-  std::string Name(std::string_view what = "a name");
-  Path DottedName(size_t max_parts, std::string_view what = "a name");
-  Path SchemaName() { return DottedName(catalog::kMaxNamespaceLevels + 1, "a schema's name"); }
-  Path TableName() { return DottedName(catalog::kMaxNamespaceLevels + 2, "a table's name"); }
-
-  // Adjacent literals, joined, or a :name parameter.
-  std::optional<std::string> AcceptString();
-  std::string String();
-  int64_t Integer();
-  // The string after `phrase`, if that is next: StringAfter("COMMENT").
-  std::optional<std::string> StringAfter(std::string_view phrase);
+  // A column with no name, of a type such as ARRAY<INT>. query::DataTypeName is the inverse.
+  table::ColumnDefinition DataType();
 
   // ( key [=] value, ... ). A key is a dotted name or a string, and keeps its letter case; a value
   // is a string, a number, or true or false.
@@ -66,28 +42,10 @@ class Parser {
   // [[LIKE] 'pattern']
   LikePattern Like();
 
-  // Fails with what has been tried so far.
-  [[noreturn]] void Fail() const;
-  // Fails at the token that was taken last. `problem` must not quote the statement.
-  [[noreturn]] void Reject(std::string_view problem);
-
-  // Goes back to the first token, to try another statement's syntax.
-  void Rewind() { at_ = 0; }
-
  private:
-  const Token& Peek() const { return tokens_[at_]; }
-  void Tried(std::string_view what);
-  bool AcceptOne(std::string_view choices);
+  std::string TextUntil(Stops stops, std::string_view what);
   std::string OptionKey();
   std::string OptionValue();
-
-  const StringMap& parameters_;
-  std::vector<Token> tokens_;  // the last is kEnd
-  size_t at_ = 0;
-
-  size_t furthest_ = 0;
-  std::vector<std::string> expected_;     // at `furthest_`
-  std::optional<SyntaxError> rejection_;  // just before `furthest_`
 };
 
 }  // namespace tarn::sql

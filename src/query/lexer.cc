@@ -1,10 +1,10 @@
-#include "sql/lexer.h"
+#include "query/lexer.h"
 
 #include <cctype>
 
 #include "base/text.h"
 
-namespace tarn::sql {
+namespace tarn::query {
 namespace {
 
 using enum Token::Kind;
@@ -111,6 +111,7 @@ Token Lexer::Next() {
     Token token{.position = position_, .offset = offset_};
     const auto as = [&](Token::Kind kind, std::string text) {
       token.kind = kind;
+      token.end = offset_;
       token.text = std::move(text);
       return std::move(token);
     };
@@ -130,6 +131,10 @@ Token Lexer::Next() {
     } else if (c == '`') {
       auto name = TakeQuoted(/*escapes=*/false, /*doubling=*/true);
       return name ? as(kQuotedName, *std::move(name)) : as(kUnclosed, "quoted name");
+    } else if (c == ':' && Peek(1) == ':') {
+      Take();
+      Take();
+      return as(kSymbol, "::");
     } else if (c == ':' && IsWordCharacter(Peek(1))) {
       Take();
       return as(kParameter, TakeWord());
@@ -150,4 +155,4 @@ std::optional<Source> Script::Next() {
                 .ended = last.kind != kEnd};
 }
 
-}  // namespace tarn::sql
+}  // namespace tarn::query

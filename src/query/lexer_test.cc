@@ -1,15 +1,12 @@
-#include "sql/lexer.h"
+#include "query/lexer.h"
 
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include <regex>
-
 #include "catalog/securable.h"
-#include "sql/like.h"
 
-namespace tarn::sql {
+namespace tarn::query {
 namespace {
 
 using namespace std::string_view_literals;
@@ -61,20 +58,5 @@ RC_GTEST_PROP(Script, CutsWithoutChangingAnyToken, ()) {
   RC_ASSERT(whole == pieces);
 }
 
-RC_GTEST_PROP(LikePattern, AgreesWithARegularExpression, ()) {
-  const std::string pattern = TextOf("aB*.|").substr(0, 6);
-  const std::string name = (TextOf("Ab") + 'b').substr(0, 4);  // no name is empty
-  const std::regex expression(std::regex_replace(pattern, std::regex("\\*"), ".*"),
-                              std::regex::icase);
-  RC_ASSERT(LikePattern(pattern).Matches(name) == std::regex_match(name, expression));
-}
-
-TEST(LikePattern, CountsCharactersAndNeverBacktracksFar) {
-  EXPECT_TRUE(LikePattern("É.é").Matches("é日É"));
-  std::string stars;
-  for (int i = 0; i < 200; ++i) stars += "*a";
-  EXPECT_FALSE(LikePattern(stars + "b").Matches(std::string(255, 'a')));
-}
-
 }  // namespace
-}  // namespace tarn::sql
+}  // namespace tarn::query

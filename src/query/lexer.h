@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace tarn::sql {
+namespace tarn::query {
 
 // Columns count characters.
 struct Position {
@@ -20,7 +20,7 @@ struct Token {
     kQuotedName,  // in backticks
     kString,
     kParameter,  // :name
-    kSymbol,     // any other character
+    kSymbol,     // "::", or any other character
     kUnclosed,   // a quote or a comment that runs to the end; `text` says which
     kEnd,
   };
@@ -29,6 +29,7 @@ struct Token {
   std::string text;  // without its quotes, and with escapes resolved
   Position position;
   size_t offset = 0;
+  size_t end = 0;  // the offset just past it
 };
 
 // Never fails: what is no token is left to the parser, so the statements before it can run.
@@ -72,4 +73,4 @@ class Script {
   Lexer lexer_;
 };
 
-}  // namespace tarn::sql
+}  // namespace tarn::query
