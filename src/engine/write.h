@@ -1,12 +1,14 @@
 // Writes rows as a table's files.
 #pragma once
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "engine/engine.h"
-#include "table/change.h"
+#include "table/table.h"
 
 namespace tarn::engine {
 
@@ -20,6 +22,8 @@ struct WriteOptions {
   bool lineage = false;
   // The query also has _change_type, and the files are Delta's change data.
   bool change_data = false;
+  // The partition of every row, if the caller knows that they share one. That saves a sort.
+  std::optional<std::vector<Value>> partition;
 };
 
 // `select` has the layout's columns, by their logical names and of their SqlType; any others are
@@ -27,5 +31,14 @@ struct WriteOptions {
 // it leaves none. It checks NOT NULL, and no other rule. Blocks.
 std::vector<table::NewFile> WriteFiles(Worker& worker, const table::Layout& layout,
                                        std::string_view select, const WriteOptions& options = {});
+
+int64_t CountRows(std::span<const table::NewFile> files);
+
+// Deletes files that no commit names. It never throws: what it cannot delete is left for VACUUM.
+void DiscardFiles(ObjectStore& store, std::span<const table::NewFile> files);
+
+// Commits, and discards the change's new files if that surely failed.
+table::Committed CommitFiles(ObjectStore& store, table::Table& table, const table::Snapshot& base,
+                             const table::Change& change);
 
 }  // namespace tarn::engine

@@ -1,0 +1,1 @@
+tarn_library(maintain USES base schema storage table engine)
