@@ -19,6 +19,16 @@ std::string_view EntryBatch::Keep(std::string_view bytes) {
   return std::string_view(buffer).substr(buffer.size() - bytes.size());
 }
 
+const EntryExtras* EntryBatch::KeepExtras(const EntryExtras& extras) {
+  if (extras == kNoExtras) return &kNoExtras;
+  if (extras_.empty() || extras_.back().size() == extras_.back().capacity()) {
+    const size_t count = std::clamp<size_t>(entries.size() / 2, 1, 512);
+    extras_.emplace_back().reserve(count);
+    buffer_bytes_ += count * sizeof(EntryExtras);
+  }
+  return &extras_.back().emplace_back(extras);  // within its capacity, so nothing moves
+}
+
 std::string_view EntryBatch::Adopt(std::string bytes) {
   buffer_bytes_ += bytes.capacity();
   return *buffers_.emplace_back(std::make_unique<std::string>(std::move(bytes)));
@@ -27,6 +37,7 @@ std::string_view EntryBatch::Adopt(std::string bytes) {
 void EntryBatch::Absorb(EntryBatch other) {
   entries.insert(entries.end(), other.entries.begin(), other.entries.end());
   std::ranges::move(other.buffers_, std::back_inserter(buffers_));
+  std::ranges::move(other.extras_, std::back_inserter(extras_));
   buffer_bytes_ += other.buffer_bytes_;
 }
 

@@ -27,6 +27,21 @@ struct EncodedMetrics {
   std::string_view upper_bounds;
 };
 
+// The fields that other engines write and publishing does not. They are kept apart so that an entry
+// without them stays small. The first four are Avro arrays, as in EncodedMetrics.
+struct EntryExtras {
+  std::string_view column_sizes;
+  std::string_view nan_value_counts;
+  std::string_view split_offsets;
+  std::string_view equality_ids;
+  std::optional<std::string_view> key_metadata;
+  std::optional<int32_t> sort_order_id;
+
+  bool operator==(const EntryExtras&) const = default;
+};
+
+inline constexpr EntryExtras kNoExtras;
+
 // One file of a manifest. It owns none of its bytes: see EntryBatch.
 struct ManifestEntry {
   EntryStatus status = EntryStatus::kAdded;
@@ -35,7 +50,7 @@ struct ManifestEntry {
   int64_t sequence_number = 0;
   int64_t file_sequence_number = 0;
   std::string_view file_path;
-  std::string_view file_format;  // "PARQUET" or "PUFFIN"
+  std::string_view file_format;  // such as "PARQUET" or "PUFFIN"
   std::string_view partition;    // as EncodePartition writes it
   int64_t record_count = 0;
   int64_t file_size_in_bytes = 0;
@@ -44,6 +59,7 @@ struct ManifestEntry {
   std::string_view referenced_data_file;
   std::optional<int64_t> content_offset;
   std::optional<int64_t> content_size_in_bytes;
+  const EntryExtras* extras = &kNoExtras;  // never null
 };
 
 // Entries together with the bytes that they point into. Moving it keeps them valid.
@@ -53,6 +69,8 @@ class EntryBatch {
 
   // Copies `bytes` into the batch, and returns the copy.
   std::string_view Keep(std::string_view bytes);
+  // Copies `extras`, but not the bytes that it points into.
+  const EntryExtras* KeepExtras(const EntryExtras& extras);
   // Takes over a large buffer without copying it.
   std::string_view Adopt(std::string bytes);
   // Takes over all of another batch's entries and bytes.
@@ -62,6 +80,7 @@ class EntryBatch {
 
  private:
   std::vector<std::unique_ptr<std::string>> buffers_;
+  std::vector<std::vector<EntryExtras>> extras_;
   size_t buffer_bytes_ = 0;
 };
 
@@ -82,9 +101,14 @@ std::vector<ColumnStats> DecodeMetrics(std::span<const MetricsColumn> columns,
 // One of the arrays of counts, by column. Throws kCorrupt.
 std::vector<std::optional<int64_t>> DecodeCounts(std::span<const MetricsColumn> columns,
                                                  std::string_view counts);
+// Split offsets or equality ids. Throws kCorrupt.
+std::vector<int64_t> DecodeNumbers(std::string_view array);
 
-// The types of a spec's partition tuple, for identity transforms.
+// The types of a spec's partition tuple. Throws kUnsupported for an unknown transform.
 std::vector<Type> PartitionTypes(const PartitionSpec& spec, const Schema& schema);
+// The current schema, with any column of `spec` that has since been dropped put back. It serves
+// PartitionTypes and ManifestEncoder for an older spec.
+Schema SchemaForSpec(const TableMetadata& metadata, const PartitionSpec& spec);
 // Appends the tuple as Avro. Equal tuples give equal bytes, also across a type promotion.
 void EncodePartition(std::span<const Type> types, std::span<const Value> values, std::string& out);
 // Throws kCorrupt.

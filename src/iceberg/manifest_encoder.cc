@@ -15,7 +15,6 @@ using avro::WriteLong;
 // Stands for the partition's type in a schema that is otherwise built only once.
 constexpr std::string_view kPartitionMark = "{partition}";
 
-// The fields that Tarn leaves null are declared all the same, as some readers look them up by name.
 std::string EntrySchemaTemplate(int format_version) {
   AvroRecord file("r2");
   file.Required(134, "content", "int")
@@ -57,12 +56,15 @@ std::string EntrySchema(int format_version, std::string_view partition) {
 }
 
 size_t MaxEntrySize(const ManifestEntry& entry, std::string_view partition) {
-  constexpr size_t kNumbersAndBranches = 32 * avro::kMaxLongSize;
+  constexpr size_t kNumbersAndBranches = 40 * avro::kMaxLongSize;
   const EncodedMetrics& metrics = entry.metrics;
+  const EntryExtras& extras = *entry.extras;
   return kNumbersAndBranches + entry.file_path.size() + entry.file_format.size() +
          partition.size() + metrics.value_counts.size() + metrics.null_value_counts.size() +
          metrics.lower_bounds.size() + metrics.upper_bounds.size() +
-         entry.referenced_data_file.size();
+         entry.referenced_data_file.size() + extras.column_sizes.size() +
+         extras.nan_value_counts.size() + extras.split_offsets.size() + extras.equality_ids.size() +
+         extras.key_metadata.value_or("").size();
 }
 
 char* WriteArray(std::string_view encoded, char* out) {
@@ -71,6 +73,7 @@ char* WriteArray(std::string_view encoded, char* out) {
 
 char* WriteEntry(int format_version, const ManifestEntry& entry, std::string_view partition,
                  char* out) {
+  const EntryExtras& extras = *entry.extras;
   out = WriteLong(static_cast<int>(entry.status), out);
   out = WriteOptionalLong(entry.snapshot_id, out);
   out = WriteOptionalLong(entry.sequence_number, out);
@@ -81,16 +84,17 @@ char* WriteEntry(int format_version, const ManifestEntry& entry, std::string_vie
   out = avro::WriteFixed(partition, out);
   out = WriteLong(entry.record_count, out);
   out = WriteLong(entry.file_size_in_bytes, out);
-  out = WriteAbsent(out);  // column_sizes
+  out = WriteArray(extras.column_sizes, out);
   out = WriteArray(entry.metrics.value_counts, out);
   out = WriteArray(entry.metrics.null_value_counts, out);
-  out = WriteAbsent(out);  // nan_value_counts
+  out = WriteArray(extras.nan_value_counts, out);
   out = WriteArray(entry.metrics.lower_bounds, out);
   out = WriteArray(entry.metrics.upper_bounds, out);
-  out = WriteAbsent(out);  // key_metadata
-  out = WriteAbsent(out);  // split_offsets
-  out = WriteAbsent(out);  // equality_ids
-  out = WriteAbsent(out);  // sort_order_id
+  out =
+      extras.key_metadata ? WriteBytes(*extras.key_metadata, WritePresent(out)) : WriteAbsent(out);
+  out = WriteArray(extras.split_offsets, out);
+  out = WriteArray(extras.equality_ids, out);
+  out = WriteOptionalLong(extras.sort_order_id, out);
   if (format_version >= 3) out = WriteOptionalLong(entry.first_row_id, out);
   out = entry.referenced_data_file.empty()
             ? WriteAbsent(out)
@@ -101,9 +105,9 @@ char* WriteEntry(int format_version, const ManifestEntry& entry, std::string_vie
 }
 
 void CheckBelongs(int format_version, ManifestContent content, const ManifestEntry& entry) {
-  const FileContent wanted =
-      content == ManifestContent::kData ? FileContent::kData : FileContent::kPositionDeletes;
-  if (entry.content != wanted || (format_version < 3 && entry.content_offset)) {
+  const bool is_data = entry.content == FileContent::kData;
+  if (is_data != (content == ManifestContent::kData) ||
+      (format_version < 3 && entry.content_offset)) {
     throw Error(ErrorCode::kUnsupported, "cannot list {} in this kind of format {} manifest",
                 entry.file_path, format_version);
   }

@@ -38,6 +38,13 @@ std::string_view ReadColumnMap(const avro::Schema& type, Decoder& in) {
   return {start, in.position()};
 }
 
+// Passes over a list of numbers, and returns its bytes.
+std::string_view ReadNumbers(const avro::Schema& type, Decoder& in) {
+  const char* start = As(Kind::kArray, type, in).position();
+  As(Kind::kLong, *type.members[0].schema, in).ReadItems([&] { in.ReadLong(); });
+  return {start, in.position()};
+}
+
 class EntryReader {
  public:
   EntryReader(const ManifestFile& file, EntryBatch& batch)
@@ -51,6 +58,7 @@ class EntryReader {
                                                   .record_count = kUnset,
                                                   .file_size_in_bytes = kUnset});
     bool has_status = false;
+    extras_ = {};
     avro::ReadFields(schema, in, [&](int32_t id, const avro::Schema& type) {
       has_status |= id == 0;
       return ReadEntryField(id, type, in, entry);
@@ -60,6 +68,7 @@ class EntryReader {
       throw Error(ErrorCode::kCorrupt,
                   "an entry lacks its status, path, format, row count or size");
     }
+    entry.extras = batch_.KeepExtras(extras_);
     Inherit(entry);
   }
 
@@ -109,6 +118,9 @@ class EntryReader {
       case 104:
         entry.file_size_in_bytes = number();
         break;
+      case 108:
+        extras_.column_sizes = ReadColumnMap<Kind::kLong>(type, in);
+        break;
       case 109:
         entry.metrics.value_counts = ReadColumnMap<Kind::kLong>(type, in);
         break;
@@ -121,8 +133,23 @@ class EntryReader {
       case 128:
         entry.metrics.upper_bounds = ReadColumnMap<Kind::kBytes>(type, in);
         break;
+      case 131:
+        extras_.key_metadata = text();
+        break;
+      case 132:
+        extras_.split_offsets = ReadNumbers(type, in);
+        break;
       case 134:
         entry.content = ReadEnum<FileContent>(type, in);
+        break;
+      case 135:
+        extras_.equality_ids = ReadNumbers(type, in);
+        break;
+      case 137:
+        extras_.nan_value_counts = ReadColumnMap<Kind::kLong>(type, in);
+        break;
+      case 140:
+        extras_.sort_order_id = As(Kind::kLong, type, in).ReadInt();
         break;
       case 142:
         entry.first_row_id = number();
@@ -175,6 +202,7 @@ class EntryReader {
   const ManifestFile& file_;
   EntryBatch& batch_;
   std::optional<int64_t> next_row_id_;
+  EntryExtras extras_;
   std::string scratch_;
   std::string_view last_partition_;
 };

@@ -17,7 +17,7 @@ auto Tie(const ManifestEntry& e) {
                   e.file_path, e.file_format, e.partition, e.record_count, e.file_size_in_bytes,
                   e.metrics.value_counts, e.metrics.null_value_counts, e.metrics.lower_bounds,
                   e.metrics.upper_bounds, e.first_row_id, e.referenced_data_file, e.content_offset,
-                  e.content_size_in_bytes);
+                  e.content_size_in_bytes, *e.extras);
 }
 
 Schema SchemaWith(std::string_view type) {
@@ -75,6 +75,15 @@ void AddRandomEntry(int version, ManifestContent content, std::mt19937_64& rando
       std::tie(entry.content_offset, entry.content_size_in_bytes) = std::pair(4, number());
   } else if (version == 3 && random() % 2 == 0) {
     entry.first_row_id = number();
+  }
+  if (random() % 2 == 0) {
+    entry.extras = batch.KeepExtras({.column_sizes = entry.metrics.value_counts,
+                                     .nan_value_counts = entry.metrics.null_value_counts,
+                                     .split_offsets = batch.Keep(Unhex("04 08 10 00")),
+                                     .equality_ids = batch.Keep(Unhex("02 04 00")),
+                                     .key_metadata = "key",
+                                     .sort_order_id = 7});
+    if (content == ManifestContent::kDeletes) entry.content = FileContent::kEqualityDeletes;
   }
   batch.entries.push_back(entry);
 }

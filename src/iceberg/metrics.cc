@@ -134,6 +134,13 @@ std::vector<std::optional<int64_t>> DecodeCounts(std::span<const MetricsColumn> 
   return decoded;
 }
 
+std::vector<int64_t> DecodeNumbers(std::string_view array) {
+  std::vector<int64_t> numbers;
+  avro::Decoder in(array);
+  if (!array.empty()) in.ReadItems([&] { numbers.push_back(in.ReadLong()); });
+  return numbers;
+}
+
 std::vector<ColumnStats> DecodeMetrics(std::span<const MetricsColumn> columns,
                                        const EncodedMetrics& metrics) {
   std::vector<ColumnStats> stats(columns.size());

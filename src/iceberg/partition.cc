@@ -2,10 +2,12 @@
 
 #include <cmath>
 #include <limits>
+#include <ranges>
 #include <set>
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "iceberg/transform.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -146,19 +148,37 @@ void AppendExactWidth(const Type& type, const Value& value, std::string& out) {
 std::vector<Type> PartitionTypes(const PartitionSpec& spec, const Schema& schema) {
   std::vector<Type> types;
   for (const PartitionField& field : spec.fields) {
-    if (field.transform != "identity") {
-      throw Error(ErrorCode::kUnsupported, "partition field {} has the transform {}, not identity",
+    const Transform transform = ParseTransform(field.transform);
+    if (transform.kind == Transform::Kind::kUnknown) {
+      throw Error(ErrorCode::kUnsupported, "partition field {} has the unknown transform {}",
                   field.name, field.transform);
     }
     const Field* source = FindField(schema.columns, field.source_id);
-    if (source == nullptr) {
+    if (source == nullptr && transform.kind != Transform::Kind::kVoid) {
       throw Error(ErrorCode::kCorrupt,
                   "partition field {} comes from column {}, which schema {} lacks", field.name,
                   field.source_id, schema.schema_id);
     }
-    types.push_back(source->type);
+    types.push_back(transform.ResultType(source ? source->type : Type{.kind = TypeKind::kInt}));
   }
   return types;
+}
+
+Schema SchemaForSpec(const TableMetadata& metadata, const PartitionSpec& spec) {
+  Schema schema = metadata.CurrentSchema();
+  for (const PartitionField& field : spec.fields) {
+    // The newest comes first, as it has the widest type.
+    for (const Frozen<Schema>& older : std::views::reverse(metadata.schemas)) {
+      if (field.transform == "void" || FindField(schema.columns, field.source_id)) break;
+      const Field* source = FindField(older->columns, field.source_id);
+      if (source == nullptr) continue;
+      schema.columns.fields.push_back(
+          {.id = source->id,
+           .name = fmt::format("{}_dropped_{}", source->name, source->id),
+           .type = source->type});
+    }
+  }
+  return schema;
 }
 
 void EncodePartition(std::span<const Type> types, std::span<const Value> values, std::string& out) {

@@ -88,8 +88,7 @@ TEST(Partition, RefusesWhatDoesNotFit) {
   EXPECT_FAILS(kCorrupt, "does not fit", InManifest(type, Int128{1000}));
   EXPECT_FAILS(kCorrupt, "does not match", DecodePartition({&type, 1}, Unhex("00 00")));
   EXPECT_FAILS(kUnsupported, "variant", SchemaOf(TypeNamed("variant")));
-  EXPECT_FAILS(kUnsupported, "bucket[4]",
-               PartitionTypes({.fields = {{1, 1000, "p", "bucket[4]"}}}, {}));
+  EXPECT_FAILS(kUnsupported, "zorder", PartitionTypes({.fields = {{1, 1000, "p", "zorder"}}}, {}));
   EXPECT_FAILS(kCorrupt, "column 1", PartitionTypes({.fields = {{1, 1000, "p", "identity"}}}, {}));
 }
 

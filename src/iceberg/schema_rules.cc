@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "iceberg/rules.h"
+#include "iceberg/transform.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -56,56 +57,17 @@ void CheckIdentifier(int32_t id, const ColumnIndex& columns) {
   }
 }
 
-enum class Transform : uint8_t { kVoid, kIdentity, kBucket, kTruncate, kDatePart, kHour, kOther };
-
-Transform ParseTransform(std::string_view text) {
-  if (text == "void") return Transform::kVoid;
-  if (text == "identity") return Transform::kIdentity;
-  if (text == "hour") return Transform::kHour;
-  if (IsAnyOf(text, {"year", "month", "day"})) return Transform::kDatePart;
-  const bool is_bucket = text.starts_with("bucket");
-  if (!is_bucket && !text.starts_with("truncate")) return Transform::kOther;
-  const std::string_view width = text.substr(is_bucket ? 6 : 8);
-  Require(width.starts_with('[') && width.ends_with(']') &&
-              ParseInteger<int32_t>(width.substr(1, width.size() - 2)).value_or(0) > 0,
-          "transform '{}' needs a positive number in brackets, as in bucket[16]", text);
-  return is_bucket ? Transform::kBucket : Transform::kTruncate;
-}
-
-bool Accepts(Transform transform, const Type& type) {
-  const bool is_timestamp =
-      IsAnyOf(type.kind, {kTimestamp, kTimestampTz, kTimestampNs, kTimestampTzNs});
-  const bool truncates = IsAnyOf(type.kind, {kInt, kLong, kDecimal, kString, kBinary});
-  switch (transform) {
-    case Transform::kIdentity:
-      return IsPrimitive(type) && !IsAnyOf(type.kind, {kGeometry, kGeography});
-    case Transform::kBucket:
-      return truncates || is_timestamp || IsAnyOf(type.kind, {kDate, kTime, kUuid, kFixed});
-    case Transform::kTruncate:
-      return truncates;
-    case Transform::kDatePart:
-      return is_timestamp || type.kind == kDate;
-    case Transform::kHour:
-      return is_timestamp;
-    case Transform::kVoid:
-      return true;
-    case Transform::kOther:
-      return IsPrimitive(type);
-  }
-  return false;
-}
-
 // Checks a partition field or a sort field, and returns its column unless that has been dropped.
 template <typename DerivedField>
 const Column* CheckSource(const DerivedField& field, const ColumnIndex& columns,
                           Standing standing) {
   const Transform transform = ParseTransform(field.transform);
-  Require(transform != Transform::kOther || standing != Standing::kNew,
+  Require(transform.kind != Transform::Kind::kUnknown || standing != Standing::kNew,
           "'{}' is not an Iceberg transform", field.transform);
   Require(field.source_id >= 0, "transform '{}' needs one source column", field.transform);
   const Column* column = columns.Find(field.source_id);
   if (column == nullptr) return nullptr;
-  Require(Accepts(transform, column->field->type), "Invalid source type {} for transform: {}",
+  Require(transform.Accepts(column->field->type), "Invalid source type {} for transform: {}",
           TypeName(column->field->type), field.transform);
   return column;
 }
