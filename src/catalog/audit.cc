@@ -82,26 +82,41 @@ void Audit::Flush() {
   }
 }
 
+// Each batch is a read of its own, so that a long visit holds up no other reader.
+void Audit::Visit(const Visitor& visit) {
+  Flush();
+  std::string scratch;
+  for (int64_t before = INT64_MAX;;) {
+    std::optional<metastore::AuditBatch> batch;
+    metastore_.Read([&](auto& db) { batch = FindAuditBatchBefore(db, before); });
+    if (!batch) return;
+    const std::string_view lines =
+        avro::Decompress(avro::Codec::kDeflate, batch->events, 4 * kMostWaitingBytes, scratch);
+    if (!visit(batch->written_ms, lines)) return;
+    before = batch->number;
+  }
+}
+
+bool Audit::ForgetSomeBefore(int64_t ms) {
+  int64_t deleted = 0;
+  metastore_.Write([&](auto& db) { deleted = DeleteOldestAuditBatches(db, ms); });
+  return deleted > 0;
+}
+
 // A decision waits before it is stored, so a batch may hold events older than the batch before it.
 std::vector<std::string> Audit::Latest(int64_t count) {
-  Flush();
   std::multimap<int64_t, std::string, std::greater<>> newest;
-  std::string scratch;
-  metastore_.Read([&](metastore::Connection& db) {
-    VisitAuditBatches(db, [&](int64_t written_ms, std::string_view batch) {
-      const bool full = std::ssize(newest) >= count;
-      if (full && (newest.empty() || written_ms <= newest.rbegin()->first)) return false;
-      const std::string_view lines =
-          avro::Decompress(avro::Codec::kDeflate, batch, 4 * kMostWaitingBytes, scratch);
-      for (size_t end = lines.size() - 1; end != std::string_view::npos;) {
-        const size_t before = lines.rfind('\n', end - 1);
-        const std::string_view line = lines.substr(before + 1, end - before - 1);
-        newest.emplace(TimeOf(line), line);
-        if (std::ssize(newest) > count) newest.erase(std::prev(newest.end()));
-        end = before;
-      }
-      return true;
-    });
+  Visit([&](int64_t written_ms, std::string_view lines) {
+    const bool full = std::ssize(newest) >= count;
+    if (full && (newest.empty() || written_ms <= newest.rbegin()->first)) return false;
+    for (size_t end = lines.size() - 1; end != std::string_view::npos;) {
+      const size_t before = lines.rfind('\n', end - 1);
+      const std::string_view line = lines.substr(before + 1, end - before - 1);
+      newest.emplace(TimeOf(line), line);
+      if (std::ssize(newest) > count) newest.erase(std::prev(newest.end()));
+      end = before;
+    }
+    return true;
   });
   const auto events = newest | std::views::values;
   return {events.begin(), events.end()};

@@ -1,6 +1,7 @@
 // The record of every decision and every change: who, what, when, through which door, from where.
 #pragma once
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -32,6 +33,12 @@ class Audit {
   void Flush();
   // The last `count` events, newest first.
   std::vector<std::string> Latest(int64_t count);
+  // Visits batches of lines, newest first, for as long as `visit` returns true. No event in a
+  // batch, or in a later one of the visit, is newer than `written_ms`.
+  using Visitor = std::function<bool(int64_t written_ms, std::string_view lines)>;
+  void Visit(const Visitor& visit);
+  // Deletes some of the events before `ms`. Returns false once there are none.
+  bool ForgetSomeBefore(int64_t ms);
 
  private:
   std::string Line(const Caller& caller, std::string_view action, std::string_view object,

@@ -19,6 +19,7 @@
 #include "catalog/namespaces.h"
 #include "catalog/principals.h"
 #include "catalog/tables.h"
+#include "catalog/usage.h"
 #include "catalog/vault.h"
 #include "catalog/vending.h"
 #include "catalog/views.h"
@@ -52,6 +53,7 @@ class Catalog {
   const Vault& vault() const { return vault_; }
   Ledger& ledger() { return ledger_; }
   JobQueue& jobs() { return jobs_; }
+  Usage& usage() { return usage_; }
   Principals& principals() { return principals_; }
   Authenticator& authenticator() { return authenticator_; }
   Grants& grants() { return grants_; }
@@ -87,6 +89,7 @@ class Catalog {
   const Vault vault_;
   Ledger ledger_;
   JobQueue jobs_{ledger_, context_.clock};
+  Usage usage_{ledger_.metastore(), context_.clock};
   Grants grants_{ledger_};
   const Access access_{context_.settings, grants_, ledger_.audit(),
                        [this](const RelationName& table) {

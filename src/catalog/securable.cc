@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "base/text.h"
+#include "base/url.h"
 
 namespace tarn::catalog {
 
@@ -39,6 +40,18 @@ Securable Securable::Of(const RelationName& name, Kind kind) {
   object.type = SecurableType::kTable;
   object.path.push_back(name.name);
   object.is_view = kind == Kind::kView;
+  return object;
+}
+
+Securable Securable::OfKey(std::string_view key) {
+  Securable object;
+  for (size_t at = 0; at < key.size();) {
+    const size_t end = key.find_first_of("/:", at + 1);
+    object.path.push_back(PercentDecode(key.substr(at + 1, end - at - 1)));
+    object.type = at == 0 ? SecurableType::kCatalog : SecurableType::kSchema;
+    if (key[at] == ':') object.type = SecurableType::kTable;
+    at = end;
+  }
   return object;
 }
 

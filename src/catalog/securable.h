@@ -35,6 +35,8 @@ struct Securable {
   static Securable Of(const NamespaceName& name);
   // With no name, its schema or catalog.
   static Securable Of(const RelationName& name, Kind kind = Kind::kTable);
+  // The reverse of Key, for one that is in a catalog. Its name is folded.
+  static Securable OfKey(std::string_view key);
   static Securable StorageCredential(std::string name);
   static Securable ExternalLocation(std::string name);
 

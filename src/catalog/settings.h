@@ -63,7 +63,8 @@ struct Settings {
   std::optional<int64_t> max_lag_ms;
   // How long a load waits for its table to catch up.
   int64_t load_wait_ms = 30 * kSecondMs;
-  int64_t token_lifetime_ms = kHourMs;  // of an OAuth access token
+  std::optional<int64_t> audit_retention_ms;  // of lineage too
+  int64_t token_lifetime_ms = kHourMs;        // of an OAuth access token
   std::vector<OidcSpec> oidc;
 
   // How long vended credentials last, and so how long a scan can outlive a REVOKE.

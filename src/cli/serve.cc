@@ -42,6 +42,9 @@ catalog::Settings CatalogSettings(const Arguments& arguments) {
   }
   settings.credential_lifetime_ms =
       arguments.Parse("--credential-lifetime", catalog::ParseCredentialLifetimeMs);
+  if (arguments.Has("--audit-retention")) {
+    settings.audit_retention_ms = arguments.Parse("--audit-retention", ParseDurationMs);
+  }
   settings.load_wait_ms = arguments.Parse("--load-wait", ParseDurationMs);
   settings.token_lifetime_ms = arguments.Parse("--token-lifetime", catalog::ParseTokenLifetimeMs);
   for (const std::string& provider : arguments.All("--oidc")) {
@@ -133,6 +136,8 @@ Verb ServeVerb() {
                .repeats = true},
               {"--credential-lifetime", "DURATION",
                "How long vended credentials last, and so outlive a REVOKE: 15m to 12h", "1h"},
+              {"--audit-retention", "DURATION",
+               "How long audit events and lineage are kept (default: for good)"},
               {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
               {"--tls-key", "FILE", "The certificate's PEM key"},
               {"--allow-plain-http", "", "Allow HTTP without TLS beyond loopback"},

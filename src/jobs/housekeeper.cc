@@ -30,6 +30,7 @@ Housekeeper::Housekeeper(catalog::Catalog& catalog)
     : syncer_(Every(kSecondMs, "cannot sync metadata files", [&] { catalog.SyncFiles(); })),
       auditor_(Every(kSecondMs / 2, "cannot write the audit",
                      [&] { catalog.ledger().audit().Flush(); })),
+      counter_(Every(kSecondMs, "cannot count uses", [&] { catalog.usage().Flush(); })),
       shrinker_(Every(30 * kSecondMs, "cannot shrink the cache", [&] { catalog.ShrinkCache(); })),
       expirer_(Every(kMinuteMs, "cannot expire", [&] { catalog.Expire(); })) {}
 

@@ -15,6 +15,7 @@ class Housekeeper {
  private:
   std::jthread syncer_;
   std::jthread auditor_;
+  std::jthread counter_;
   std::jthread shrinker_;
   std::jthread expirer_;
 };

@@ -1,7 +1,5 @@
 #include "metastore/access_queries.h"
 
-#include <limits>
-
 namespace tarn::metastore {
 
 std::vector<SecurableRow> LoadSecurables(Connection& db, std::optional<std::string_view> key) {
@@ -79,16 +77,18 @@ void InsertAuditBatch(Connection& db, int64_t written_ms, std::string_view batch
              {written_ms, Bytes{batch}});
 }
 
-void VisitAuditBatches(Connection& db,
-                       const std::function<bool(int64_t, std::string_view)>& visit) {
-  for (int64_t before = std::numeric_limits<int64_t>::max();;) {
-    const std::vector<Row> rows = db.Query(
-        "SELECT number, written_ms, events FROM audit "
-        "WHERE number < $1 ORDER BY number DESC LIMIT 1",
-        {before});
-    if (rows.empty() || !visit(rows.front().Number(1), rows.front().Text(2))) return;
-    before = rows.front().Number(0);
-  }
+std::optional<AuditBatch> FindAuditBatchBefore(Connection& db, int64_t number) {
+  const std::vector<Row> rows = db.Query(
+      "SELECT number, written_ms, events FROM audit WHERE number < $1 ORDER BY number DESC LIMIT 1",
+      {number});
+  if (rows.empty()) return std::nullopt;
+  return AuditBatch{rows.front().Number(0), rows.front().Number(1), rows.front().Text(2)};
+}
+
+int64_t DeleteOldestAuditBatches(Connection& db, int64_t ms) {
+  return db.Execute(
+      "DELETE FROM audit WHERE number < (SELECT min(number) + 1000 FROM audit) AND written_ms < $1",
+      {ms});
 }
 
 }  // namespace tarn::metastore

@@ -1,7 +1,6 @@
 // Owners, grants and the audit.
 #pragma once
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -47,8 +46,14 @@ void PutSetting(Connection& db, std::string_view name, std::string_view value);
 
 // A batch is JSON lines, deflated.
 void InsertAuditBatch(Connection& db, int64_t written_ms, std::string_view batch);
-// Newest first, for as long as `visit` returns true.
-void VisitAuditBatches(
-    Connection& db, const std::function<bool(int64_t written_ms, std::string_view batch)>& visit);
+struct AuditBatch {
+  int64_t number = 0;
+  int64_t written_ms = 0;
+  std::string events;
+};
+// The newest one with a lower number.
+std::optional<AuditBatch> FindAuditBatchBefore(Connection& db, int64_t number);
+// Deletes those of the oldest thousand that were written before `ms`, and returns their count.
+int64_t DeleteOldestAuditBatches(Connection& db, int64_t ms);
 
 }  // namespace tarn::metastore

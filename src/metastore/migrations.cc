@@ -163,6 +163,19 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_unfinished ON jobs (kind, subject) WHERE state IN ('waiting', 'running');
 CREATE INDEX jobs_by_age ON jobs (created_ms);
+
+CREATE TABLE tallies (
+  kind BIGINT NOT NULL,
+  table_key TEXT NOT NULL,
+  day BIGINT NOT NULL,
+  detail TEXT NOT NULL,
+  principal TEXT NOT NULL,
+  outside BIGINT NOT NULL,
+  uses BIGINT NOT NULL,
+  last_ms BIGINT NOT NULL,
+  PRIMARY KEY (kind, table_key, day, detail, principal, outside)
+);
+CREATE INDEX tallies_by_time ON tallies (last_ms);
 )",
 });
 

@@ -68,6 +68,7 @@ void RespondToLoad(const RestCall& call, const ViewPtr& view, Snapshots snapshot
     }
     response = Spliced(call.request, vended, std::move(response));
   }
+  call.catalog.usage().NoteRead(call.caller, call.name);
   call.respond(UnlessCached(call.request, std::move(response)));
 }
 
@@ -76,6 +77,7 @@ Response LoadResponse(const RestCall& call, const ViewPtr& view, Snapshots snaps
   if (WantsAccess(call.request, view->footprint())) {
     response = Spliced(call.request, call.Vend(call.name, view->footprint()), std::move(response));
   }
+  call.catalog.usage().NoteRead(call.caller, call.name);
   return UnlessCached(call.request, std::move(response));
 }
 

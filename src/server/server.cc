@@ -1,6 +1,7 @@
 #include "server/server.h"
 
 #include "base/log.h"
+#include "jobs/audit_retention.h"
 
 namespace tarn::server {
 
@@ -42,6 +43,9 @@ std::vector<Route> Server::Routes() {
 
 std::vector<jobs::JobKind> Server::JobKinds() {
   std::vector<jobs::JobKind> kinds;
+  if (const auto retention_ms = catalog_.settings().audit_retention_ms) {
+    kinds.push_back(jobs::AuditRetention(catalog_, *retention_ms));
+  }
   return kinds;
 }
 

@@ -122,9 +122,15 @@ catalog::TableChange AuthorizedChange(RestCall& call, const catalog::RelationNam
   return change;
 }
 
+std::vector<ViewPtr> Commit(RestCall& call, std::span<const catalog::TableChange> changes) {
+  std::vector<ViewPtr> views = call.catalog.tables().Commit(call.caller, changes);
+  for (const auto& change : changes) call.catalog.usage().NoteWrite(call.caller, change.name);
+  return views;
+}
+
 Response Update(RestCall& call) {
   const catalog::TableChange change = AuthorizedChange(call, call.name, call.Body());
-  return TableResponse(call.catalog.tables().Commit(call.caller, {&change, 1}).front());
+  return TableResponse(Commit(call, {&change, 1}).front());
 }
 
 Response CommitTransaction(RestCall& call) {
@@ -134,7 +140,7 @@ Response CommitTransaction(RestCall& call) {
     changes.push_back(
         AuthorizedChange(call, call.Identifier(GetMember(change, "identifier")), change));
   }
-  call.catalog.tables().Commit(call.caller, changes);
+  Commit(call, changes);
   return NoContent();
 }
 
