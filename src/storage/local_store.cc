@@ -19,6 +19,7 @@
 #include "base/ids.h"
 #include "base/parallel.h"
 #include "base/url.h"
+#include "storage/move_file.h"
 #include "storage/stores.h"
 
 namespace tarn {
@@ -329,5 +330,23 @@ class LocalStore final : public ObjectStore {
 }  // namespace
 
 std::unique_ptr<ObjectStore> OpenLocalStore() { return std::make_unique<LocalStore>(); }
+
+void MoveFile(ObjectStore& store, std::string_view local_url, std::string_view url) {
+  if (url.starts_with(kScheme)) {
+    MakeFolder(ParentUrl(url));
+    if (rename(Path(local_url).c_str(), Path(url).c_str()) == 0) return;
+    if (errno != EXDEV) Fail("write", url);
+  }
+  const Descriptor file(local_url, O_RDONLY);
+  if (!file.is_open()) Fail("read", local_url);
+  const std::unique_ptr<Upload> upload = store.StartUpload(url);
+  std::string buffer(size_t{1} << 20, '\0');
+  for (size_t count = buffer.size(), done = 0; count == buffer.size(); done += count) {
+    count = ReadFully(file, local_url, static_cast<int64_t>(done), buffer).value();
+    upload->Append({buffer.data(), count});
+  }
+  upload->Commit();
+  unlink(Path(local_url).c_str());
+}
 
 }  // namespace tarn

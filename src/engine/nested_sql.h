@@ -1,0 +1,27 @@
+// Expressions that take nested values apart and put them together. A NULL stays NULL.
+#pragma once
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tarn::engine {
+
+// Makes an expression of another.
+using Mapping = std::function<std::string(const std::string& value)>;
+
+struct Member {
+  std::string name;
+  std::string value;
+};
+
+std::string MemberOf(std::string_view value, std::string_view name);
+// A struct that is NULL where `original` is.
+std::string RebuildStruct(std::string_view original, std::span<const Member> members);
+std::string MapElements(std::string_view list, const Mapping& element);
+std::string MapEntries(std::string_view map, const Mapping& key, const Mapping& value);
+
+// Is `value`, but fails the query with `message`, an expression, where `condition` is true.
+std::string FailIf(std::string_view condition, std::string_view message, std::string_view value);
+
+}  // namespace tarn::engine

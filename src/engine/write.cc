@@ -1,0 +1,265 @@
+// COPY cannot both partition and cut files by size, nor do either and keep an order. So rows that
+// need more than cutting are first sorted into a table, and each file is one range of its rows.
+#include "engine/write.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/ids.h"
+#include "base/log.h"
+#include "base/parallel.h"
+#include "base/url.h"
+#include "engine/sql_text.h"
+#include "engine/write_columns.h"
+#include "engine/write_parquet.h"
+#include "engine/write_partitions.h"
+#include "storage/move_file.h"
+
+namespace tarn::engine {
+namespace {
+
+using table::NewFile;
+
+constexpr size_t kMostPartitions = 100'000;
+// The first file of a sorted write shows how large a row is.
+constexpr int64_t kTrialRows = 32'768;
+constexpr int kMostTrials = 3;
+constexpr int64_t kRowGroupRows = 122'880;  // DuckDB's default
+constexpr size_t kMostUploads = 8;
+
+// Leaves files in scratch space.
+class Writer {
+ public:
+  Writer(Worker& worker, const table::Layout& layout, const WriteOptions& options)
+      : worker_(worker),
+        layout_(layout),
+        options_(options),
+        columns_(PlanColumns(layout, options)),
+        name_(fmt::format("__tarn_write_{:x}", RandomId())),
+        row_bytes_(static_cast<double>(options.file_bytes) / kTrialRows) {}
+
+  const Type& stored() const { return columns_.stored; }
+
+  std::vector<NewFile> Write(std::string_view select) {
+    if (!options_.partition) PlanKeys();
+    if (keys_.empty() && options_.order_by.empty()) {
+      WriteUnsorted(select);
+    } else {
+      WriteSorted(select);
+    }
+    return std::move(files_);
+  }
+
+ private:
+  // The rows of one partition, which are next to each other in the sorted table.
+  struct Run {
+    int64_t first = 0;
+    int64_t count = 0;
+    std::vector<Value> partition;
+  };
+
+  void PlanKeys() {
+    for (const iceberg::PartitionField& field : layout_.Spec(layout_.default_spec_id).fields) {
+      const Field* source = FindField(layout_.columns, field.source_id);
+      keys_.push_back(source == nullptr
+                          ? PlanPartitionKey("void", {}, "")  // its column was dropped
+                          : PlanPartitionKey(field.transform, source->type,
+                                             PartitionSource(layout_, field.source_id)));
+    }
+  }
+
+  std::string ScratchPath() {
+    return fmt::format("{}/{}_{}", worker_.scratch_folder(), name_, ++copies_);
+  }
+
+  // `rows` has the columns that Values names.
+  void Copy(std::string_view rows, const std::string& path, std::string_view more_options) {
+    std::vector<std::string> names;
+    for (const Field& column : stored().fields) {
+      names.push_back(fmt::format("__tarn_c{} AS {}", names.size(), QuoteName(column.name)));
+    }
+    worker_.Execute(fmt::format(
+        "COPY (SELECT {} FROM {}) TO {} (FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION V1{}{})",
+        fmt::join(names, ", "), rows, QuoteString(path), columns_.field_ids, more_options));
+  }
+
+  std::string Values() const {
+    std::vector<std::string> values;
+    for (const std::string& value : columns_.values) {
+      values.push_back(fmt::format("{} AS __tarn_c{}", value, values.size()));
+    }
+    return fmt::to_string(fmt::join(values, ", "));
+  }
+
+  NewFile Describe(const std::string& path) {
+    return DescribeFile(worker_.store(), NormalizeUrl(path), stored());
+  }
+
+  void WriteUnsorted(std::string_view select) {
+    const std::string folder = ScratchPath();
+    // A file ends only between row groups, so small files need small ones.
+    const int64_t group_rows = std::clamp<int64_t>(options_.file_bytes / 256, 2048, kRowGroupRows);
+    Copy(fmt::format("(SELECT {} FROM ({}))", Values(), select), folder,
+         fmt::format(", FILE_SIZE_BYTES {}, ROW_GROUP_SIZE {}", options_.file_bytes, group_rows));
+    for (const ObjectInfo& object : worker_.store().List(NormalizeUrl(folder), "")) {
+      NewFile file = Describe(JoinUrl(folder, object.name));
+      file.partition = options_.partition.value_or(std::vector<Value>());
+      if (file.record_count > 0) files_.push_back(std::move(file));
+    }
+  }
+
+  void WriteSorted(std::string_view select) {
+    std::string list = Values();
+    std::vector<std::string> order;
+    for (const PartitionKey& key : keys_) {
+      order.push_back(fmt::format("__tarn_k{}", order.size()));
+      list += fmt::format(", {} AS {}", key.sql, order.back());
+    }
+    if (!options_.order_by.empty()) order.push_back(options_.order_by);
+    worker_.Execute(fmt::format("CREATE TEMP TABLE {} AS SELECT {} FROM ({}) ORDER BY {}", name_,
+                                list, select, fmt::join(order, ", ")));
+    for (const Run& run : FindRuns()) WriteRun(run);
+    worker_.Execute("DROP TABLE " + name_);
+  }
+
+  std::vector<Run> FindRuns() {
+    std::string list;
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      list += ", " + keys_[i].Text(fmt::format("__tarn_k{}", i));
+    }
+    const std::vector<TextRow> rows = worker_.QueryText(fmt::format(
+        "SELECT min(rowid), max(rowid), count(*){} FROM {} GROUP BY ALL HAVING count(*) > 0 "
+        "ORDER BY 1 LIMIT {}",
+        list, name_, kMostPartitions + 1));
+    if (rows.size() > kMostPartitions) {
+      throw Error(ErrorCode::kLimitExceeded, "a statement writes to at most {} partitions",
+                  kMostPartitions)
+          .WithHint("partition by a coarser value, or use CLUSTER BY");
+    }
+    std::vector<Run> runs;
+    for (const TextRow& row : rows) {
+      const auto number = [&](size_t i) { return ParseInteger(row[i].value()).value(); };
+      Run run{number(0), number(2), options_.partition.value_or(std::vector<Value>())};
+      if (number(1) - run.first + 1 != run.count) {
+        throw Error(ErrorCode::kInternal, "the rows of a partition were not sorted together");
+      }
+      for (size_t i = 0; i < keys_.size(); ++i) run.partition.push_back(keys_[i].Parse(row[3 + i]));
+      runs.push_back(std::move(run));
+    }
+    return runs;
+  }
+
+  void WriteRun(Run run) {
+    const auto target = static_cast<double>(options_.file_bytes);
+    for (int trials = 1; run.count > 0; ++trials) {
+      // Equal shares, so that the last file is no runt.
+      const int64_t shares =
+          std::llround(static_cast<double>(run.count) * row_bytes_ / target + 0.25);
+      const int64_t rows = 1 + ((run.count - 1) / std::max<int64_t>(shares, 1));
+      const std::string path = ScratchPath();
+      Copy(fmt::format("{} WHERE rowid >= {} AND rowid < {}", name_, run.first, run.first + rows),
+           path, "");
+      NewFile file = Describe(path);
+      const auto size = static_cast<double>(file.size);
+      const bool too_small = size < target / 2 && rows < run.count;
+      const bool too_large = size > target * 1.5 && rows > 1;
+      // A small partition's file is mostly footer, and tells nothing.
+      if (rows < run.count || rows >= kTrialRows || too_large) {
+        row_bytes_ = size / static_cast<double>(rows);
+      }
+      if ((too_small || too_large) && trials < kMostTrials) {
+        worker_.store().Delete(file.url);
+        continue;
+      }
+      file.partition = run.partition;
+      files_.push_back(std::move(file));
+      run.first += rows;
+      run.count -= rows;
+      trials = 0;
+    }
+  }
+
+  Worker& worker_;
+  const table::Layout& layout_;
+  const WriteOptions& options_;
+  const FileColumns columns_;
+  const std::string name_;
+  std::vector<PartitionKey> keys_;
+  double row_bytes_;
+  int64_t copies_ = 0;
+  std::vector<NewFile> files_;
+};
+
+// Partition values stay out of paths: both formats take them from metadata.
+std::vector<NewFile> Store(ObjectStore& store, const table::Layout& layout, const Type& stored,
+                           const std::vector<NewFile>& scratch, bool change_data) {
+  const std::string folder =
+      change_data ? JoinUrl(layout.location, "_change_data") : layout.data_folder;
+  const std::string id = RandomUuid();
+  std::vector<NewFile> files = scratch;
+  std::vector<std::string> urls;
+  for (NewFile& file : files) {
+    file.url = JoinUrl(folder, fmt::format("{}-{:05}-{}.zstd.parquet", change_data ? "cdc" : "part",
+                                           urls.size(), id));
+    std::erase_if(file.stats, [&](auto& pair) { return !FindField(layout.columns, pair.first); });
+    urls.push_back(file.url);
+  }
+  const bool retype = NeedsRetyping(layout.format, stored);
+  const size_t threads = std::min(kMostUploads, CoreCount() * store.RequestsPerCore(folder));
+  try {
+    ParallelFor(files.size(), threads, [&](size_t i, size_t /*worker*/) {
+      if (!retype) return MoveFile(store, scratch[i].url, urls[i]);
+      files[i].size = CopyRetyped(store, scratch[i], stored, urls[i]);
+      store.Delete(scratch[i].url);
+    });
+    store.Flush(urls);
+  } catch (const Error& error) {
+    DiscardFiles(store, files);
+    if (error.code() != ErrorCode::kOutcomeUnknown) throw;
+    // No commit names the file, so the table is surely as it was.
+    throw Error(ErrorCode::kStorage, "{}", error.message());
+  }
+  return files;
+}
+
+}  // namespace
+
+std::vector<NewFile> WriteFiles(Worker& worker, const table::Layout& layout,
+                                std::string_view select, const WriteOptions& options) {
+  Writer writer(worker, layout, options);
+  const std::vector<NewFile> scratch = writer.Write(select);
+  return Store(worker.store(), layout, writer.stored(), scratch, options.change_data);
+}
+
+int64_t CountRows(std::span<const NewFile> files) {
+  int64_t rows = 0;
+  for (const NewFile& file : files) rows += file.record_count;
+  return rows;
+}
+
+void DiscardFiles(ObjectStore& store, std::span<const NewFile> files) {
+  try {
+    for (const NewFile& file : files) store.Delete(file.url);
+  } catch (const Error& error) {
+    Log(LogLevel::kWarning, "uncommitted files left").With("error", error.message());
+  }
+}
+
+table::Committed CommitFiles(ObjectStore& store, table::Table& table, const table::Snapshot& base,
+                             const table::Change& change) {
+  try {
+    return table.Commit(base, change);
+  } catch (const Error& error) {
+    // After an internal error too, nothing is known.
+    if (error.code() != ErrorCode::kOutcomeUnknown && error.code() != ErrorCode::kInternal) {
+      DiscardFiles(store, change.added);
+      DiscardFiles(store, change.change_data);
+    }
+    throw;
+  }
+}
+
+}  // namespace tarn::engine

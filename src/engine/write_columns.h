@@ -1,0 +1,24 @@
+// The columns of a table's data files, as COPY is to write them.
+#pragma once
+#include <string>
+#include <vector>
+
+#include "engine/write.h"
+
+namespace tarn::engine {
+
+struct FileColumns {
+  // Those that are stored, by their physical names at every depth.
+  Type stored{.kind = TypeKind::kStruct};
+  // For each, an expression over the logical columns, which checks NOT NULL.
+  std::vector<std::string> values;
+  // COPY's option FIELD_IDS after a comma, or nothing.
+  std::string field_ids;
+};
+
+FileColumns PlanColumns(const table::Layout& layout, const WriteOptions& options);
+
+// The value of a partition's source column, which may lie in a struct. It checks NOT NULL.
+std::string PartitionSource(const table::Layout& layout, int32_t field_id);
+
+}  // namespace tarn::engine
