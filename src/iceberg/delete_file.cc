@@ -16,7 +16,6 @@
 namespace tarn::iceberg {
 namespace {
 
-constexpr int32_t kFilePathFieldId = 2147483546;
 constexpr int32_t kPosFieldId = 2147483545;
 constexpr const char* kFieldIdKey = "PARQUET:field_id";
 
@@ -29,7 +28,7 @@ std::shared_ptr<arrow::Field> RequiredField(const char* name, std::shared_ptr<ar
 // Returns the file's size.
 int64_t WritePositions(ObjectStore& store, std::string_view url, std::string_view data_file,
                        const RowPositions& rows) {
-  const auto schema = arrow::schema({RequiredField("file_path", arrow::utf8(), kFilePathFieldId),
+  const auto schema = arrow::schema({RequiredField("file_path", arrow::utf8(), kDeletedPathFieldId),
                                      RequiredField("pos", arrow::int64(), kPosFieldId)});
   ParquetWriter writer(store, std::string(url), schema);
   const arrow::StringScalar path{std::string(data_file)};
@@ -49,7 +48,7 @@ int64_t WritePositions(ObjectStore& store, std::string_view url, std::string_vie
 EncodedMetrics PositionMetrics(std::string_view data_file, const RowPositions& rows,
                                EntryBatch& batch) {
   const Type string_type{.kind = TypeKind::kString};
-  const std::array columns = {MetricsColumn{.id = kFilePathFieldId, .type = &string_type}};
+  const std::array columns = {MetricsColumn{.id = kDeletedPathFieldId, .type = &string_type}};
   const std::array stats = {ColumnStats{
       .null_count = 0, .lower = std::string(data_file), .upper = std::string(data_file)}};
   return EncodeMetrics(columns, stats, rows.Count(), batch);
@@ -84,7 +83,8 @@ RowPositions LoadPositions(ObjectStore& store, const ManifestEntry& entry,
   int64_t count = 0;
   int64_t last = 0;
   while (const auto batch = reader.Next()) {
-    const auto& paths = FindColumn<arrow::StringArray>(*batch, kFilePathFieldId, entry.file_path);
+    const auto& paths =
+        FindColumn<arrow::StringArray>(*batch, kDeletedPathFieldId, entry.file_path);
     const auto& positions = FindColumn<arrow::Int64Array>(*batch, kPosFieldId, entry.file_path);
     count += batch->num_rows();
     for (int64_t i = 0; i < batch->num_rows(); ++i) {
@@ -163,6 +163,28 @@ RowPositions LoadDeleteFile(ObjectStore& store, const ManifestEntry& entry,
   if (format == "puffin") return LoadVector(store, entry, data_file);
   if (format == "parquet") return LoadPositions(store, entry, data_file);
   ThrowDisagrees(entry, "is neither Parquet nor Puffin");
+}
+
+std::map<std::string, RowPositions, std::less<>> LoadAllPositions(ObjectStore& store,
+                                                                  const std::string& url,
+                                                                  int64_t size) {
+  ParquetReader reader(store, url, size);
+  reader.ScanAll(8192);
+  std::map<std::string, RowPositions, std::less<>> by_file;
+  auto current = by_file.end();
+  while (const auto batch = reader.Next()) {
+    const auto& paths = FindColumn<arrow::StringArray>(*batch, kDeletedPathFieldId, url);
+    const auto& positions = FindColumn<arrow::Int64Array>(*batch, kPosFieldId, url);
+    for (int64_t i = 0; i < batch->num_rows(); ++i) {
+      if (current == by_file.end() || current->first != paths.GetView(i)) {
+        current = by_file.try_emplace(paths.GetString(i)).first;
+      }
+      if (positions.Value(i) < 0)
+        throw Error(ErrorCode::kCorrupt, "{} has a negative position", url);
+      current->second.Add(positions.Value(i));
+    }
+  }
+  return by_file;
 }
 
 }  // namespace tarn::iceberg

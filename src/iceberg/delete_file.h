@@ -1,5 +1,7 @@
 // Files that delete rows of one data file by position.
 #pragma once
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "iceberg/manifest.h"
@@ -7,6 +9,9 @@
 #include "storage/object_store.h"
 
 namespace tarn::iceberg {
+
+// The column of a position-delete file that names the data file.
+inline constexpr int32_t kDeletedPathFieldId = 2147483546;
 
 // ".parquet" for format 2's position deletes, ".puffin" for format 3's vectors.
 std::string_view DeleteFileExtension(int format_version);
@@ -21,5 +26,10 @@ ManifestEntry WriteDeleteFile(ObjectStore& store, std::string_view url, int form
 // disagrees with the entry, and kNotFound if it is absent.
 RowPositions LoadDeleteFile(ObjectStore& store, const ManifestEntry& entry,
                             std::string_view data_file);
+
+// All that a Parquet file of position deletes holds, in any order, by the path of the data file.
+std::map<std::string, RowPositions, std::less<>> LoadAllPositions(ObjectStore& store,
+                                                                  const std::string& url,
+                                                                  int64_t size);
 
 }  // namespace tarn::iceberg

@@ -23,6 +23,7 @@ struct ScanTask : FileOrigin {
   ListedFile data;
   // One vector or any number of position-delete files, and then the equality-delete files.
   std::vector<ListedFile> deletes;
+  bool all_rows_match = false;  // the filter that it was planned with
 };
 
 struct ScanRequest {
@@ -33,6 +34,7 @@ struct ScanRequest {
 };
 
 // Every live file that may hold a row which passes the filter, in the order of the manifests.
+// The filter never narrows a file's deletes, so that the whole file can be rewritten.
 // `layout` gives the filter's columns and the specs. Blocks.
 std::vector<ScanTask> PlanScan(ObjectStore& store, const iceberg::TableMetadata& metadata,
                                const Layout& layout, const ScanRequest& request,

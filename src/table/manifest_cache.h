@@ -1,66 +1,29 @@
 // Iceberg's manifests and manifest lists, decoded once and kept within a memory budget.
 #pragma once
+#include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <list>
-#include <map>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
-#include "iceberg/manifest.h"
 #include "storage/object_store.h"
-#include "table/pruning.h"
+#include "table/manifest.h"
 
 namespace tarn::table {
 
-// A manifest, laid out for filtering. Safe to share between threads.
-class Manifest {
- public:
-  // Entries are summed up in blocks of this many, so that a filter skips most of them unseen.
-  static constexpr size_t kBlockSize = 32;
+// The stored form of a path in Iceberg's metadata. Throws kCorrupt for a relative one.
+std::string StoredUrl(std::string_view path);
 
-  struct Partition {
-    std::vector<Value> values;  // one for each field of the spec
-    std::vector<ValueRange> ranges;
-  };
-
-  // One column's statistics.
-  struct Column {
-    std::vector<ValueRange> entries;
-    std::vector<ValueRange> blocks;
-    ValueRange whole = ValueRange::Empty();
-  };
-
-  // Throws kCorrupt.
-  Manifest(std::string_view bytes, iceberg::ManifestFile file, const iceberg::PartitionSpec& spec);
-
-  const iceberg::ManifestFile& file() const { return file_; }
-  // All of them, those with the status kDeleted too.
-  std::span<const iceberg::ManifestEntry> entries() const { return batch_.entries; }
-  // `entry` must be one of those.
-  const Partition& PartitionOf(const iceberg::ManifestEntry& entry) const;
-
-  // Decodes a column when it is first asked for. The result lives as long as the manifest.
-  const Column& ColumnOf(int32_t field_id, const Type& type) const;
-
-  size_t ByteSize() const;
-
- private:
-  iceberg::ManifestFile file_;
-  iceberg::EntryBatch batch_;
-  std::vector<Partition> partitions_;
-  std::vector<uint32_t> partition_of_;
-
-  mutable std::mutex mutex_;
-  mutable std::map<std::pair<int32_t, TypeKind>, Column> columns_;
-  mutable size_t decoded_bytes_ = 0;
-};
-
-using ManifestPtr = std::shared_ptr<const Manifest>;
 using ManifestListPtr = std::shared_ptr<const std::vector<iceberg::ManifestFile>>;
+
+// Format 1 may list a snapshot's manifests in place of a manifest list. Reads each of them.
+ManifestListPtr LoadEmbeddedList(ObjectStore& store, const iceberg::Snapshot& snapshot,
+                                 const PathCheck& check_path);
 
 // These files never change, so nothing in it goes stale. It checks no path: its callers do. Safe to
 // share between threads.
@@ -79,8 +42,7 @@ class ManifestCache {
   ManifestPtr Load(ObjectStore& store, const iceberg::TableMetadata& table,
                    const iceberg::ManifestFile& file);
 
-  // Null unless it is in memory.
-  ManifestPtr Find(const iceberg::TableMetadata& table, const iceberg::ManifestFile& file);
+  bool Has(const iceberg::TableMetadata& table, const iceberg::ManifestFile& file) const;
   // Counts the columns that have been decoded since a manifest was loaded.
   void Reweigh(const iceberg::TableMetadata& table, const Manifest& manifest);
 
@@ -93,18 +55,20 @@ class ManifestCache {
 
  private:
   struct Item {
-    std::string key;
     std::shared_ptr<const void> value;
     int64_t bytes = 0;
+    std::string key;
   };
 
-  std::shared_ptr<const void> Get(const std::string& key);
-  void Put(Item item);
+  // Of the callers that miss one key together, one calls `load` and the rest wait.
+  std::shared_ptr<const void> Get(const std::string& key, const std::function<Item()>& load);
   void Shrink();
 
   mutable std::mutex mutex_;
   std::list<Item> items_;  // the most recently used first
   std::unordered_map<std::string_view, std::list<Item>::iterator> by_key_;
+  std::unordered_set<std::string> loading_;
+  std::condition_variable loaded_;
   int64_t budget_ = kDefaultBudget;
   Usage usage_;
 };
