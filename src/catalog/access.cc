@@ -13,9 +13,10 @@ using enum Privilege;
 
 // In the order of Action.
 constexpr auto kActionNames = std::to_array<std::string_view>(
-    {"browse", "read", "inspect", "observe", "modify", "create table", "create schema",
-     "create catalog", "create storage credential", "create external location",
-     "create external table", "alter", "manage", "grant external use", "administer"});
+    {"browse", "read", "read raw", "execute", "inspect", "observe", "modify", "modify",
+     "create function", "create table", "create schema", "create catalog",
+     "create storage credential", "create external location", "create external table", "alter",
+     "manage", "grant external use", "administer"});
 
 // A privilege on the securable at some depth of the object's path.
 struct Need {
@@ -119,7 +120,8 @@ std::vector<Need> NeedsToBrowse(const Holdings& holdings, const Securable& objec
   }
   std::vector<Need> needs = holdings.WayTo(last);
   if (object.type != SecurableType::kMetastore && !holdings.HasInterest()) {
-    needs.push_back({object.IsInCatalog() ? kSelect : kManage, last});
+    const Privilege use = object.type == SecurableType::kFunction ? kExecute : kSelect;
+    needs.push_back({object.IsInCatalog() ? use : kManage, last});
   }
   return needs;
 }
@@ -136,9 +138,15 @@ std::vector<Need> NeedsOf(const Holdings& holdings, Action action, const Securab
     case Action::kBrowse:
       return NeedsToBrowse(holdings, object);
     case Action::kRead:
+    case Action::kReadRaw:
       return with(last, {kSelect});
+    case Action::kExecute:
+      return with(last, {kExecute});
     case Action::kModify:
+    case Action::kAppend:
       return with(last, {kSelect, kModify});
+    case Action::kCreateFunction:
+      return with(last + 1, {kCreateFunction});
     case Action::kCreateTable:
       return with(last + 1, {kCreateTable});
     case Action::kCreateSchema:
@@ -196,10 +204,19 @@ std::optional<Error> FindBar(const Settings& settings, const DeltaTest& is_delta
         .WithHint("write as another principal, or ask an admin to lift the pin");
   }
   if (!object.IsInCatalog() || action >= Action::kManage) return std::nullopt;
+  if (object.type == SecurableType::kFunction || action == Action::kCreateFunction) {
+    return std::nullopt;
+  }
   if (caller.origin.outside && object.type == SecurableType::kTable && is_delta(object.Name())) {
     return Error(ErrorCode::kForbidden, "{} is read-only to Iceberg engines: it is a Delta table",
                  object.FullName())
         .WithHint("write it with a Delta client, and rename or drop it with `tarn sql`");
+  }
+  if (caller.origin.outside && action <= Action::kAppend && grants.IsProtected(object)) {
+    return Error(ErrorCode::kForbidden,
+                 "{} is read-only to Iceberg engines: it has a row filter or a mask",
+                 object.FullName())
+        .WithHint("write it with `tarn sql`");
   }
   const MountSpec* mount = FindMountSpec(settings, object.Name().space);
   if (mount == nullptr) return std::nullopt;
@@ -229,7 +246,13 @@ std::optional<Error> Decide(const Settings& settings, const DeltaTest& is_delta,
                  holdings.At(0).Text());
   }
   const std::vector<Need> unmet = Unmet(holdings, caller, action, object);
-  return unmet.empty() ? std::nullopt : std::optional(Lacking(holdings, principal, unmet));
+  if (!unmet.empty()) return Lacking(holdings, principal, unmet);
+  // Whoever manages a table could drop its policy, so the raw rows tell them nothing more.
+  const bool meets_raw_rows = action == Action::kReadRaw || action == Action::kModify;
+  if (!meets_raw_rows || !grants.IsProtected(object) || holdings.Manages()) return std::nullopt;
+  return Lacking(holdings, principal, {{kManage, holdings.Last()}})
+      .In(fmt::format("{} has a row filter or a mask, which this would go around",
+                      object.FullName()));
 }
 
 // Engines probe for tables that are not there, so one that is surely absent is never a refusal.
@@ -241,7 +264,7 @@ bool MayBeKnown(const Settings& settings, const Grants::Reading& grants, const P
     return true;
   }
   if (object.type != SecurableType::kCatalog && !holdings.IsRecorded()) {
-    if (!object.IsInCatalog()) return false;
+    if (!object.IsInCatalog() || object.type == SecurableType::kFunction) return false;
     const NamespaceName space = object.Name().space;
     if (space.levels.size() != 1 || FindMountSpec(settings, space) == nullptr) return false;
   }
@@ -285,6 +308,17 @@ void Access::Authorize(Caller& caller, Action action, const Securable& object) c
 
 bool Access::Allows(const Caller& caller, Action action, const Securable& object) const {
   return !Decide(settings_, is_delta_, Grants::Reading(grants_), caller, action, object);
+}
+
+bool Access::IsProtected(const RelationName& table) const {
+  return policy_version() != 0 && Grants::Reading(grants_).IsProtected(Securable::Of(table));
+}
+
+void Access::CheckUnprotected(const RelationName& table, std::string_view url) const {
+  if (policy_version() == 0 || Grants::Reading(grants_).FindProtectedAt(url) == nullptr) return;
+  throw Error(ErrorCode::kForbidden,
+              "{} leads to the files of a table that has a row filter or a mask", table.Text())
+      .WithHint("load that table afresh, by the name under which it is protected");
 }
 
 bool Access::MayKnow(const Caller& caller, const Securable& object) const {

@@ -13,10 +13,14 @@ namespace tarn::catalog {
 enum class Action : uint8_t {
   kBrowse,   // see it in a list, describe it, or list what it holds
   kRead,     // load a table or a view
+  kReadRaw,  // also see a table's history, sizes and statistics, which no policy filters
+  kExecute,  // call a function
   kInspect,  // see its grants
   kObserve,  // the metastore: see principals, metrics and the audit, which is for admins
 
   kModify,                   // commit to a table or a view
+  kAppend,                   // add rows to a table, and read none of it
+  kCreateFunction,           // in this schema
   kCreateTable,              // in this schema; also a view
   kCreateSchema,             // in this catalog or schema
   kCreateCatalog,            // in the metastore, as are the next two
@@ -52,6 +56,12 @@ class Access {
 
   // False if the caller is to be answered as if the object did not exist.
   bool MayKnow(const Caller& caller, const Securable& object) const;
+
+  // True if the table has a row filter or a mask, so that its readers get sanitised copies.
+  bool IsProtected(const RelationName& table) const;
+  // Throws kForbidden if `url` lies in a protected table. `table` is the name that leads there.
+  void CheckUnprotected(const RelationName& table, std::string_view url) const;
+  uint64_t policy_version() const { return grants_.policy_version(); }
 
  private:
   const Settings& settings_;

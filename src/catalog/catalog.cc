@@ -62,6 +62,7 @@ std::vector<TablePtr> Catalog::PublishedTables() const {
 
 // Whoever writes a log can name any path in it, so a table reaches no further than its owner does.
 bool Catalog::MayShare(const RelationName& clone, std::string_view source) {
+  if (Grants::Reading(grants_).FindProtectedAt(source) != nullptr) return false;
   PrincipalPtr owner;
   if (FindMount(clone.space) != nullptr) {
     owner = principals_.directory().Resolve(grants_.Get(Securable::Of(clone)).owner_id);

@@ -39,12 +39,12 @@ struct Contents {
     }
   }
 
-  void CheckEmpty(const NamespaceName& name) const {
+  void CheckEmpty(const NamespaceName& name, const std::vector<Securable>& functions) const {
     const size_t own = name.levels.empty() ? 0 : 1;
-    if (namespaces.size() == own && names.empty()) return;
-    const Securable held = namespaces.size() > own
-                               ? Securable::Of(namespaces[own].first)
-                               : Securable::Of(names.front(), rows.front().kind);
+    if (namespaces.size() == own && names.empty() && functions.empty()) return;
+    const Securable held = namespaces.size() > own ? Securable::Of(namespaces[own].first)
+                           : names.empty() ? functions.front()
+                                           : Securable::Of(names.front(), rows.front().kind);
     throw Error(ErrorCode::kConflict, "{} is not empty: it holds {}", Securable::Of(name).Text(),
                 held.Text())
         .WithHint("drop what it holds first, or add CASCADE");
@@ -115,7 +115,8 @@ void Catalogs::Drop(Caller& caller, const NamespaceName& name, bool cascade) {
   const auto lock = relations_.Lock(locked);
   ledger_.Write(caller, [&](Connection& db) {
     const Contents contents = Contents::Of(db, name);
-    if (!cascade) contents.CheckEmpty(name);
+    const auto functions = grants_.ListWith(kFunctionSetting, Securable::Of(name));
+    if (!cascade) contents.CheckEmpty(name, functions);
     if (!std::ranges::equal(contents.names, locked, {}, &RelationName::Key, &RelationName::Key)) {
       throw Error(ErrorCode::kConflict, "the tables of {} have just changed",
                   Securable::Of(name).Text())
@@ -124,17 +125,18 @@ void Catalogs::Drop(Caller& caller, const NamespaceName& name, bool cascade) {
     for (size_t i = 0; i < locked.size(); ++i) {
       relations_.RemoveRow(db, caller, locked[i], contents.rows[i], Removal::kPurgeIfManaged);
     }
-    const auto forget = [&](const NamespaceName& dropped) {
-      grants_.Forgotten(db, caller, Securable::Of(dropped));
-      caller.Note("drop", Securable::Of(dropped).Text());
+    const auto forget = [&](const Securable& dropped) {
+      grants_.Forgotten(db, caller, dropped);
+      caller.Note("drop", dropped.Text());
     };
+    std::ranges::for_each(functions, forget);
     for (const auto& [space, id] : contents.namespaces) {
       DeleteNamespace(db, id);
-      forget(space);
+      forget(Securable::Of(space));
     }
     if (!name.levels.empty()) return;
     DeleteCatalog(db, name.catalog);
-    forget(name);
+    forget(Securable::Of(name));
     ReloadLater(caller, name.catalog);
   });
 }

@@ -48,6 +48,21 @@ bool Grants::Reading::HoldsAnyBeneath(const std::string& key,
   });
 }
 
+bool Grants::Reading::IsProtected(const Securable& table) const {
+  const Entry* entry = grants_.protected_keys_.empty() ? nullptr : Find(table.Key());
+  return entry != nullptr && entry->settings.contains(kProtectedLocationSetting);
+}
+
+const std::string* Grants::Reading::FindProtectedAt(std::string_view url) const {
+  const auto& keys = grants_.protected_keys_;
+  for (size_t end = url.size(); !keys.empty() && end != url.npos && end > 0;
+       end = url.rfind('/', end - 1)) {
+    if (const auto found = keys.find(url.substr(0, end)); found != keys.end())
+      return &found->second;
+  }
+  return nullptr;
+}
+
 Grants::Grants(Ledger& ledger) : ledger_(ledger) { Reload(std::nullopt); }
 
 Grants::Entry Grants::Get(const Securable& object) const {
@@ -65,11 +80,28 @@ std::optional<std::string> Grants::FindSetting(const Securable& object,
   return found == entry->settings.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::vector<Securable> Grants::ListWith(std::string_view setting, const Securable& above) const {
+  const std::string prefix = above.IsInCatalog() ? above.Key() : "";
+  std::set<std::string_view> keys;
+  const Reading reading(*this);
+  for (const auto& [key, entry] : entries_) {
+    if (!entry.settings.contains(setting) || !key.starts_with(prefix)) continue;
+    if (key.find_first_of("/:", prefix.size()) == prefix.size()) keys.insert(key);
+  }
+  std::vector<Securable> objects;
+  for (const std::string_view key : keys) objects.push_back(Securable::OfKey(key));
+  return objects;
+}
+
 void Grants::Erase(const std::string& key) {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return;
   keys_by_principal_[found->second.owner_id].erase(key);
   for (const auto& [id, privileges] : found->second.granted) keys_by_principal_[id].erase(key);
+  if (found->second.settings.contains(kProtectedLocationSetting)) {
+    std::erase_if(protected_keys_, [&](const auto& held) { return held.second == key; });
+    ++policy_version_;
+  }
   entries_.erase(found);
 }
 
@@ -88,6 +120,7 @@ void Grants::Reload(std::optional<std::string_view> key) {
     });
   });
   const std::scoped_lock lock(mutex_);
+  ++version_;
   if (failure) {
     // What may be revoked must not stand, and settings that restrict must not lapse.
     const auto stale = key ? entries_.find(std::string(*key)) : entries_.end();
@@ -102,6 +135,10 @@ void Grants::Reload(std::optional<std::string_view> key) {
     entries_[row.key] = {.owner_id = std::move(row.owner_id),
                          .comment = std::move(row.comment),
                          .settings = SettingsOf(row)};
+    if (const auto location = Lookup(entries_[row.key].settings, kProtectedLocationSetting)) {
+      protected_keys_.emplace(*location, row.key);
+      ++policy_version_;
+    }
   }
   for (const metastore::GrantRow& row : grants) {
     if (row.key.starts_with(DroppedKey(""))) continue;
@@ -180,13 +217,18 @@ void Grants::Created(Connection& db, Caller& caller, const Securable& object,
   CheckComment(comment);
   Forgotten(db, caller, object);
   PutSecurable(db, {object.Key(), caller.principal.id, std::string(comment)});
+  if (object.type == SecurableType::kTable && !caller.first_settings.empty()) {
+    EditSettings(db, caller, object,
+                 [&](StringMap& settings) { settings = caller.first_settings; });
+  }
   caller.Note("create", object.Text());
 }
 
 void Grants::Renamed(Connection& db, Caller& caller, const Securable& from, const Securable& to) {
   MoveSecurable(db, from.Key(), to.Key());
-  ReloadLater(caller, from.Key());
+  // In this order, so that a protected table is never without its policy.
   ReloadLater(caller, to.Key());
+  ReloadLater(caller, from.Key());
   caller.Note("rename", from.Text(), "to " + to.FullName());
 }
 

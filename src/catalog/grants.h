@@ -1,5 +1,6 @@
 // Who owns each securable and what is granted on it: in the metastore, and whole in memory.
 #pragma once
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <set>
@@ -7,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "base/text.h"
 #include "catalog/ledger.h"
@@ -15,6 +17,10 @@
 namespace tarn::catalog {
 
 inline constexpr size_t kMaxCommentBytes = 64 << 10;
+// Every function has this setting.
+inline constexpr std::string_view kFunctionSetting = "function";
+// A table has this one while it has a row filter or a mask.
+inline constexpr std::string_view kProtectedLocationSetting = "policy.location";
 
 // It decides nothing: its callers have asked Access. Safe to share between threads.
 class Grants {
@@ -37,6 +43,9 @@ class Grants {
     const Entry* Find(const std::string& key) const;
     // True if the principal owns, or has a grant on, something beneath the securable of this key.
     bool HoldsAnyBeneath(const std::string& key, const std::string& principal_id) const;
+    bool IsProtected(const Securable& table) const;
+    // The key of the protected table in which `url` lies, or null.
+    const std::string* FindProtectedAt(std::string_view url) const;
     bool external_access() const { return grants_.external_access_; }
 
    private:
@@ -48,6 +57,12 @@ class Grants {
 
   Entry Get(const Securable& object) const;
   std::optional<std::string> FindSetting(const Securable& object, std::string_view name) const;
+  // What has this setting and lies beneath `above`, in order of key. Looks at every entry.
+  std::vector<Securable> ListWith(std::string_view setting, const Securable& above) const;
+  // Differs after each change.
+  uint64_t version() const { return version_; }
+  // Differs after each change to a protected table, or to which tables are.
+  uint64_t policy_version() const { return policy_version_; }
 
   // Each of these is one Ledger::Write.
   void Grant(Caller& caller, const Securable& object, Privileges privileges,
@@ -88,6 +103,10 @@ class Grants {
   mutable std::shared_mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;
   std::unordered_map<std::string, std::set<std::string>> keys_by_principal_;
+  // By location. A table is there under two keys while it is renamed.
+  std::multimap<std::string, std::string, std::less<>> protected_keys_;
+  std::atomic<uint64_t> version_ = 0;
+  std::atomic<uint64_t> policy_version_ = 0;
   bool external_access_ = true;
 };
 

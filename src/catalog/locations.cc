@@ -109,14 +109,21 @@ std::string Placement::NextMetadataLocation(std::string_view previous) const {
                      version ? *version + int64_t{1} : 0, RandomUuid());
 }
 
+std::string StorageFolder(const Settings& settings) {
+  return settings.storage.empty() ? NormalizeUrl(settings.home + "/storage") : settings.storage;
+}
+
+std::string SanitisedFolder(const Settings& settings) {
+  return JoinUrl(StorageFolder(settings), "_sanitised");
+}
+
 Locations::Locations(const Context& context, Ledger& ledger, const Access& access,
                      const ExternalStorage& external)
     : context_(context),
       ledger_(ledger),
       access_(access),
       external_(external),
-      storage_(context.settings.storage.empty() ? NormalizeUrl(context.settings.home + "/storage")
-                                                : context.settings.storage),
+      storage_(StorageFolder(context.settings)),
       managed_(JoinUrl(storage_, "managed")) {
   const UrlParts parts = SplitUrl(storage_);
   std::error_code error;
@@ -177,6 +184,7 @@ std::string Locations::CheckDeltaTable(Caller& caller, std::string_view location
 
 void Locations::CheckAgain(const std::string& url, const Footprint& table) const {
   const Settings& settings = context_.settings;
+  if (table.role == Footprint::Role::kSanitised) return;  // no one else may take that folder
   if (table.role == Footprint::Role::kPublished) {
     const auto holds = [&](std::string_view root) { return !root.empty() && IsWithin(url, root); };
     if (holds(settings.output) || std::ranges::any_of(settings.mounts, holds, &MountSpec::url)) {
@@ -259,6 +267,8 @@ void Locations::CheckApart(const std::string& url) const {
     return Refusal(url, fmt::format("it overlaps {} {}", what, folder), "choose another folder");
   };
   if (IsWithin(managed_, url)) throw refuse("the managed tables in", managed_);
+  const std::string sanitised = SanitisedFolder(settings);
+  if (Overlap(url, sanitised)) throw refuse("the sanitised copies in", sanitised);
   const bool stored_at_home = IsWithin(url, storage_) && !IsWithin(home, storage_);
   if (!stored_at_home && Overlap(url, home)) throw refuse("the server's home", home);
   if (!settings.output.empty() && Overlap(url, settings.output)) {

@@ -39,6 +39,10 @@ bool Overlap(std::string_view a, std::string_view b);
 // Returns the stored form. Throws kInvalidArgument unless every engine takes the text to mean that.
 std::string PlainUrl(std::string_view location);
 
+// Where managed tables lie, and beneath that, where protected tables' sanitised copies do.
+std::string StorageFolder(const Settings& settings);
+std::string SanitisedFolder(const Settings& settings);
+
 // Safe to share between threads. Its calls block, and refuse with kInvalidArgument.
 class Locations {
  public:

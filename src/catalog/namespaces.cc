@@ -128,7 +128,9 @@ void Namespaces::EditProperties(Caller& caller, const NamespaceName& name,
 void Namespaces::Drop(Caller& caller, const NamespaceName& name) {
   ledger_.Write(caller, [&](Connection& db) {
     const std::string id = GetNamespace(db, name).id;
-    if (const auto content = FindContent(db, name, id)) {
+    const auto functions = grants_.ListWith(kFunctionSetting, Securable::Of(name));
+    if (const auto content = functions.empty() ? FindContent(db, name, id)
+                                               : "function " + functions.front().path.back()) {
       throw NameError(NameError::Cause::kNamespaceNotEmpty,
                       Error(ErrorCode::kConflict, "Namespace {} is not empty: it holds the {}",
                             name.Text(), *content)

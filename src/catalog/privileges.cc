@@ -13,13 +13,14 @@ using enum Privilege;
 // In the order of Privilege.
 constexpr auto kNames = std::to_array<std::string_view>(
     {"ALL PRIVILEGES", "BROWSE", "CREATE CATALOG", "CREATE EXTERNAL LOCATION",
-     "CREATE EXTERNAL TABLE", "CREATE SCHEMA", "CREATE STORAGE CREDENTIAL", "CREATE TABLE",
-     "EXTERNAL USE SCHEMA", "MANAGE", "MODIFY", "READ FILES", "SELECT", "USE CATALOG", "USE SCHEMA",
-     "WRITE FILES"});
+     "CREATE EXTERNAL TABLE", "CREATE FUNCTION", "CREATE SCHEMA", "CREATE STORAGE CREDENTIAL",
+     "CREATE TABLE", "EXECUTE", "EXTERNAL USE SCHEMA", "MANAGE", "MODIFY", "READ FILES", "SELECT",
+     "USE CATALOG", "USE SCHEMA", "WRITE FILES"});
 
 constexpr Privileges kOnTable = {kAll, kManage, kSelect, kModify};
 constexpr Privileges kOnSchema =
-    kOnTable | Privileges{kUseSchema, kCreateSchema, kCreateTable, kExternalUseSchema};
+    kOnTable | Privileges{kUseSchema,      kCreateSchema, kCreateTable,
+                          kCreateFunction, kExecute,      kExternalUseSchema};
 
 }  // namespace
 
@@ -52,6 +53,8 @@ Privileges GrantableOn(SecurableType type) {
       return kOnSchema;
     case SecurableType::kTable:
       return kOnTable;
+    case SecurableType::kFunction:
+      return {kAll, kManage, kExecute};
     case SecurableType::kStorageCredential:
       return {kAll, kManage, kCreateExternalLocation};
     case SecurableType::kExternalLocation:
@@ -66,7 +69,9 @@ Privileges AllOn(SecurableType type) {
 
 Privileges OwnersOn(SecurableType type) {
   if (type == SecurableType::kCatalog) return {kManage, kUseCatalog, kBrowse, kCreateSchema};
-  if (type == SecurableType::kSchema) return {kManage, kUseSchema, kCreateSchema, kCreateTable};
+  if (type == SecurableType::kSchema) {
+    return {kManage, kUseSchema, kCreateSchema, kCreateTable, kCreateFunction};
+  }
   return GrantableOn(type);
 }
 

@@ -126,10 +126,10 @@ void Relations::Rename(Caller& caller, Kind kind, const RelationName& from,
                   from.Text(), to.Text(), NounOf(taken->kind));
     }
     RenameRelation(db, row.id, GetNamespace(db, to.space).id, FoldName(to.name), to.name);
+    // Neither name leads to the table while it lacks the table's policy.
+    if (kind == Kind::kDelta) delta_tables_.ReloadLater(caller, from);
     grants_.Renamed(db, caller, Securable::Of(from, kind), Securable::Of(to, kind));
-    if (kind != Kind::kDelta) return;
-    delta_tables_.ReloadLater(caller, from);
-    delta_tables_.ReloadLater(caller, to);
+    if (kind == Kind::kDelta) delta_tables_.ReloadLater(caller, to);
   });
 }
 

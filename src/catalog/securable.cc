@@ -8,10 +8,17 @@
 #include "base/url.h"
 
 namespace tarn::catalog {
+namespace {
+
+// Ends a function's key, since a table may have the same name. No escaped name holds it.
+constexpr std::string_view kFunctionMark = "%()";
+
+}  // namespace
 
 std::string_view KeywordOf(SecurableType type) {
-  constexpr auto kKeywords = std::to_array<std::string_view>(
-      {"METASTORE", "CATALOG", "SCHEMA", "TABLE", "STORAGE CREDENTIAL", "EXTERNAL LOCATION"});
+  constexpr auto kKeywords =
+      std::to_array<std::string_view>({"METASTORE", "CATALOG", "SCHEMA", "TABLE", "FUNCTION",
+                                       "STORAGE CREDENTIAL", "EXTERNAL LOCATION"});
   return kKeywords.at(static_cast<size_t>(type));
 }
 
@@ -44,6 +51,9 @@ Securable Securable::Of(const RelationName& name, Kind kind) {
 }
 
 Securable Securable::OfKey(std::string_view key) {
+  if (key.ends_with(kFunctionMark)) {
+    return Function(OfKey(key.substr(0, key.size() - kFunctionMark.size())).Name());
+  }
   Securable object;
   for (size_t at = 0; at < key.size();) {
     const size_t end = key.find_first_of("/:", at + 1);
@@ -52,6 +62,13 @@ Securable Securable::OfKey(std::string_view key) {
     if (key[at] == ':') object.type = SecurableType::kTable;
     at = end;
   }
+  return object;
+}
+
+Securable Securable::Function(const RelationName& name) {
+  Securable object = Of(name.space);
+  object.type = SecurableType::kFunction;
+  object.path.push_back(name.name);
   return object;
 }
 
@@ -64,10 +81,9 @@ Securable Securable::ExternalLocation(std::string name) {
 }
 
 RelationName Securable::Name() const {
-  const bool is_table = type == SecurableType::kTable;
   return {.space = {.catalog = FoldName(path.front()),
-                    .levels = {path.begin() + 1, path.end() - (is_table ? 1 : 0)}},
-          .name = is_table ? path.back() : ""};
+                    .levels = {path.begin() + 1, path.end() - (IsInSchema() ? 1 : 0)}},
+          .name = IsInSchema() ? path.back() : ""};
 }
 
 Securable Securable::Parent() const {
@@ -79,7 +95,7 @@ Securable Securable::Parent() const {
 std::string Securable::Key() const {
   std::string key = IsInCatalog() ? "" : AsciiLower(KeywordOf(type));
   for (size_t i = 0; i < path.size(); ++i) {
-    key += type == SecurableType::kTable && i + 1 == path.size() ? ':' : '/';
+    key += IsInSchema() && i + 1 == path.size() ? ':' : '/';
     for (const char c : FoldName(path[i])) {
       if (c == '/' || c == ':' || c == '%' || c == '\0') {
         key += fmt::format("%{:02x}", c);
@@ -88,6 +104,7 @@ std::string Securable::Key() const {
       }
     }
   }
+  if (type == SecurableType::kFunction) key += kFunctionMark;
   return key;
 }
 

@@ -14,6 +14,7 @@ enum class SecurableType : uint8_t {
   kCatalog,
   kSchema,
   kTable,  // or a view
+  kFunction,
   kStorageCredential,
   kExternalLocation,
 };
@@ -37,15 +38,19 @@ struct Securable {
   static Securable Of(const RelationName& name, Kind kind = Kind::kTable);
   // The reverse of Key, for one that is in a catalog. Its name is folded.
   static Securable OfKey(std::string_view key);
+  static Securable Function(const RelationName& name);
   static Securable StorageCredential(std::string name);
   static Securable ExternalLocation(std::string name);
 
   bool IsInCatalog() const {
-    return type >= SecurableType::kCatalog && type <= SecurableType::kTable;
+    return type >= SecurableType::kCatalog && type <= SecurableType::kFunction;
   }
-  // For one that is in a catalog: its catalog and schema levels, and its name if it is a table.
+  bool IsInSchema() const {
+    return type == SecurableType::kTable || type == SecurableType::kFunction;
+  }
+  // For one that is in a catalog: its catalog and schema levels, and its name if it is in a schema.
   RelationName Name() const;
-  // For a schema or a table.
+  // For a schema, or what is in one.
   Securable Parent() const;
 
   // The same in any letter case. A parent's key is a prefix of its children's.

@@ -16,10 +16,12 @@ enum class Snapshots : uint8_t { kAll, kReferenced };
 
 // How every Text::json starts, so that a client's own settings can be sent in its place.
 inline constexpr std::string_view kEmptyConfig = R"({"config":{})";
+// Tells clients to have the server plan their scans.
+inline constexpr std::string_view kPlanningModeKey = "scan-planning-mode";
 
 // Where a table's files are, as far as the server has checked.
 struct Footprint {
-  enum class Role : uint8_t { kStored, kStaged, kPublished };
+  enum class Role : uint8_t { kStored, kStaged, kPublished, kSanitised };
 
   Footprint() = default;
   Footprint(Role table_role, std::vector<std::string> own_folders, std::string id = "",

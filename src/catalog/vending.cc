@@ -56,7 +56,7 @@ Vending::Vending(const Context& context, Ledger& ledger, const Access& access,
       may_share_(std::move(may_share)) {}
 
 bool Vending::IsWritable(const Request& request) const {
-  if (!request.may_write || request.footprint.role == Role::kPublished) return false;
+  if (!request.may_write || request.footprint.role >= Role::kPublished) return false;
   return request.footprint.role == Role::kStaged ||
          access_.Allows(request.caller, Action::kModify, Securable::Of(request.name));
 }
@@ -73,6 +73,10 @@ VendedPtr Vending::Vend(const Request& request, std::string_view table_path) {
   const auto authorize = [&] {
     Caller caller{.principal = request.caller.principal, .origin = request.caller.origin};
     if (!access_.Allows(caller, action, object)) access_.Authorize(caller, action, object);
+    if (request.footprint.role == Role::kSanitised) return;
+    for (const std::string& folder : request.footprint.folders) {
+      access_.CheckUnprotected(request.name, folder);
+    }
   };
   authorize();  // nothing else has, for a repeat of a creation
   const std::string key = KeyOf(request, writable);
@@ -81,6 +85,8 @@ VendedPtr Vending::Vend(const Request& request, std::string_view table_path) {
 
   auto vended = std::make_shared<Vended>();
   vended->made_under = external_.Current();
+  vended->policy_version = access_.policy_version();
+  vended->plans_on_server = request.footprint.role == Role::kSanitised;
   vended->tag = ToHex(RandomBytes(8));
   Mint(request, writable, *vended);
   // A load may have waited, and so may the cloud. What was revoked meanwhile stays revoked.
@@ -195,6 +201,7 @@ VendedPtr Vending::Find(const std::string& key) const {
   const std::shared_lock lock(mutex_);
   const auto found = cache_.find(key);
   const bool fresh = found != cache_.end() && found->second->made_under == objects &&
+                     found->second->policy_version == access_.policy_version() &&
                      context_.clock.NowMs() < found->second->fresh_until_ms;
   return fresh ? found->second : nullptr;
 }

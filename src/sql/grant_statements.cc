@@ -25,6 +25,7 @@ struct Target {
   Path path;
 
   Securable In(const Session& session) const {
+    if (type == SecurableType::kFunction) return Securable::Function(session.Table(path));
     const bool is_short = type == SecurableType::kSchema  ? path.size() < 2
                           : type == SecurableType::kTable ? path.size() < 3
                                                           : false;
@@ -38,6 +39,7 @@ std::optional<SecurableType> AcceptType(Parser& parser) {
   if (parser.Accept("CATALOG")) return SecurableType::kCatalog;
   if (parser.Accept("SCHEMA|DATABASE")) return SecurableType::kSchema;
   if (parser.Accept("TABLE|VIEW")) return SecurableType::kTable;
+  if (parser.Accept("FUNCTION")) return SecurableType::kFunction;
   if (parser.Accept("STORAGE CREDENTIAL")) return SecurableType::kStorageCredential;
   if (parser.Accept("EXTERNAL LOCATION")) return SecurableType::kExternalLocation;
   return std::nullopt;
@@ -46,7 +48,7 @@ std::optional<SecurableType> AcceptType(Parser& parser) {
 Target ParseName(Parser& parser, SecurableType type) {
   size_t parts = 1;
   if (type == SecurableType::kSchema) parts = kMostParts - 1;
-  if (type == SecurableType::kTable) parts = kMostParts;
+  if (type == SecurableType::kTable || type == SecurableType::kFunction) parts = kMostParts;
   return {type, parser.DottedName(parts)};
 }
 
@@ -65,7 +67,7 @@ Target ParseTarget(Parser& parser) {
 
 bool Exists(catalog::Catalog& catalog, const Securable& object) {
   if (object.type == SecurableType::kMetastore) return true;
-  if (object.IsInCatalog()) {
+  if (object.IsInCatalog() && object.type != SecurableType::kFunction) {
     const catalog::RelationName name = object.Name();
     if (object.type == SecurableType::kCatalog) {
       return catalog.FindCatalog(name.space.catalog).has_value();
@@ -88,7 +90,9 @@ Securable Authorized(Session& session, Action action, const Target& target) {
 // Grants go by name, so a table must not be renamed or replaced while they are changed.
 catalog::KeyLocks::Guard Hold(Session& session, const Target& target) {
   std::vector<catalog::RelationName> names;
-  if (target.type == SecurableType::kTable) names.push_back(target.In(session).Name());
+  if (const Securable object = target.In(session); object.IsInSchema()) {
+    names.push_back(object.Name());
+  }
   return session.catalog.relations().Lock(names);
 }
 
