@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/publishing.h"
 #include "catalog/purge.h"
 
 namespace tarn::catalog {
@@ -21,6 +22,10 @@ Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
                                [&](const auto& mount) { return mount->Holding(url) != nullptr; });
   };
   context_.may_share = std::bind_front(&Catalog::MayShare, this);
+  context_.terms_of = [this](const RelationName& table) {
+    return Terms::Read(grants_.Get(Securable::Of(table)).settings);
+  };
+  context_.on_new_terms = [this](MountedTable& table) { RecordTerms(*this, table); };
   context_.on_activity = [this](TablePtr table) {
     const std::scoped_lock lock(active_mutex_);
     active_.insert(std::move(table));
@@ -55,9 +60,15 @@ void Catalog::LoadDelta(const RelationName& name, Callback<ViewPtr> done) const 
 
 std::vector<TablePtr> Catalog::PublishedTables() const {
   std::vector<TablePtr> tables = relations_.delta_tables().All();
+  std::erase_if(tables, [](const TablePtr& table) { return !table->Status().published; });
   for (const auto& mount : mounts_)
     std::ranges::move(mount->KnownTables(), std::back_inserter(tables));
   return tables;
+}
+
+bool Catalog::IsUnpublished(const RelationName& name, bool last_look_will_do) const {
+  const TablePtr table = relations_.delta_tables().Find(name);
+  return table && !table->IsPublished(last_look_will_do && !table->url().starts_with("file:"));
 }
 
 // Whoever writes a log can name any path in it, so a table reaches no further than its owner does.

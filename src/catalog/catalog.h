@@ -41,13 +41,19 @@ class Catalog {
   // Returns null unless the namespace is a mount. Its tables are there, and in none of the rest.
   Mount* FindMount(const NamespaceName& name) const;
 
-  // True for a registered Delta table, and for any name in a mount.
+  // True for a registered or managed Delta table, and for any name in a mount.
   bool IsDelta(const RelationName& name) const;
   // As MountedTable::Load, for either kind.
   void LoadDelta(const RelationName& name, Callback<ViewPtr> done) const;
-  // The mounted and registered tables that are known so far.
+  // The Delta tables that are known so far to be published.
   std::vector<TablePtr> PublishedTables() const;
+  // True for a Delta table that Iceberg REST must not show. It blocks to read the table's log,
+  // unless that is remote and `last_look_will_do`.
+  bool IsUnpublished(const RelationName& name, bool last_look_will_do = false) const;
+  // True if `source` lies in a Delta table that the owner of `clone` may read. It may block.
+  bool MayShare(const RelationName& clone, std::string_view source);
 
+  ObjectStore& store() { return context_.store; }
   const Clock& clock() const { return context_.clock; }
   const Settings& settings() const { return context_.settings; }
   const Vault& vault() const { return vault_; }
@@ -82,8 +88,6 @@ class Catalog {
   bool stopping() const { return context_.stopping; }
 
  private:
-  bool MayShare(const RelationName& clone, std::string_view source);
-
   KeyRing ring_;
   Context context_;
   const Vault vault_;

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/worker_pool.h"
 #include "catalog/settings.h"
+#include "catalog/terms.h"
 #include "storage/object_store.h"
 
 namespace tarn::catalog {
@@ -24,7 +25,10 @@ struct Context {
   std::function<bool(std::string_view url)> is_mounted;
   // True for a URL that lies in a Delta table which the owner of `table` may read. It may too.
   std::function<bool(const RelationName& table, std::string_view url)> may_share;
-  // Told of each table that is found, and of each that a load has caught up.
+  std::function<Terms(const RelationName& table)> terms_of;
+  // Told of a table whose terms have moved on with its log. It may block.
+  std::function<void(MountedTable&)> on_new_terms;
+  // Told of each table that is found, and of each that is worth a look soon.
   std::function<void(std::shared_ptr<MountedTable>)> on_activity;
 
   std::atomic<bool> stopping = false;

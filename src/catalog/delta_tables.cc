@@ -16,13 +16,14 @@ void DeltaTables::Start() {
   }
 }
 
-void DeltaTables::ReloadLater(Caller& caller, const RelationName& name) {
-  caller.after_write.emplace_back([this, name] {
-    Remove(name);
+void DeltaTables::ReloadLater(Caller& caller, const RelationName& name, bool drops) {
+  caller.after_write.emplace_back([this, name, drops] {
+    const TablePtr removed = Remove(name);
     std::optional<metastore::RelationRow> row;
     ledger_.Read(
         [&](Connection& db) { row = FindRelation(db, name.space.Key(), FoldName(name.name)); });
     if (row && row->kind == Kind::kDelta) Add({name.space, row->name}, row->metadata_location);
+    if (drops && removed && !row) removed->Withdraw();
   });
 }
 
@@ -36,15 +37,16 @@ void DeltaTables::Add(const RelationName& name, const std::string& url) {
   by_name_[name.Key()] = by_url_[url] = table;
 }
 
-void DeltaTables::Remove(const RelationName& name) {
-  const TablePtr table = Find(name);
-  if (!table) return;
+TablePtr DeltaTables::Remove(const RelationName& name) {
+  TablePtr table = Find(name);
+  if (!table) return nullptr;
   table->Retire();
   const std::scoped_lock lock(mutex_);
   by_name_.erase(name.Key());
   // Another name may have taken the folder since.
   const auto holder = by_url_.find(table->url());
   if (holder != by_url_.end() && holder->second == table) by_url_.erase(holder);
+  return table;
 }
 
 TablePtr DeltaTables::Find(const RelationName& name) const {

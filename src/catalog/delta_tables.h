@@ -1,4 +1,4 @@
-// The Delta tables that are registered by name, each with its publisher.
+// The Delta tables that are registered or managed, each with its publisher.
 #pragma once
 #include <map>
 #include <shared_mutex>
@@ -20,8 +20,8 @@ class DeltaTables {
   // Reads the metastore, and touches no table.
   void Start();
   // Has the caller's write end by making this name mean what the metastore then says. The caller
-  // holds the name's lock.
-  void ReloadLater(Caller& caller, const RelationName& name);
+  // holds the name's lock. A table that the write `drops` loses its Iceberg view.
+  void ReloadLater(Caller& caller, const RelationName& name, bool drops = false);
 
   // These never block, and give null if there is none.
   TablePtr Find(const RelationName& name) const;
@@ -30,7 +30,7 @@ class DeltaTables {
 
  private:
   void Add(const RelationName& name, const std::string& url);
-  void Remove(const RelationName& name);
+  TablePtr Remove(const RelationName& name);
 
   Context& context_;
   Ledger& ledger_;

@@ -27,6 +27,7 @@ class Mount {
   const MountSpec& spec() const { return spec_; }
 
   // These look at storage after they are called, and never block.
+  void Find(std::string_view name, Callback<TablePtr> done);
   void HasTable(std::string_view name, Callback<bool> done);
   void LoadTable(std::string_view name, Callback<ViewPtr> done);
   // Gives sorted names. Without `look_again`, those already known will do.
@@ -56,7 +57,6 @@ class Mount {
 
   std::vector<std::string> KnownNames() const;
   Outcome<TablePtr> Match(std::string_view name) const;
-  void Find(std::string_view name, Callback<TablePtr> done);
   void Ask(Question question);
   void AnswerQuestions();
   Failures Investigate(const std::vector<Question>& questions);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/url.h"
 #include "delta/discovery.h"
+#include "publish/output_folder.h"
 
 namespace tarn::catalog {
 namespace {
@@ -22,19 +23,18 @@ int64_t RetryDelayMs(const Error& error, int64_t attempt_ms) {
   return std::min(5 * attempt_ms, IsPassing(error) ? 5 * kSecondMs : 5 * kMinuteMs);
 }
 
-// The lag that the table's owner or the operator chose, if either did. A property that cannot be
-// read allows none.
-std::optional<int64_t> ChosenMaxLagMs(const iceberg::TableMetadata& metadata,
-                                      const Settings& settings) {
-  const auto property = Lookup(metadata.properties, kMaxLagProperty);
-  if (!property) return settings.max_lag_ms;
+// The lag that the table's owner chose, if any. A property that cannot be read allows none.
+std::optional<int64_t> DeclaredMaxLagMs(const Terms& terms, const publish::Publication* view) {
+  if (terms.max_lag_ms || view == nullptr) return terms.max_lag_ms;
+  const auto property = Lookup(view->metadata.properties, kMaxLagProperty);
+  if (!property) return std::nullopt;
   int64_t max_lag_ms = 0;
-  if (const auto error = Attempt([&] { max_lag_ms = ParseMaxLagMs(*property); })) {
-    Log(LogLevel::kWarning, "table property is not valid")
-        .With("location", metadata.location)
-        .With("error", error->In(kMaxLagProperty).what());
-  }
+  Attempt([&] { max_lag_ms = ParseMaxLagMs(*property); });
   return max_lag_ms;
+}
+
+bool EnablesIceberg(const publish::Publication& view) {
+  return publish::EnablesIceberg(view.metadata.properties);
 }
 
 void LogPublication(const std::string& table, const publish::Publication* before,
@@ -44,6 +44,14 @@ void LogPublication(const std::string& table, const publish::Publication* before
       .With("table", table)
       .With("delta_version", now.delta_version)
       .With("duration_ms", duration_ms);
+  if (const auto lag = Lookup(now.metadata.properties, kMaxLagProperty);
+      lag && (before == nullptr || lag != Lookup(before->metadata.properties, kMaxLagProperty))) {
+    if (const auto error = Attempt([&] { ParseMaxLagMs(*lag); })) {
+      Log(LogLevel::kWarning, "table property is not valid")
+          .With("table", table)
+          .With("error", error->In(kMaxLagProperty).what());
+    }
+  }
   for (const std::string& warning : now.warnings) {
     if (before != nullptr && std::ranges::count(before->warnings, warning) > 0) continue;
     Log(LogLevel::kWarning, "published with a warning")
@@ -67,7 +75,10 @@ MountedTable::MountedTable(Context& context, RelationName name, std::string url,
       name_(std::move(name)),
       url_(std::move(url)),
       output_(std::move(output)),
-      publisher_(context.store, context.clock, PublisherOptions()) {}
+      publisher_(context.store, context.clock, PublisherOptions()),
+      switch_(context.store, url_),
+      terms_(context.terms_of(name_)),
+      published_(!terms_.by_property) {}
 
 publish::Options MountedTable::PublisherOptions() {
   return {
@@ -81,6 +92,11 @@ publish::Options MountedTable::PublisherOptions() {
             const Lock lock(mutex_);
             return allowed && !retired_;
           },
+      .on_properties =
+          [this](const StringMap& properties) {
+            const Lock lock(mutex_);
+            saw_property_ |= publish::EnablesIceberg(properties);
+          },
       .on_progress = [this](const publish::Progress& progress) { NoteProgress(progress); },
   };
 }
@@ -88,6 +104,7 @@ publish::Options MountedTable::PublisherOptions() {
 void MountedTable::NoteProgress(const publish::Progress& progress) {
   if (context_.stopping) throw ShuttingDown();
   const Lock lock(mutex_);
+  if (!published_ || retired_) throw Error(ErrorCode::kUnavailable, "it is no longer published");
   progress_ = fmt::format("{}, {} of about {}", progress.activity, progress.done, progress.total);
 }
 
@@ -95,18 +112,163 @@ std::string MountedTable::FullName() const {
   return fmt::format("{}.{}", name_.space.catalog, name_.Text());
 }
 
+std::string MountedTable::OutputUrl() const {
+  return publish::OutputFolder(context_.store, url_, output_).url();
+}
+
 TableStatus MountedTable::Status() const {
   const Lock lock(mutex_);
   TableStatus status{.publication = publisher_.Last(),
                      .looked_at_ms = looked_at_ms_,
+                     .published = published_,
+                     .paused = terms_.paused,
                      .failing = failure_.has_value(),
+                     .error = failure_ ? failure_->what() : "",
+                     .error_code = failure_ ? failure_->code() : ErrorCode::kInternal,
+                     .breach = schema_breach_,
+                     .schema_only_grows = terms_.columns.has_value(),
                      .missing = missing_,
                      .retired = retired_};
   if (status.publication && (behind_ || failure_)) {
     const int64_t since_ms = current_until_ms_.value_or(status.publication->delta_timestamp_ms);
     status.lag_ms = std::max<int64_t>(context_.clock.NowMs() - since_ms, 1);
   }
+  status.max_lag_ms = DeclaredMaxLagMs(terms_, status.publication.get());
+  if (status.max_lag_ms == kNoMaxLag) status.max_lag_ms.reset();
+  if (status.breach.empty() && status.lag_ms > status.max_lag_ms.value_or(kNoMaxLag)) {
+    status.breach = fmt::format("its lag is over {} ms", *status.max_lag_ms);
+  }
   return status;
+}
+
+Terms MountedTable::terms() const {
+  const Lock lock(mutex_);
+  return terms_;
+}
+
+void MountedTable::SetTerms(Terms terms) {
+  const Lock lock(mutex_);
+  terms_ = std::move(terms);
+  saw_property_ = false;
+  if (!terms_.by_property) published_ = true;
+  if (published_) fate_ = Fate::kKeep;
+  FollowLog();
+}
+
+void MountedTable::NoteCommit() {
+  Lock lock(mutex_);
+  retry_at_ms_ = 0;
+  if (!published_) return;
+  lock.unlock();
+  context_.on_activity(shared_from_this());
+}
+
+bool MountedTable::IsPublished(bool last_look_will_do) {
+  Lock lock(mutex_);
+  if (!decided_ || !last_look_will_do) Decide(lock);
+  return published_;
+}
+
+void MountedTable::Settle() {
+  Lock lock(mutex_);
+  std::optional<Error> error = Decide(lock);
+  if (fate_ == Fate::kDiscard) AwaitIdle(lock);
+  if (!error && fate_ == Fate::kDiscard) error = DiscardView(lock);
+  if (error) throw Error(*error);
+}
+
+void MountedTable::Redo() {
+  Lock lock(mutex_);
+  AwaitIdle(lock);
+  if (const auto error = DiscardView(lock)) throw Error(*error);
+}
+
+void MountedTable::Withdraw() {
+  Lock lock(mutex_);
+  if (std::exchange(published_, false)) fate_ = Fate::kDiscard;
+  if (fate_ == Fate::kKeep && !decided_) fate_ = Fate::kSuspect;
+  Answer(next_ticket_, {}, lock);
+  if (!Attempt([&] { AwaitIdle(lock); }) && fate_ != Fate::kKeep) DiscardView(lock);
+}
+
+void MountedTable::AwaitIdle(Lock& lock) {
+  // A catalog that stops drops the work that was about to run.
+  while (!idle_.wait_for(lock, std::chrono::milliseconds(100), [&] { return !working_; })) {
+    if (context_.stopping) throw ShuttingDown();
+  }
+}
+
+// While a table's view keeps up, the view itself tells whether the property is still set.
+bool MountedTable::IsInDoubt() const {
+  if (!terms_.by_property) return false;
+  const auto last = publisher_.Last();
+  return !published_ || terms_.paused || failure_ || (last && !EnablesIceberg(*last));
+}
+
+// Brings published_ in line with the table's properties, if they decide. A failure changes nothing.
+std::optional<Error> MountedTable::Decide(Lock& lock) {
+  if (!terms_.by_property) return std::nullopt;
+  const Ticket covered = next_ticket_;
+  if (auto error = AttemptUnlocked(lock, [&] { switch_.Look(); })) return error;
+  // A retired table's view may be served under another name by now.
+  if (retired_ || !terms_.by_property) return std::nullopt;
+  const bool was_published = std::exchange(published_, switch_.on());
+  if (!std::exchange(decided_, true)) fate_ = Fate::kSuspect;
+  if (published_ || was_published) fate_ = published_ ? Fate::kKeep : Fate::kDiscard;
+  if (published_ != was_published) context_.on_activity(shared_from_this());
+  if (!published_) Answer(covered, {}, lock);
+  return std::nullopt;
+}
+
+// No other work may be running.
+std::optional<Error> MountedTable::DiscardView(Lock& lock) {
+  working_ = discarding_ = true;
+  const Fate fate = fate_;
+  current_until_ms_.reset();
+  std::optional<Error> error = AttemptUnlocked(lock, [&] {
+    if (fate == Fate::kSuspect) {
+      publisher_.Recall();
+      if (const auto last = publisher_.Last(); last && !EnablesIceberg(*last)) return;
+    }
+    publisher_.Discard();
+  });
+  if (error && fate != Fate::kSuspect) {
+    Log(LogLevel::kError, "cannot delete a view")
+        .With("table", FullName())
+        .With("error", error->what());
+  } else if (fate_ == fate) {
+    fate_ = Fate::kKeep;
+  }
+  discarding_ = behind_ = false;
+  failure_.reset();
+  schema_breach_.clear();
+  viewed_.reset();
+  view_.reset();
+  FinishWork();
+  return error;
+}
+
+// Moves the terms on with the newest publication. A property that has been set decides from then
+// on, and a column that readers have seen is one that they were promised.
+void MountedTable::FollowLog() {
+  schema_breach_.clear();
+  const auto last = publisher_.Last();
+  if (!last) return;
+  bool moved = false;
+  if (!terms_.by_property && (saw_property_ || EnablesIceberg(*last)) &&
+      FindMountSpec(context_.settings, name_.space) == nullptr) {
+    terms_.by_property = moved = true;
+  }
+  if (terms_.columns) {
+    StringMap columns = ColumnTypes(last->metadata.CurrentSchema().columns);
+    schema_breach_ = FindLoss(*terms_.columns, columns);
+    if (schema_breach_.empty() && columns != terms_.columns) {
+      terms_.columns = std::move(columns);
+      moved = true;
+    }
+  }
+  if (!moved) return;
+  context_.looks.Post([self = shared_from_this()] { self->context_.on_new_terms(*self); });
 }
 
 void MountedTable::Load(Callback<ViewPtr> done) {
@@ -129,8 +291,13 @@ void MountedTable::PostLook() {
 
 void MountedTable::LookForWaiters(Lock& lock) {
   const Ticket covered = next_ticket_;
-  const Outcome<bool> current = IsCurrent(/*check_output=*/true, lock);
-  if (current.value) {
+  const std::optional<Error> undecided = IsInDoubt() ? Decide(lock) : std::nullopt;
+  const Outcome<bool> current =
+      published_ ? IsCurrent(/*check_output=*/true, lock) : Outcome<bool>();
+  if (!published_) {
+    const bool hidden = !undecided || undecided->code() == ErrorCode::kNotFound;
+    Answer(covered, {.error = hidden ? std::nullopt : undecided}, lock);
+  } else if (current.value) {
     Answer(covered, {.value = CurrentView()}, lock);
   } else if (current.error && IsPassing(*current.error)) {
     Answer(covered, StaleViewOr(*current.error), lock);
@@ -153,6 +320,7 @@ Outcome<bool> MountedTable::IsCurrent(bool check_output, Lock& lock) {
     if (!failure_) NoteFailure(*error, 0);
     return {.error = std::move(error)};
   }
+  if (discarding_ || (looked_at && !publisher_.Last())) return {.value = false};
   if (!backlog) {
     NoteCurrent(start_ms);
     return {.value = true};
@@ -185,7 +353,7 @@ void MountedTable::NoteFailure(const Error& error, int64_t attempt_ms) {
 // Hands the table on to the catch-up that loads are waiting for, if there is one.
 void MountedTable::FinishWork() {
   working_ = catch_up_wanted_ && !waiters_.empty();
-  if (!working_) return;
+  if (!working_) return idle_.notify_all();
   context_.catch_ups.Post([self = shared_from_this()] {
     Lock lock(self->mutex_);
     self->CatchUp(lock);
@@ -195,6 +363,7 @@ void MountedTable::FinishWork() {
 }
 
 void MountedTable::CatchUp(Lock& lock) {
+  if (!published_ || terms_.paused) return StandStill(lock);
   const Ticket covered = next_ticket_;
   const int64_t start_ms = context_.clock.NowMs();
   const int64_t steady_start_ms = SteadyMs();
@@ -203,15 +372,38 @@ void MountedTable::CatchUp(Lock& lock) {
   const auto answer = [&] {
     Lock inner(mutex_);
     NoteCurrent(start_ms);
+    FollowLog();
     if (IsAwaited(covered)) Answer(covered, {.value = CurrentView()}, inner);
   };
   const auto error = AttemptUnlocked(lock, [&] { publisher_.Sync(answer); });
   const int64_t attempt_ms = SteadyMs() - steady_start_ms;
   progress_.clear();
-  if (error) {
+  if (error) FollowLog();
+  if (error || IsInDoubt()) Decide(lock);
+  if (!published_ || (error && retired_)) {
+    Answer(covered, {}, lock);
+  } else if (error) {
     FailCatchUp(*error, attempt_ms, covered, lock);
   } else {
     LogPublication(FullName(), before.get(), *publisher_.Last(), attempt_ms);
+  }
+  FinishWork();
+}
+
+// In place of a catch-up, for a table that is paused or no longer published.
+void MountedTable::StandStill(Lock& lock) {
+  const Ticket covered = next_ticket_;
+  catch_up_wanted_ = false;
+  std::optional<Error> error;
+  if (published_) error = AttemptUnlocked(lock, [&] { publisher_.Recall(); });
+  FollowLog();
+  const Error paused =
+      Error(ErrorCode::kInvalidArgument, "publishing is paused, and has no snapshot")
+          .WithHint("run ALTER TABLE ... RESUME PUBLISHING");
+  if (published_ && IsCurrent(/*check_output=*/true, lock).value) {
+    Answer(covered, {.value = CurrentView()}, lock);
+  } else if (IsAwaited(covered)) {
+    Answer(covered, StaleViewOr(error.value_or(paused)), lock);
   }
   FinishWork();
 }
@@ -240,7 +432,12 @@ void MountedTable::FailCatchUp(const Error& error, int64_t attempt_ms, Ticket co
 
 void MountedTable::Poll() {
   Lock lock(mutex_);
+  if (IsInDoubt()) Decide(lock);
   if (working_) return;
+  if (!published_) {
+    if (fate_ != Fate::kKeep && !retired_) DiscardView(lock);
+    return;
+  }
   const Outcome<bool> current = IsCurrent(/*check_output=*/false, lock);
   if (current.value || (current.error && IsPassing(*current.error))) return;
   if (working_ || (failure_ && SteadyMs() < retry_at_ms_)) return;
@@ -250,6 +447,7 @@ void MountedTable::Poll() {
 
 std::optional<int64_t> MountedTable::Tidy() {
   Lock lock(mutex_);
+  if (!published_) return std::nullopt;
   if (working_) return context_.clock.NowMs();
   working_ = true;
   std::optional<int64_t> next_ms;
@@ -309,7 +507,9 @@ void MountedTable::Answer(Ticket below, const Outcome<ViewPtr>& outcome, Lock& l
 }
 
 ViewPtr MountedTable::CurrentView() {
-  if (auto publication = publisher_.Last(); publication != viewed_) {
+  auto publication = publisher_.Last();
+  if (!published_ || (terms_.by_property && !EnablesIceberg(*publication))) return nullptr;
+  if (publication != viewed_) {
     view_ = MakeView(*publication, 0);
     viewed_ = std::move(publication);
   }
@@ -329,12 +529,18 @@ ViewPtr MountedTable::MakeView(const publish::Publication& publication, int64_t 
 
 Outcome<ViewPtr> MountedTable::StaleViewOr(const Error& cause) const {
   const auto last = publisher_.Last();
-  if (!last || !current_until_ms_) return {.error = cause.In("cannot load " + FullName())};
-  const int64_t lag_ms = std::max<int64_t>(context_.clock.NowMs() - *current_until_ms_, 1);
+  if (!published_) return {};
+  if (!last || (!current_until_ms_ && !terms_.paused)) {
+    return {.error = cause.In("cannot load " + FullName())};
+  }
+  const int64_t since_ms = current_until_ms_.value_or(last->delta_timestamp_ms);
+  const int64_t lag_ms = std::max<int64_t>(context_.clock.NowMs() - since_ms, 1);
   // The default lag rides out slow or failing storage. It does not hide a commit that will never
   // convert.
-  const int64_t max_lag_ms = ChosenMaxLagMs(last->metadata, context_.settings)
-                                 .value_or(IsPassing(cause) ? kDefaultMaxLagMs : 0);
+  const int64_t usual_ms =
+      context_.settings.max_lag_ms.value_or(IsPassing(cause) ? kDefaultMaxLagMs : 0);
+  const int64_t max_lag_ms =
+      terms_.paused ? kNoMaxLag : DeclaredMaxLagMs(terms_, last.get()).value_or(usual_ms);
   if (lag_ms <= max_lag_ms) return {.value = MakeView(*last, lag_ms)};
   return {.error = cause.In(fmt::format(
               "cannot load {}, whose Iceberg view is {:.1f}s behind, at Delta version {}",

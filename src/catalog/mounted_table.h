@@ -1,5 +1,7 @@
-// One Delta table that the server publishes, and the rules that keep its readers from stale data.
+// One Delta table as Iceberg readers get it: whether it is published, and the rules that keep them
+// from stale data.
 #pragma once
+#include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -12,6 +14,7 @@
 #include "catalog/context.h"
 #include "catalog/table_view.h"
 #include "publish/publisher.h"
+#include "publish/uniform_switch.h"
 
 namespace tarn::catalog {
 
@@ -30,10 +33,19 @@ template <typename T>
 using Callback = std::function<void(const Outcome<T>&)>;
 
 struct TableStatus {
-  std::shared_ptr<const publish::Publication> publication;  // null before the first
-  int64_t lag_ms = 0;                                       // as far as the last look could tell
+  // Null before the first. It has the converted Delta version and its timestamp.
+  std::shared_ptr<const publish::Publication> publication;
+  int64_t lag_ms = 0;  // as far as the last look could tell
   std::optional<int64_t> looked_at_ms;
+  bool published = false;
+  bool paused = false;
   bool failing = false;
+  std::string error;  // why it is failing, with the cure
+  ErrorCode error_code = ErrorCode::kInternal;
+  std::string breach;  // how it breaks its contract, if it does
+  // The most that the contract, or else the table's own property, allows.
+  std::optional<int64_t> max_lag_ms;
+  bool schema_only_grows = false;
   bool missing = false;  // its log was not there at the last look
   bool retired = false;  // it is no longer served under this name
 };
@@ -48,11 +60,12 @@ class MountedTable : public std::enable_shared_from_this<MountedTable> {
   const std::string& url() const { return url_; }
   std::string_view name() const { return name_.name; }
   std::string FullName() const;
+  std::string OutputUrl() const;
   TableStatus Status() const;
 
   // Gives a view with every commit made before the call. If that fails or takes too long, it gives
   // an older one that is within the table's maximum lag, or else the cause. It gives null
-  // if the table no longer exists, and it never blocks.
+  // if the table is not published or no longer exists, and it never blocks.
   void Load(Callback<ViewPtr> done);
 
   // For background work: these two block, and step aside if the table is already being worked on.
@@ -61,6 +74,22 @@ class MountedTable : public std::enable_shared_from_this<MountedTable> {
   void Poll();
   // Returns when to tidy next, as Publisher::Tidy does, or a time soon if that could not run.
   std::optional<int64_t> Tidy();
+
+  Terms terms() const;
+  void SetTerms(Terms terms);
+  // Has the table looked at soon, and any failure tried again.
+  void NoteCommit();
+
+  // The next four block.
+
+  // Reads the log if its properties decide, unless `last_look_will_do` and there has been one.
+  bool IsPublished(bool last_look_will_do);
+  // Decides that again, and deletes the view of a table that is no longer published.
+  void Settle();
+  // Deletes the view, so that the next catch-up starts from nothing.
+  void Redo();
+  // Deletes the view of a table that was retired for good. It does not throw.
+  void Withdraw();
 
   void Retire();
 
@@ -84,12 +113,18 @@ class MountedTable : public std::enable_shared_from_this<MountedTable> {
   void PostLook();
 
   // The rest are called with the lock held. Those that take it release it for a while.
+  void AwaitIdle(Lock& lock);
+  bool IsInDoubt() const;
+  std::optional<Error> Decide(Lock& lock);
+  std::optional<Error> DiscardView(Lock& lock);
+  void FollowLog();
   void LookForWaiters(Lock& lock);
   Outcome<bool> IsCurrent(bool check_output, Lock& lock);
   void NoteCurrent(int64_t at_ms);
   void NoteFailure(const Error& error, int64_t attempt_ms);
   void FinishWork();
   void CatchUp(Lock& lock);
+  void StandStill(Lock& lock);
   void FailCatchUp(const Error& error, int64_t attempt_ms, Ticket covered, Lock& lock);
   void WatchDeadline();
   void ExpireWaiters(Lock& lock);
@@ -105,8 +140,20 @@ class MountedTable : public std::enable_shared_from_this<MountedTable> {
   const std::string url_;
   const std::string output_;
   publish::Publisher publisher_;
+  publish::UniformSwitch switch_;
 
   mutable std::mutex mutex_;
+  Terms terms_;
+  bool published_;
+  bool decided_ = false;
+  // What is to become of the view in storage. One that is suspect may have been unpublished while
+  // the server was down, or may be the work of `tarn sync`.
+  enum class Fate : uint8_t { kKeep, kSuspect, kDiscard } fate_ = Fate::kKeep;
+  bool discarding_ = false;
+  bool saw_property_ = false;
+  std::string schema_breach_;
+
+  std::condition_variable idle_;
   std::deque<Waiter> waiters_;
   Ticket next_ticket_ = 0;
   bool looking_ = false;

@@ -25,6 +25,7 @@ class Purge {
 
   void Run(const RelationRow& table, MetadataFiles& files) {
     std::optional<iceberg::TableMetadata> metadata;
+    if (table.kind == Kind::kDelta) return DeleteFolder(table.managed_folder);
     SkippingDamage(
         [&] { metadata = iceberg::ParseTableMetadata(files.Load(table.metadata_location)); });
     // Iceberg's way to say that another table shares the files.
@@ -37,6 +38,19 @@ class Purge {
       Delete({table.metadata_location});
     }
     if (!table.managed_folder.empty()) DeleteFolder(table.managed_folder);
+  }
+
+  void DeleteFolder(const std::string& folder) const {
+    if (const UrlParts parts = SplitUrl(folder); parts.scheme == "file") {
+      std::filesystem::remove_all(parts.path);  // which follows no symbolic link
+      return;
+    }
+    std::vector<std::string> urls;
+    for (const ObjectInfo& entry : context_.store.List(folder, "")) {
+      std::string url = JoinUrl(folder, entry.name);
+      entry.is_folder ? DeleteFolder(url) : urls.push_back(std::move(url));
+    }
+    Delete(urls);
   }
 
  private:
@@ -98,24 +112,15 @@ class Purge {
     Delete(rest);
   }
 
-  void DeleteFolder(const std::string& folder) const {
-    if (const UrlParts parts = SplitUrl(folder); parts.scheme == "file") {
-      std::filesystem::remove_all(parts.path);  // which follows no symbolic link
-      return;
-    }
-    std::vector<std::string> urls;
-    for (const ObjectInfo& entry : context_.store.List(folder, "")) {
-      std::string url = JoinUrl(folder, entry.name);
-      entry.is_folder ? DeleteFolder(url) : urls.push_back(std::move(url));
-    }
-    Delete(urls);
-  }
-
   const Context& context_;
   const std::vector<std::string> claims_;
 };
 
 }  // namespace
+
+void DeleteManagedFolder(const Context& context, const std::string& folder) {
+  Purge(context, {folder}).DeleteFolder(folder);
+}
 
 void PurgeExpired(const Context& context, metastore::Metastore& metastore, MetadataFiles& files) {
   while (!context.stopping) {
@@ -123,6 +128,8 @@ void PurgeExpired(const Context& context, metastore::Metastore& metastore, Metad
     std::optional<RelationRow> row;
     std::vector<std::string> claims;
     const auto keeps_files = [&] {
+      // Only Tarn writes into a staged Delta table, so this is what a crash left of one.
+      if (row->state == State::kStaged) return row->kind != Kind::kDelta;
       return row->state != State::kDoomed && row->state != State::kPurging;
     };
     // Once it is marked, nothing can be created or registered where the files are being deleted.

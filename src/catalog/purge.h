@@ -10,4 +10,6 @@ namespace tarn::catalog {
 // that lie in its own folders are deleted. A purge that fails is tried again an hour later. Blocks.
 void PurgeExpired(const Context& context, metastore::Metastore& metastore, MetadataFiles& files);
 
+void DeleteManagedFolder(const Context& context, const std::string& folder);
+
 }  // namespace tarn::catalog

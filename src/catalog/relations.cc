@@ -8,7 +8,7 @@
 #include "base/parallel.h"
 #include "base/url.h"
 #include "catalog/namespaces.h"
-#include "delta/discovery.h"
+#include "catalog/purge.h"
 
 namespace tarn::catalog {
 namespace {
@@ -38,7 +38,7 @@ std::string HomeOfNew(Connection& db, Kind kind, const RelationName& name) {
 
 bool Purges(Removal removal, const RelationRow& row) {
   if (removal != Removal::kPurgeIfManaged) return removal == Removal::kPurge;
-  return row.kind == Kind::kTable && !row.managed_folder.empty();
+  return row.kind != Kind::kView && !row.managed_folder.empty();
 }
 
 void Apply(Connection& db, const Draft& draft) {
@@ -88,28 +88,74 @@ std::optional<RelationRow> Relations::Find(const RelationName& name) {
   return row;
 }
 
-void Relations::RegisterDelta(Caller& caller, const RelationName& name, std::string_view location,
-                              std::string comment) {
-  const auto lock = Lock(name);
-  CheckFree(Kind::kDelta, name);
+Draft Relations::DraftExternalDelta(Caller& caller, const RelationName& name,
+                                    std::string_view location) {
   const std::string url = locations_.CheckDeltaTable(caller, location);
-  if (!delta::IsDeltaTable(context_.store, url)) {
-    throw Error(ErrorCode::kInvalidArgument, "there is no Delta table at {}", url)
-        .WithHint("give the folder that holds _delta_log");
-  }
   // A second name would be a way around the grants on the first.
   if (context_.is_mounted(url)) {
     throw Error(ErrorCode::kInvalidArgument, "cannot register {}: a mount serves it", url)
         .WithHint("use it under the mount's name");
   }
-  const Draft draft{.name = name,
-                    .row = {.id = RandomUuid(),
-                            .kind = Kind::kDelta,
-                            .name = name.name,
-                            .metadata_location = url},
-                    .comment = std::move(comment),
-                    .claims = {url}};
+  return {.name = name,
+          .row = {.id = RandomUuid(),
+                  .kind = Kind::kDelta,
+                  .name = name.name,
+                  .metadata_location = url},
+          .claims = {url}};
+}
+
+void Relations::RegisterDelta(Caller& caller, Draft draft) {
+  const auto lock = Lock(draft.name);
   Save(caller, {&draft, 1});
+}
+
+Draft Relations::ReserveDelta(Caller& caller, const RelationName& name,
+                              const std::optional<std::string>& location) {
+  if (!location) {
+    const iceberg::Offer offer = locations_.NewOffer();
+    Draft draft{.name = name,
+                .row = {.id = offer.uuid,
+                        .kind = Kind::kDelta,
+                        .name = name.name,
+                        .metadata_location = offer.location,
+                        .managed_folder = offer.location},
+                .claims = {offer.location}};
+    Reserve(caller, draft);
+    draft.ends_staging = true;
+    return draft;
+  }
+  Draft draft = DraftExternalDelta(caller, name, *location);
+  const std::string& url = draft.row.metadata_location;
+  const auto is_mount = [&](const MountSpec& mount) { return mount.url == ParentUrl(url); };
+  if (std::ranges::any_of(context_.settings.mounts, is_mount)) {
+    throw Error(ErrorCode::kInvalidArgument, "cannot create a table at {}: a mount would serve it",
+                url)
+        .WithHint("choose a folder outside the mount");
+  }
+  AddFolders(caller, draft, {});
+  // VACUUM would take whatever is there for the table's own garbage.
+  if (context_.store.Stat(url) || !context_.store.List(url, "").empty()) {
+    throw Error(ErrorCode::kInvalidArgument, "cannot create a table at {}: it is not empty", url)
+        .WithHint(
+            "choose an empty folder, or register a Delta table that is there with only "
+            "CREATE TABLE name LOCATION 'url'");
+  }
+  return draft;
+}
+
+void Relations::Unreserve(const RelationName& name, std::string_view folder) {
+  const auto error = Attempt([&] {
+    // A commit whose outcome was unknown may have landed, and then the folder is no longer staged.
+    const std::optional<RelationRow> staged = FindReservation(name, folder);
+    if (!staged) return;
+    ledger_.metastore().Write([&](Connection& db) {
+      SetRelationState(db, staged->id, metastore::State::kPurging,
+                       context_.clock.NowMs() + kHourMs);
+    });
+    DeleteManagedFolder(context_, staged->managed_folder);
+    ledger_.metastore().Write([&](Connection& db) { DeleteRelation(db, staged->id); });
+  });
+  if (error) Log(LogLevel::kWarning, "cannot delete a staged table").With("error", error->what());
 }
 
 void Relations::Rename(Caller& caller, Kind kind, const RelationName& from,
@@ -154,8 +200,8 @@ void Relations::Remove(Caller& caller, Kind kind, const RelationName& name, Remo
 void Relations::RemoveRow(Connection& db, Caller& caller, const RelationName& name,
                           const RelationRow& row, Removal removal) {
   cache_.Erase(name.Key());
-  if (row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, name);
   const Securable object = Securable::Of(name, row.kind);
+  if (row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, name, /*drops=*/true);
   grants_.Dropped(db, caller, object, row.id);
   caller.Note(removal == Removal::kUnregister ? "unregister" : "drop", object.Text());
   if (removal == Removal::kUnregister) return DeleteRelation(db, row.id);
@@ -263,7 +309,8 @@ void Relations::Reserve(const Caller& caller, Draft draft) {
                      draft.row, context_.clock.NowMs() + kReservationMs);
       locations_.Claim(db, caller, draft.row.id, {&draft.row.managed_folder, 1});
     }
-    locations_.Reserve(db, caller, draft.name, draft.claims);
+    // A reservation is what credentials are vended for, and no client may write a Delta table.
+    if (draft.row.kind != Kind::kDelta) locations_.Reserve(db, caller, draft.name, draft.claims);
   });
 }
 
@@ -287,8 +334,10 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
       for (const Draft& draft : drafts) {
         Apply(db, draft);
         locations_.Claim(db, caller, draft.row.id, draft.claims);
-        if (!draft.old_location)
-          grants_.Created(db, caller, Securable::Of(draft.name, draft.row.kind), draft.comment);
+        if (draft.old_location) continue;
+        const Securable object = Securable::Of(draft.name, draft.row.kind);
+        grants_.Created(db, caller, object, draft.comment);
+        if (draft.settings) grants_.EditSettings(db, caller, object, draft.settings);
       }
       // After the grants, so that a table has its owner before it is published.
       for (const Draft& draft : drafts) {

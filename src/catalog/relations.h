@@ -34,7 +34,10 @@ struct Draft {
   metastore::RelationRow row;
   std::optional<std::string> old_location;  // absent for a new one
   bool ends_staging = false;
-  std::string comment;  // of a new one
+  // Of a new one.
+  std::string comment;
+  Grants::SettingsEdit settings;
+
   std::vector<std::string> claims;
   // What to write at the row's metadata location. Empty if the file is there already.
   std::string_view json;
@@ -51,9 +54,16 @@ class Relations {
   metastore::RelationRow Get(Kind kind, const RelationName& name);
   std::optional<metastore::RelationRow> Find(const RelationName& name);
 
+  // Checks the caller's right to a Delta table's folder, and reads nothing in it.
+  Draft DraftExternalDelta(Caller& caller, const RelationName& name, std::string_view location);
   // Names a Delta table that exists, and starts to publish it.
-  void RegisterDelta(Caller& caller, const RelationName& name, std::string_view location,
-                     std::string comment);
+  void RegisterDelta(Caller& caller, Draft draft);
+  // Finds a folder for a Delta table that is yet to be written. Saving the result names the table.
+  Draft ReserveDelta(Caller& caller, const RelationName& name,
+                     const std::optional<std::string>& location);
+  // Deletes the managed folder of a table that was staged and never committed. It does not throw:
+  // the purge finishes what fails here.
+  void Unreserve(const RelationName& name, std::string_view folder);
   DeltaTables& delta_tables() { return delta_tables_; }
   const DeltaTables& delta_tables() const { return delta_tables_; }
 

@@ -126,7 +126,8 @@ StoredTablePtr Tables::Get(const RelationName& name) {
 }
 
 Tables::Step Tables::Prepare(Caller& caller, const TableChange& change) {
-  const auto& [name, commit] = change;
+  const RelationName& name = change.name;
+  const iceberg::TableCommit& commit = change.commit;
   const int64_t now_ms = context_.clock.NowMs();
   const StoredTablePtr base = commit.Creates() ? Find(name) : Get(name);
   if (!base) {
@@ -134,6 +135,8 @@ Tables::Step Tables::Prepare(Caller& caller, const TableChange& change) {
     const iceberg::Offer offer = relations_.locations().NewOffer();
     TableMetadata metadata = NewTable(commit, offer, now_ms);
     Draft draft = relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer);
+    draft.comment = change.comment;
+    draft.settings = change.settings;
     return StepTo(std::move(draft), std::move(metadata), nullptr);
   }
   // Its caller need not be allowed to read the table, so no other requirement is looked at.
@@ -141,6 +144,9 @@ Tables::Step Tables::Prepare(Caller& caller, const TableChange& change) {
     throw Error(ErrorCode::kConflict, "Requirement failed: table already exists: {}", name.Text());
   }
   const metastore::RelationRow& row = base->row;
+  if (!change.relation_id.empty() && change.relation_id != row.id) {
+    throw NoSuchRelation(Kind::kTable, name);
+  }
   const TableMetadata& before = base->view.metadata();
   std::optional<TableMetadata> after = ApplyCommit(before, row.metadata_location, commit, now_ms);
   if (!after) {

@@ -15,6 +15,11 @@ inline constexpr size_t kMaxTablesPerCommit = 1000;
 struct TableChange {
   RelationName name;
   iceberg::TableCommit commit;
+  // If not empty, the change is for this table alone, and not for another that has taken its name.
+  std::string relation_id;
+  // For a table that the change creates.
+  std::string comment;
+  Grants::SettingsEdit settings;
 };
 
 // Safe to share between threads. All but LoadCached block, and throw NameError for an absent name.

@@ -47,6 +47,7 @@ View Draft::Begin(Past past) {
 Evolution Draft::Prepare(View& next, delta::Definition definition) {
   const bool stored =
       next.layout && SameActions(next.layout->definition.actions, definition.actions);
+  if (context_.options.on_properties) context_.options.on_properties(definition.configuration);
   Evolution evolution = Evolve(next, std::move(definition), context_.options);
   if (view_.file.number == 0 && !changed_) context_.output.Claim();
   if (!stored) {

@@ -1,9 +1,11 @@
 #include "publish/output_folder.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/parallel.h"
 #include "base/url.h"
 
 namespace tarn::publish {
@@ -24,6 +26,12 @@ std::optional<int64_t> ParseMetadataName(std::string_view name) {
 bool IsSafeFromVacuum(std::string_view name) {
   return (name.starts_with('_') || name.starts_with('.')) && !name.starts_with("_delta_") &&
          !name.starts_with("_change_data") && name.find('=') == std::string_view::npos;
+}
+
+// Whoever writes the table's folder could point one at files that are not the view's.
+bool IsLink(std::string_view url) {
+  std::error_code absent;
+  return url.starts_with("file:") && std::filesystem::is_symlink(SplitUrl(url).path, absent);
 }
 
 Json ParseMarker(const std::string& text, std::string_view url) {
@@ -136,6 +144,32 @@ void OutputFolder::Settle() const {
   for (const MetadataFile& file : files) {
     if (file.number <= newest - kKeptVersions) store_.Delete(file.url);
   }
+}
+
+void OutputFolder::Delete() const {
+  try {
+    if ((IsWithin(url_, table_) && IsLink(url_)) || !Inspect()) return;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kAlreadyExists) return;
+    throw;
+  }
+  const auto remove_if_empty = [](std::string_view folder) {
+    std::error_code ignored;
+    if (folder.starts_with("file:")) std::filesystem::remove(SplitUrl(folder).path, ignored);
+  };
+  // If this is cut short, no version is left that names a deleted file, and the marker still says
+  // whose the rest is.
+  for (const std::string& folder :
+       {MetadataFolder(), CopyFolder(), DeleteFolder(), ManifestFolder()}) {
+    if (IsLink(folder)) continue;
+    const std::vector<ObjectInfo> files = store_.List(folder, "");
+    ParallelFor(files.size(), store_.RequestsPerCore(folder), [&](size_t i, size_t) {
+      if (!files[i].is_folder) store_.Delete(JoinUrl(folder, files[i].name));
+    });
+    remove_if_empty(folder);
+  }
+  for (const std::string& file : {IndexUrl(), GarbageUrl(), MarkerUrl()}) store_.Delete(file);
+  remove_if_empty(url_);
 }
 
 std::string OutputFolder::NewName(int64_t number) {

@@ -48,6 +48,9 @@ class OutputFolder {
   // Moves version-hint.text forward to the newest version, and deletes those far behind it.
   void Settle() const;
 
+  // Deletes all that Tarn put there, if the folder is this table's.
+  void Delete() const;
+
   // A fresh name for a file that version `number` will be the first to reference.
   static std::string NewName(int64_t number);
   static std::optional<int64_t> NumberOfName(std::string_view name);

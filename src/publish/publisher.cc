@@ -75,6 +75,16 @@ class Publisher::State {
                                    context_.preview);
   }
 
+  void Recall() { Refresh(); }
+
+  // Returns a state that knows nothing of the view.
+  std::shared_ptr<State> Blank() const {
+    return std::make_shared<State>(context_.store, context_.clock, context_.options,
+                                   context_.preview);
+  }
+
+  void Discard() const { context_.output.Delete(); }
+
   std::optional<int64_t> Tidy() {
     Refresh();
     if (!Last() || view_.metadata.location != context_.options.table) return std::nullopt;
@@ -281,6 +291,13 @@ std::shared_ptr<const Publication> Publisher::Sync(const std::function<void()>& 
 }
 
 std::optional<int64_t> Publisher::Tidy() { return state_.load()->Tidy(); }
+
+void Publisher::Recall() { state_.load()->Recall(); }
+
+void Publisher::Discard() {
+  state_ = state_.load()->Blank();
+  state_.load()->Discard();
+}
 
 std::shared_ptr<const Publication> Publisher::Last() const { return state_.load()->Last(); }
 

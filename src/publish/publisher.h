@@ -43,6 +43,8 @@ struct Options {
   // Whoever writes a log can name any path in it. If this is set, a path outside the table is read
   // or published only where it returns true.
   std::function<bool(std::string_view url)> may_read_outside;
+  // Called with the table's properties at each version that changes its definition.
+  std::function<void(const StringMap& properties)> on_properties;
   // Called from any thread, one call at a time. It may throw, which abandons the work cleanly.
   std::function<void(const Progress&)> on_progress;
 };
@@ -92,6 +94,12 @@ class Publisher {
   // unreferenced files. Call it after Sync. Returns when it is next worth calling if no commit
   // comes, or nullopt for never. Not to be called while another Sync or Tidy runs.
   std::optional<int64_t> Tidy();
+
+  // Makes Last() the newest publication in storage, and writes nothing. Not to be called while a
+  // Sync or Tidy runs, nor is the next.
+  void Recall();
+  // Deletes the view with its repaired copies, unless the folder is not this table's.
+  void Discard();
 
   // The newest publication that this publisher has written or read, even in a Sync that then
   // failed; null if none. Safe at any time, and reads nothing.

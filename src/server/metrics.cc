@@ -22,11 +22,15 @@ std::vector<prometheus::MetricFamily> CollectTables(const catalog::Catalog& cata
   auto& lag = gauges("lag_seconds", "The age of the oldest commit known to be unpublished");
   auto& looked = gauges("last_look_timestamp_seconds", "When the Delta log was last looked at");
   auto& failing = gauges("failing", "1 if the last attempt to publish failed");
+  auto& paused = gauges("paused", "1 while publishing is paused");
+  auto& breached = gauges("contract_breached", "1 while the table breaks its contract");
   for (const catalog::TablePtr& table : catalog.PublishedTables()) {
     const catalog::TableStatus status = table->Status();
     if (status.missing) continue;
     const prometheus::Labels labels = {{"table", table->FullName()}};
     failing.Add(labels).Set(status.failing ? 1 : 0);
+    paused.Add(labels).Set(status.paused ? 1 : 0);
+    breached.Add(labels).Set(status.breach.empty() ? 0 : 1);
     if (status.looked_at_ms) looked.Add(labels).Set(Seconds(*status.looked_at_ms));
     if (!status.publication) continue;
     version.Add(labels).Set(static_cast<double>(status.publication->delta_version));

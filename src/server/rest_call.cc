@@ -114,7 +114,10 @@ Response ListRelations(catalog::Kind kind, RestCall& call) {
       [&](const auto& range) {
         return call.catalog.relations().List(kind, call.name.space, range);
       },
-      [&](const std::string& name) { return call.MaySee({call.name.space, name}); });
+      [&](const std::string& name) {
+        const catalog::RelationName table{call.name.space, name};
+        return call.MaySee(table) && !call.catalog.IsUnpublished(table, /*last_look_will_do=*/true);
+      });
   return IdentifierList(call.name.space, paging.Take(names));
 }
 

@@ -56,6 +56,7 @@ bool ExistsInMount(RestCall& call) {
 }
 
 Response Exists(RestCall& call) {
+  if (call.catalog.IsUnpublished(call.name)) return NoSuchTable(call.name);
   if (!call.catalog.IsDelta(call.name)) call.catalog.relations().Get(Kind::kTable, call.name);
   return NoContent();
 }

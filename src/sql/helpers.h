@@ -1,10 +1,8 @@
 // What the statements on catalogs, schemas and tables share.
 #pragma once
-#include <chrono>
 #include <functional>
-#include <future>
-#include <memory>
 
+#include "catalog/await.h"
 #include "sql/statement.h"
 
 namespace tarn::sql {
@@ -33,19 +31,6 @@ void Browse(Session& session, const catalog::NamespaceName& name);
 // "[a=1, b=2]"
 std::string PropertiesText(const StringMap& properties);
 
-// Waits for the outcome of a call that `start` makes to a mount or a Delta table.
-template <typename T>
-T Await(const catalog::Catalog& catalog, const std::function<void(catalog::Callback<T>)>& start) {
-  const auto promise = std::make_shared<std::promise<catalog::Outcome<T>>>();
-  auto future = promise->get_future();
-  start([promise](const catalog::Outcome<T>& outcome) { promise->set_value(outcome); });
-  // A catalog that has stopped answers no one.
-  while (future.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
-    if (catalog.stopping()) throw catalog::ShuttingDown();
-  }
-  catalog::Outcome<T> outcome = future.get();
-  if (outcome.error) throw Error(*outcome.error);
-  return std::move(outcome.value);
-}
+using catalog::Await;
 
 }  // namespace tarn::sql

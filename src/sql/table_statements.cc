@@ -3,6 +3,7 @@
 #include <array>
 
 #include "catalog/recovery.h"
+#include "delta/discovery.h"
 #include "sql/helpers.h"
 
 namespace tarn::sql {
@@ -35,8 +36,14 @@ Plan CreateTable(Parser& parser) {
     const RelationName name = session.Table(path);
     Authorize(session, Action::kCreateTable, Securable::Of(name.space));
     return Unless(if_not_exists, ErrorCode::kAlreadyExists, [&] {
-      session.catalog.relations().RegisterDelta(session.caller, name, *location,
-                                                comment.value_or(""));
+      catalog::Relations& relations = session.catalog.relations();
+      relations.CheckFree(Kind::kDelta, name);
+      catalog::Draft draft = relations.DraftExternalDelta(session.caller, name, *location);
+      if (!delta::IsDeltaTable(session.catalog.store(), draft.row.metadata_location)) {
+        throw Error(ErrorCode::kInvalidArgument, "there is no Delta table at {}", *location);
+      }
+      draft.comment = comment.value_or("");
+      relations.RegisterDelta(session.caller, std::move(draft));
     });
   };
 }

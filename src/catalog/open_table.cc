@@ -1,0 +1,35 @@
+#include "catalog/open_table.h"
+
+#include "catalog/open_format.h"
+#include "catalog/publishing.h"
+
+namespace tarn::catalog {
+
+table::TablePtr OpenTable(Catalog& catalog, Caller& caller, const RelationName& name) {
+  const auto row = catalog.relations().Find(name);
+  if (row && row->kind == Kind::kTable) return OpenIceberg(catalog, caller, name, row->id);
+  TablePtr entry = FindDelta(catalog, name);
+  if (!entry) ThrowMissing(Securable::Of(name));
+  const bool managed = row && row->managed_folder == entry->url();
+  return OpenDelta(catalog, caller, std::move(entry), managed);
+}
+
+table::TablePtr OpenNewTable(Catalog& catalog, Caller& caller, const RelationName& name,
+                             const NewTable& table) {
+  catalog.relations().CheckFree(Kind::kTable, name);
+  return table.format == table::Format::kDelta ? OpenNewDelta(catalog, caller, name, table)
+                                               : OpenNewIceberg(catalog, caller, name, table);
+}
+
+table::PathCheck SharedPaths(Catalog& catalog, const RelationName& name) {
+  return [&catalog, name](std::string_view url) {
+    if (catalog.MayShare(name, url)) return;
+    throw Error(ErrorCode::kForbidden,
+                "{} names {}, which is outside the table, and in no Delta table that its owner may "
+                "read",
+                Securable::Of(name).FullName(), url)
+        .WithHint("register the table that holds it, and let this table's owner read that one");
+  };
+}
+
+}  // namespace tarn::catalog
