@@ -62,9 +62,9 @@ inline char* WriteOptionalLong(std::optional<int64_t> value, char* out) {
 }
 
 inline void CheckWritableVersion(int format_version) {
-  if (format_version != 2 && format_version != 3) {
+  if (format_version < 1 || format_version > 3) {
     throw Error(ErrorCode::kUnsupported, "cannot write Iceberg format {}", format_version)
-        .WithHint("use format 2 or 3");
+        .WithHint("use format 1, 2 or 3");
   }
 }
 

@@ -14,33 +14,39 @@ using avro::WriteLong;
 
 // Stands for the partition's type in a schema that is otherwise built only once.
 constexpr std::string_view kPartitionMark = "{partition}";
+// Format 1 requires one, and nothing reads it.
+constexpr int64_t kBlockSize = 64 << 20;
 
 std::string EntrySchemaTemplate(int format_version) {
   AvroRecord file("r2");
-  file.Required(134, "content", "int")
-      .Required(100, "file_path", "string")
+  if (format_version >= 2) file.Required(134, "content", "int");
+  file.Required(100, "file_path", "string")
       .Required(101, "file_format", "string")
       .Required(102, "partition", kPartitionMark)
       .Required(103, "record_count", "long")
-      .Required(104, "file_size_in_bytes", "long")
-      .Optional(108, "column_sizes", AvroRecord::ColumnMap(117, 118, "long"))
+      .Required(104, "file_size_in_bytes", "long");
+  if (format_version == 1) file.Required(105, "block_size_in_bytes", "long");
+  file.Optional(108, "column_sizes", AvroRecord::ColumnMap(117, 118, "long"))
       .Optional(109, "value_counts", AvroRecord::ColumnMap(119, 120, "long"))
       .Optional(110, "null_value_counts", AvroRecord::ColumnMap(121, 122, "long"))
       .Optional(137, "nan_value_counts", AvroRecord::ColumnMap(138, 139, "long"))
       .Optional(125, "lower_bounds", AvroRecord::ColumnMap(126, 127, "bytes"))
       .Optional(128, "upper_bounds", AvroRecord::ColumnMap(129, 130, "bytes"))
       .Optional(131, "key_metadata", "bytes")
-      .Optional(132, "split_offsets", AvroRecord::List(133, "long"))
-      .Optional(135, "equality_ids", AvroRecord::List(136, "int"))
-      .Optional(140, "sort_order_id", "int");
+      .Optional(132, "split_offsets", AvroRecord::List(133, "long"));
+  if (format_version >= 2) file.Optional(135, "equality_ids", AvroRecord::List(136, "int"));
+  file.Optional(140, "sort_order_id", "int");
+  AvroRecord entry("manifest_entry");
+  entry.Required(0, "status", "int");
+  if (format_version == 1) {
+    return entry.Required(1, "snapshot_id", "long").Required(2, "data_file", file.Json()).Json();
+  }
   if (format_version >= 3) file.Optional(142, "first_row_id", "long");
   file.Optional(143, "referenced_data_file", "string");
   if (format_version >= 3) {
     file.Optional(144, "content_offset", "long").Optional(145, "content_size_in_bytes", "long");
   }
-  return AvroRecord("manifest_entry")
-      .Required(0, "status", "int")
-      .Optional(1, "snapshot_id", "long")
+  return entry.Optional(1, "snapshot_id", "long")
       .Optional(3, "sequence_number", "long")
       .Optional(4, "file_sequence_number", "long")
       .Required(2, "data_file", file.Json())
@@ -49,8 +55,9 @@ std::string EntrySchemaTemplate(int format_version) {
 
 std::string EntrySchema(int format_version, std::string_view partition) {
   CheckWritableVersion(format_version);
-  static const std::array kTemplates = {EntrySchemaTemplate(2), EntrySchemaTemplate(3)};
-  std::string json = kTemplates.at(format_version - 2);
+  static const std::array kTemplates = {EntrySchemaTemplate(1), EntrySchemaTemplate(2),
+                                        EntrySchemaTemplate(3)};
+  std::string json = kTemplates.at(format_version - 1);
   json.replace(json.find(kPartitionMark), kPartitionMark.size(), partition);
   return json;
 }
@@ -75,15 +82,20 @@ char* WriteEntry(int format_version, const ManifestEntry& entry, std::string_vie
                  char* out) {
   const EntryExtras& extras = *entry.extras;
   out = WriteLong(static_cast<int>(entry.status), out);
-  out = WriteOptionalLong(entry.snapshot_id, out);
-  out = WriteOptionalLong(entry.sequence_number, out);
-  out = WriteOptionalLong(entry.file_sequence_number, out);
-  out = WriteLong(static_cast<int>(entry.content), out);
+  if (format_version == 1) {
+    out = WriteLong(entry.snapshot_id, out);
+  } else {
+    out = WriteOptionalLong(entry.snapshot_id, out);
+    out = WriteOptionalLong(entry.sequence_number, out);
+    out = WriteOptionalLong(entry.file_sequence_number, out);
+    out = WriteLong(static_cast<int>(entry.content), out);
+  }
   out = WriteBytes(entry.file_path, out);
   out = WriteBytes(entry.file_format, out);
   out = avro::WriteFixed(partition, out);
   out = WriteLong(entry.record_count, out);
   out = WriteLong(entry.file_size_in_bytes, out);
+  if (format_version == 1) out = WriteLong(kBlockSize, out);
   out = WriteArray(extras.column_sizes, out);
   out = WriteArray(entry.metrics.value_counts, out);
   out = WriteArray(entry.metrics.null_value_counts, out);
@@ -93,6 +105,7 @@ char* WriteEntry(int format_version, const ManifestEntry& entry, std::string_vie
   out =
       extras.key_metadata ? WriteBytes(*extras.key_metadata, WritePresent(out)) : WriteAbsent(out);
   out = WriteArray(extras.split_offsets, out);
+  if (format_version == 1) return WriteOptionalLong(extras.sort_order_id, out);
   out = WriteArray(extras.equality_ids, out);
   out = WriteOptionalLong(extras.sort_order_id, out);
   if (format_version >= 3) out = WriteOptionalLong(entry.first_row_id, out);
@@ -106,7 +119,7 @@ char* WriteEntry(int format_version, const ManifestEntry& entry, std::string_vie
 
 void CheckBelongs(int format_version, ManifestContent content, const ManifestEntry& entry) {
   const bool is_data = entry.content == FileContent::kData;
-  if (is_data != (content == ManifestContent::kData) ||
+  if (is_data != (content == ManifestContent::kData) || (format_version == 1 && !is_data) ||
       (format_version < 3 && entry.content_offset)) {
     throw Error(ErrorCode::kUnsupported, "cannot list {} in this kind of format {} manifest",
                 entry.file_path, format_version);

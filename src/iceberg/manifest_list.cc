@@ -24,11 +24,13 @@ std::string ListSchema(int format_version) {
   AvroRecord file("manifest_file");
   file.Required(500, "manifest_path", "string")
       .Required(501, "manifest_length", "long")
-      .Required(502, "partition_spec_id", "int")
-      .Required(517, "content", "int")
-      .Required(515, "sequence_number", "long")
-      .Required(516, "min_sequence_number", "long")
-      .Required(503, "added_snapshot_id", "long")
+      .Required(502, "partition_spec_id", "int");
+  if (format_version >= 2) {
+    file.Required(517, "content", "int")
+        .Required(515, "sequence_number", "long")
+        .Required(516, "min_sequence_number", "long");
+  }
+  file.Required(503, "added_snapshot_id", "long")
       .Required(504, "added_files_count", "int")
       .Required(505, "existing_files_count", "int")
       .Required(506, "deleted_files_count", "int")
@@ -74,13 +76,16 @@ char* WriteSummaries(std::span<const FieldSummary> summaries, char* out) {
 
 char* WriteManifestFile(int format_version, const ManifestFile& file, char* out) {
   out = avro::WriteBytes(file.path, out);
-  for (const int64_t number : std::initializer_list<int64_t>{
-           file.length, file.partition_spec_id, static_cast<int>(file.content),
-           file.sequence_number, file.min_sequence_number, file.added_snapshot_id,
-           file.added_files_count, file.existing_files_count, file.deleted_files_count,
-           file.added_rows_count, file.existing_rows_count, file.deleted_rows_count}) {
-    out = WriteLong(number, out);
+  const auto write = [&](std::initializer_list<int64_t> numbers) {
+    for (const int64_t number : numbers) out = WriteLong(number, out);
+  };
+  write({file.length, file.partition_spec_id});
+  if (format_version >= 2) {
+    write({static_cast<int>(file.content), file.sequence_number, file.min_sequence_number});
   }
+  write({file.added_snapshot_id, file.added_files_count, file.existing_files_count,
+         file.deleted_files_count, file.added_rows_count, file.existing_rows_count,
+         file.deleted_rows_count});
   out = WriteSummaries(file.partitions, out);
   out = WriteAbsent(out);  // key_metadata
   return format_version >= 3 ? WriteOptionalLong(file.first_row_id, out) : out;
@@ -202,7 +207,7 @@ std::string NumberOrNull(std::optional<int64_t> number) {
 std::string EncodeManifestList(int format_version, const Snapshot& snapshot,
                                std::span<const ManifestFile* const> manifests) {
   CheckWritableVersion(format_version);
-  static const std::array kSchemas = {ListSchema(2), ListSchema(3)};
+  static const std::array kSchemas = {ListSchema(1), ListSchema(2), ListSchema(3)};
   const std::array values = {std::to_string(snapshot.snapshot_id),
                              NumberOrNull(snapshot.parent_snapshot_id),
                              std::to_string(snapshot.sequence_number),
@@ -214,7 +219,7 @@ std::string EncodeManifestList(int format_version, const Snapshot& snapshot,
   if (format_version >= 3) metadata.emplace_back("first-row-id", values[4]);
   // Every commit writes a list. Only a long one takes longer to write than to compress.
   constexpr size_t kLongestPlainList = 100;
-  avro::ContainerWriter writer(kSchemas.at(format_version - 2), metadata,
+  avro::ContainerWriter writer(kSchemas.at(format_version - 1), metadata,
                                /*deflate=*/manifests.size() > kLongestPlainList);
   for (const ManifestFile* file : manifests) {
     writer.EndRecord(WriteManifestFile(format_version, *file, writer.StartRecord(MaxSize(*file))));

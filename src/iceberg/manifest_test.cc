@@ -161,7 +161,7 @@ TEST(Manifest, HandsOutRowIdsToLiveFilesWithoutOne) {
 TEST(Manifest, RefusesEntriesThatItCannotHold) {
   ManifestEntry entry = Entry(EntryStatus::kAdded, 9, INT64_MAX);
   EXPECT_FAILS(kCorrupt, "impossible", Encode(2, std::vector(2, entry)));
-  EXPECT_FAILS(kUnsupported, "format 1", Encode(1, {}));
+  EXPECT_FAILS(kUnsupported, "format 4", Encode(4, {}));
   EXPECT_FAILS(kUnsupported, "cannot list f", Encode(2, {&entry, 1}, ManifestContent::kDeletes));
   entry.content = FileContent::kPositionDeletes;
   entry.content_offset = 4;

@@ -78,6 +78,9 @@ std::string CheckedLocation(std::string_view location);
 // Checks the value of a table property that engines parse whenever they load or commit.
 void CheckProperty(std::string_view key, std::string_view value);
 
+// What a new table stores of the properties that it is given.
+StringMap StoredProperties(StringMap properties);
+
 // Returns `fallback` if the property is not set.
 int32_t IntegerProperty(const StringMap& properties, std::string_view key, int32_t fallback);
 

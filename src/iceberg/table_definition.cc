@@ -53,14 +53,14 @@ TableDefinition WithFreshIds(TableDefinition table) {
   return table;
 }
 
+}  // namespace
+
 StringMap StoredProperties(StringMap properties) {
   for (const std::string_view key : kReservedProperties) properties.erase(std::string(key));
   // As in Java: engines fall back to gzip, for the sake of old tables.
   properties.emplace("write.parquet.compression-codec", "zstd");
   return properties;
 }
-
-}  // namespace
 
 TableMetadata NewTable(const TableDefinition& definition, const Offer& offer, int64_t now_ms) {
   using namespace update;

@@ -1,48 +1,20 @@
 #include "publish/manifest_writer.h"
 
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "base/error.h"
+#include "iceberg/manifest_packing.h"
 
 namespace tarn::publish {
 namespace {
 
 using iceberg::EntryBatch;
+using iceberg::kManifestBytes;
 using iceberg::ManifestContent;
 using iceberg::ManifestEntry;
 
 constexpr size_t kWindowBytes = 24 << 20;
-// Removing one file rewrites its manifest, so they are far smaller than Iceberg's usual 8 MB.
-constexpr size_t kManifestBytes = 1 << 20;
-constexpr size_t kMostEntries = 2000;
-
-std::vector<const ManifestEntry*> SortByPartition(const std::vector<EntryBatch>& batches,
-                                                  std::span<const Type> types) {
-  struct Partition {
-    std::vector<Value> values;
-    std::vector<const ManifestEntry*> entries;
-  };
-  std::vector<Partition> partitions;
-  std::unordered_map<std::string_view, size_t> positions;
-  for (const EntryBatch& batch : batches) {
-    for (const ManifestEntry& entry : batch.entries) {
-      const auto [found, is_new] = positions.try_emplace(entry.partition, partitions.size());
-      if (is_new)
-        partitions.push_back({.values = iceberg::DecodePartition(types, entry.partition)});
-      partitions[found->second].entries.push_back(&entry);
-    }
-  }
-  std::ranges::sort(partitions, [](const Partition& a, const Partition& b) {
-    return std::ranges::lexicographical_compare(a.values, b.values, ValueLess);
-  });
-  std::vector<const ManifestEntry*> sorted;
-  for (const Partition& partition : partitions) {
-    sorted.insert(sorted.end(), partition.entries.begin(), partition.entries.end());
-  }
-  return sorted;
-}
 
 }  // namespace
 
@@ -76,18 +48,10 @@ void ManifestWriter::Add(ManifestContent content, EntryBatch batch) {
 
 void ManifestWriter::Flush(ManifestContent content, const Window& window) {
   if (window.batches.empty()) return;
-  const std::vector<const ManifestEntry*> sorted = SortByPartition(
+  const iceberg::ManifestPacking packing(
       window.batches, iceberg::PartitionTypes(metadata_.DefaultSpec(), metadata_.CurrentSchema()));
-  const size_t least =
-      std::clamp(kManifestBytes * sorted.size() / window.bytes, kFullManifestEntries, kMostEntries);
-  const size_t count = std::max<size_t>(sorted.size() / least, 1);
-  ParallelFor(count, context_.OutputThreads(), [&](size_t i, size_t) {
-    std::vector<ManifestEntry> entries;
-    entries.reserve((sorted.size() / count) + 1);
-    for (size_t at = i * sorted.size() / count; at < (i + 1) * sorted.size() / count; ++at) {
-      entries.push_back(*sorted[at]);
-    }
-    Write(content, metadata_.default_spec_id, entries);
+  ParallelFor(packing.count(), context_.OutputThreads(), [&](size_t i, size_t) {
+    Write(content, metadata_.default_spec_id, packing.Entries(i));
   });
 }
 

@@ -12,9 +12,6 @@
 
 namespace tarn::publish {
 
-// A manifest with fewer live entries is small, and gets merged with others.
-inline constexpr size_t kFullManifestEntries = 512;
-
 struct Manifest {
   iceberg::ManifestFile file;
   // The low half of each live entry's EntryKey, sorted.

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <map>
 #include <ranges>
 #include <unordered_map>
 
 #include "iceberg/delete_file.h"
+#include "iceberg/manifest_packing.h"
 #include "publish/warnings.h"
 
 namespace tarn::publish {
@@ -20,8 +20,6 @@ using iceberg::ManifestContent;
 using iceberg::ManifestEntry;
 
 constexpr size_t kFilesPerTask = 256;
-// Small manifests fall in tiers by size, each this many times the last. This many make the next.
-constexpr size_t kTierWidth = 8;
 
 iceberg::Snapshot StartSnapshot(const View& view) {
   const iceberg::TableMetadata& metadata = view.metadata;
@@ -252,25 +250,18 @@ bool SnapshotBuilder::FilterManifest(const Manifest& manifest,
   return true;
 }
 
-// Each entry is rewritten once for each tier, and a table has at most a few dozen small manifests.
 void SnapshotBuilder::MergeSmallManifests() {
-  std::map<std::pair<ManifestContent, int>, std::vector<std::shared_ptr<const Manifest>*>> tiers;
-  for (auto& manifest : carried_) {
-    const size_t count = manifest->keys.size();
-    if (count >= kFullManifestEntries) continue;
-    const int tier = (std::bit_width(count) - 1) / std::countr_zero(kTierWidth);
-    tiers[{manifest->file.content, tier}].push_back(&manifest);
-  }
-  for (const auto& [tier, members] : tiers) {
-    if (members.size() < kTierWidth) continue;
-    ParallelFor(members.size(), context_.store.RequestsPerCore(context_.output.url()),
-                [&](size_t i, size_t) {
-                  EntryBatch batch = LoadLiveEntries(context_, (*members[i])->file);
-                  for (ManifestEntry& entry : batch.entries) entry.status = EntryStatus::kExisting;
-                  writer_.Add(tier.first, std::move(batch));
-                  members[i]->reset();
-                });
-  }
+  std::vector<const iceberg::ManifestFile*> files;
+  for (const auto& manifest : carried_) files.push_back(&manifest->file);
+  const std::vector<size_t> chosen = iceberg::ChooseManifestsToMerge(files);
+  ParallelFor(chosen.size(), context_.store.RequestsPerCore(context_.output.url()),
+              [&](size_t i, size_t) {
+                auto& manifest = carried_[chosen[i]];
+                EntryBatch batch = LoadLiveEntries(context_, manifest->file);
+                for (ManifestEntry& entry : batch.entries) entry.status = EntryStatus::kExisting;
+                writer_.Add(manifest->file.content, std::move(batch));
+                manifest.reset();
+              });
   std::erase(carried_, nullptr);
 }
 

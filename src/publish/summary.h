@@ -3,17 +3,12 @@
 #include <cstdint>
 
 #include "base/text.h"
-#include "iceberg/manifest.h"
+#include "iceberg/summary.h"
 #include "publish/view.h"
 
 namespace tarn::publish {
 
-struct Tally {
-  int64_t data_files = 0;
-  int64_t records = 0;
-  int64_t delete_files = 0;
-  int64_t position_deletes = 0;
-  int64_t bytes = 0;
+struct Tally : iceberg::Tally {
   int64_t copied_files = 0;
   int64_t copied_bytes = 0;
 

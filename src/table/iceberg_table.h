@@ -1,8 +1,10 @@
 // An Iceberg table, read through its manifests and committed through its catalog.
 #pragma once
+#include <functional>
 #include <memory>
 
 #include "base/clock.h"
+#include "iceberg/manifest.h"
 #include "iceberg/table_commit.h"
 #include "storage/object_store.h"
 #include "table/table.h"
@@ -24,7 +26,23 @@ class IcebergPointer {
   virtual MetadataPtr Commit(const iceberg::TableCommit& commit) = 0;
 };
 
-// Reads nothing. `store` and `clock` must outlive the table.
+// What maintenance needs of an Iceberg table beyond the common interface. Every call blocks.
+class IcebergTable : public Table {
+ public:
+  virtual MetadataPtr LoadMetadata() = 0;
+
+  // Commits what `plan` makes of the newest metadata, again after each lost race, and returns the
+  // metadata that results. A plan without updates commits nothing.
+  using Plan = std::function<iceberg::TableCommit(const iceberg::TableMetadata& current)>;
+  virtual MetadataPtr CommitMetadata(const Plan& plan) = 0;
+
+  // Writes afresh, sorted by partition, those of the current manifests that `choose` leaves in its
+  // argument. Commits nothing, and returns null, if it leaves none.
+  using ChooseManifests = std::function<void(std::vector<iceberg::ManifestFile>& manifests)>;
+  virtual MetadataPtr RewriteManifests(const ChooseManifests& choose, std::string_view user) = 0;
+};
+
+// Reads nothing, and returns an IcebergTable. `store` and `clock` must outlive it.
 TablePtr OpenIcebergTable(ObjectStore& store, const Clock& clock,
                           std::unique_ptr<IcebergPointer> pointer, PathCheck check_path);
 

@@ -1,12 +1,13 @@
-#include "publish/new_files.h"
+#include "storage/staged_files.h"
 
 #include <algorithm>
 #include <iterator>
 #include <utility>
 
 #include "base/error.h"
+#include "base/parallel.h"
 
-namespace tarn::publish {
+namespace tarn {
 namespace {
 
 // Manifests and delete files are small enough to hold whole.
@@ -25,22 +26,18 @@ class HeldUpload final : public Upload {
 
 }  // namespace
 
-NewFiles::~NewFiles() {
+StagedFiles::~StagedFiles() {
   try {
     std::ranges::move(failed_urls_, std::back_inserter(urls_));
     if (urls_.empty()) return;
-    ParallelFor(urls_.size(), context_.OutputThreads(),
+    ParallelFor(urls_.size(), CoreCount() * RequestsPerCore(urls_.front()),
                 [&](size_t i, size_t) { Delete(urls_[i]); });
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Nothing references them, so a later sweep takes them.
   }
 }
 
-std::string NewFiles::NewUrl(std::string_view folder, std::string_view suffix) const {
-  return fmt::format("{}/{}{}", folder, OutputFolder::NewName(number_), suffix);
-}
-
-void NewFiles::Put(std::string_view url, std::string_view bytes) {
+void StagedFiles::Put(std::string_view url, std::string_view bytes) {
   try {
     Stage(url, bytes);
   } catch (const Error&) {
@@ -52,14 +49,13 @@ void NewFiles::Put(std::string_view url, std::string_view bytes) {
   urls_.emplace_back(url);
 }
 
-std::unique_ptr<Upload> NewFiles::StartUpload(std::string_view url) {
+std::unique_ptr<Upload> StagedFiles::StartUpload(std::string_view url) {
   return std::make_unique<HeldUpload>(*this, url);
 }
 
-std::vector<std::string> NewFiles::Release() {
+std::vector<std::string> StagedFiles::Release() {
   Flush(urls_);
-  ++number_;
   return std::exchange(urls_, {});
 }
 
-}  // namespace tarn::publish
+}  // namespace tarn
