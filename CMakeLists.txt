@@ -12,7 +12,7 @@ find_package(rapidcheck REQUIRED)
 
 # Every folder's tests link into this one program.
 add_executable(tarn_test)
-target_link_libraries(tarn_test PRIVATE GTest::gmock_main rapidcheck rapidcheck_gtest)
+target_link_libraries(tarn_test PRIVATE GTest::gmock rapidcheck rapidcheck_gtest)
 target_compile_options(tarn_test PRIVATE -O0)
 
 # Makes the calling folder the library tarn_<name>. Its *_test.cc files, and the helpers that they

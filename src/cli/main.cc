@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "cli/report.h"
 #include "cli/verbs.h"
+#include "engine/worker_main.h"
 
 namespace tarn::cli {
 namespace {
@@ -34,4 +35,7 @@ int Run(int argc, const char* const* argv) {
 }  // namespace
 }  // namespace tarn::cli
 
-int main(int argc, char** argv) { return tarn::cli::Run(argc, argv); }
+int main(int argc, char** argv) {
+  tarn::engine::BecomeWorkerIfAsked(argc, argv);
+  return tarn::cli::Run(argc, argv);
+}

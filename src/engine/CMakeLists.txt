@@ -1,1 +1,2 @@
-tarn_library(engine USES base schema storage table)
+find_library(ADBC adbc_driver_manager REQUIRED)
+tarn_library(engine USES base schema storage table publish LIBRARIES ${ADBC} ${CMAKE_DL_LIBS})

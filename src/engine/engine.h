@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/clock.h"
 #include "storage/object_store.h"
 
 namespace arrow {
@@ -68,23 +69,35 @@ struct Limits {
   int64_t time_ms = 0;
   int threads = 0;
   bool background = false;  // it yields the processor to the rest
+  // Whose share of the workers it takes, such as a principal's id.
+  std::string owner;
+  // Another thread may wait for this work while it holds a worker. A thread that takes a second
+  // worker itself need not say so.
+  bool awaited = false;
 };
 
+inline constexpr int64_t kDefaultMemoryBytes = int64_t{2} << 30;
+inline constexpr int64_t kDefaultTimeMs = kHourMs;
+inline constexpr int kDefaultWorkers = 4;
+
 struct Settings {
-  std::string scratch_folder;
+  std::string scratch_folder;  // an absolute path; whatever is in it is deleted
   Limits limits;
+  int workers = kDefaultWorkers;  // for statements; see slots.h for the rest
 };
 
 // Returns a URL at which anyone can GET a remote object for a while.
 using Presign = std::function<std::string(std::string_view url, int64_t lifetime_ms)>;
 
-// Safe to share between threads.
+// Safe to share between threads. It starts no process until one is needed, and must outlive its
+// workers.
 class Engine {
  public:
   Engine(ObjectStore& store, Presign presign, Settings settings);
   ~Engine();
 
-  // Waits for a worker. A request on `stop` cancels whatever it is doing.
+  // Waits for a worker, and the time limit runs from now.
+  // A request on `stop` cancels whatever it is doing.
   std::unique_ptr<Worker> Take(const std::stop_token& stop, const Limits& limits = {});
   // Cancels all work, and refuses any more.
   void Stop();

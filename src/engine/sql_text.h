@@ -17,5 +17,7 @@ std::string SqlType(const Type& type);
 Type ParseSqlType(std::string_view text);
 // An expression of exactly SqlType(type).
 std::string SqlValue(const Type& type, const Value& value);
+// Turns an expression of the integer that a Value holds into one that casts to SqlType(type).
+std::string FromInteger(const Type& type, std::string_view number);
 
 }  // namespace tarn::engine

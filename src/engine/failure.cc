@@ -1,0 +1,36 @@
+#include "engine/failure.h"
+
+#include "base/text.h"
+
+namespace tarn::engine {
+
+bool IsOutOfMemory(std::string_view message) {
+  return message.starts_with("Out of Memory Error") || message.starts_with("malloc of size") ||
+         message.starts_with("realloc of size") ||
+         (message.size() < 64 && message.ends_with("std::bad_alloc"));
+}
+
+Error OutOfMemory(int64_t limit_bytes) {
+  return Error(ErrorCode::kLimitExceeded, "the statement needs more than its {} of memory",
+               FormatByteSize(limit_bytes))
+      .WithHint("ask for less at once, or raise the server's --statement-memory");
+}
+
+Error ParseFailure(std::string_view message) {
+  constexpr std::pair<std::string_view, ErrorCode> kCodes[] = {
+      {"IO Error", ErrorCode::kStorage},           {"HTTP Error", ErrorCode::kStorage},
+      {"Permission Error", ErrorCode::kForbidden}, {"Not implemented", ErrorCode::kUnsupported},
+      {"Limit Error", ErrorCode::kLimitExceeded},  {"INTERNAL Error", ErrorCode::kInternal},
+      {"FATAL Error", ErrorCode::kInternal},
+  };
+  ErrorCode code = ErrorCode::kInvalidArgument;
+  for (const auto& [start, its_code] : kCodes) {
+    if (message.starts_with(start)) code = its_code;
+  }
+  for (const std::string_view tail : {"\nLINE ", "\nStack Trace:"}) {
+    message = message.substr(0, message.find(tail));
+  }
+  return {code, "{}", Trim(message)};
+}
+
+}  // namespace tarn::engine
