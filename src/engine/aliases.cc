@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/ids.h"
 #include "base/parallel.h"
 #include "base/url.h"
 
@@ -14,6 +16,7 @@ namespace {
 
 // No cloud signs for longer than a week.
 constexpr int64_t kMaxLifetimeMs = 6 * kDayMs;
+constexpr size_t kCopyBytes = 4 << 20;
 
 std::string PortOf(std::string_view signed_url) {
   const UrlParts url = SplitUrl(signed_url);
@@ -52,11 +55,13 @@ Aliases::Added Aliases::Add(std::span<const std::string> urls) {
   std::vector<std::string> signed_urls(remote.size());
   ParallelFor(remote.size(), remote.empty() ? 1 : store_.RequestsPerCore(*remote.front()),
               [&](size_t i, size_t) {
-                signed_urls[i] = presign_(*remote[i], std::min(time_ms_ + kMinuteMs, kMaxLifetimeMs));
+                signed_urls[i] = RemoteName(*remote[i]);
               });
   for (size_t i = 0; i < remote.size(); ++i) {
-    const auto [port, is_new] = ports_.insert(PortOf(signed_urls[i]));
-    if (is_new) added.openings.push_back(*port);
+    if (HasScheme(signed_urls[i])) {
+      const auto [port, is_new] = ports_.insert(PortOf(signed_urls[i]));
+      if (is_new) added.openings.push_back(*port);
+    }
     by_url_[*remote[i]] = std::move(signed_urls[i]);
   }
   for (const std::string& url : urls) added.names.push_back(by_url_.at(url));
@@ -69,6 +74,24 @@ std::string Aliases::LocalName(const std::string& path) {
   std::string link = fmt::format("{}/.link-{}.parquet", scratch_folder_, by_url_.size());
   if (symlink(path.c_str(), link.c_str()) == 0) return link;
   throw Error(ErrorCode::kStorage, "cannot make {}", link);
+}
+
+std::string Aliases::RemoteName(const std::string& url) const {
+  std::string name = presign_(url, std::min(time_ms_ + kMinuteMs, kMaxLifetimeMs));
+  if (!name.empty()) return name;
+  name = fmt::format("{}/.copy-{}.parquet", scratch_folder_, RandomId());
+  std::ofstream copy(name, std::ios::binary);
+  std::string bytes(kCopyBytes, '\0');
+  // A read that starts at the end is an error in some stores, so each overlaps the last by a byte.
+  for (size_t offset = 0, count = kCopyBytes; count == kCopyBytes; offset += count - 1) {
+    const auto read = store_.ReadAt(url, static_cast<int64_t>(offset), bytes);
+    if (!read) throw Error(ErrorCode::kNotFound, "{} does not exist", url);
+    count = *read;
+    copy.seekp(static_cast<int64_t>(offset)).write(bytes.data(), static_cast<int64_t>(count));
+  }
+  if (copy.flush()) return name;
+  throw Error(ErrorCode::kStorage, "cannot copy {} to {}", url, scratch_folder_)
+      .WithHint("free some space there, or use keys that can sign URLs");
 }
 
 std::string Aliases::Scrub(std::string text) const {

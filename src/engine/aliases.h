@@ -29,6 +29,7 @@ class Aliases {
 
  private:
   std::string LocalName(const std::string& path);
+  std::string RemoteName(const std::string& url) const;
 
   ObjectStore& store_;
   const Presign& presign_;

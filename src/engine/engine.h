@@ -86,7 +86,8 @@ struct Settings {
   int workers = kDefaultWorkers;  // for statements; see slots.h for the rest
 };
 
-// Returns a URL at which anyone can GET a remote object for a while.
+// Returns a URL at which anyone can GET a remote object for a while. If it returns nothing, the
+// object is copied to the worker's scratch folder.
 using Presign = std::function<std::string(std::string_view url, int64_t lifetime_ms)>;
 
 // Safe to share between threads. It starts no process until one is needed, and must outlive its

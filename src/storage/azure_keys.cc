@@ -1,4 +1,5 @@
 // Shared access signatures for one directory, signed with a user delegation key.
+#include <azure/storage/blobs/blob_sas_builder.hpp>
 #include <azure/storage/files/datalake/datalake_sas_builder.hpp>
 
 #include <algorithm>
@@ -55,6 +56,34 @@ class AzureKeys final : public Keys {
     for (const auto& url : scope.write) credentials.push_back(Sign(url, "racwdl", expires_ms));
     for (const auto& url : scope.read) credentials.push_back(Sign(url, "rl", expires_ms));
     return credentials;
+  }
+
+  std::string Presign(std::string_view url, int64_t lifetime_ms) override {
+    const Address object = AddressOf(url);
+    const AzureContainer container(object.bucket);
+    const AzureSettings& settings = client_->settings();
+    const bool has_key = !settings.account_key.empty() && settings.account_name == container.account;
+    if (!has_key && !client_->HasIdentity()) return "";  // a token cannot be narrowed
+    CheckDirectory(url, object.key);
+    const int64_t expires_ms =
+        (clock_.NowMs() + std::min(lifetime_ms, kMaxLifetimeMs)) / 1000 * 1000;
+    sas::BlobSasBuilder builder;
+    builder.Protocol = settings.endpoint.starts_with("http:") ? sas::SasProtocol::HttpsAndHttp
+                                                              : sas::SasProtocol::HttpsOnly;
+    builder.ExpiresOn = FromMs(expires_ms);
+    builder.BlobContainerName = container.name;
+    builder.BlobName = object.key;
+    builder.Resource = sas::BlobSasResource::Blob;
+    builder.SetPermissions(sas::BlobSasPermissions::Read);
+    std::string token =
+        has_key ? builder.GenerateSasToken({settings.account_name, settings.account_key})
+                : builder.GenerateSasToken(*AccountOf(url, container, expires_ms).key,
+                                           container.account);
+    token.erase(0, token.find('?') + 1);
+    return client_->ServiceWith(container, token)
+        .GetBlobContainerClient(container.name)
+        .GetBlobClient(std::string(object.key))
+        .GetUrl();
   }
 
  private:

@@ -24,6 +24,10 @@ GoogleSettings ParseGoogleOptions(const KeyOptions& options);
 
 std::unique_ptr<ObjectStore> OpenGoogleStore(const GoogleSettings& settings);
 
+// Returns what Keys::Presign does. A key signs here, and a service account without one through IAM.
+std::function<std::string(std::string_view url, int64_t lifetime_ms)> GooglePresigner(
+    const GoogleSettings& settings);
+
 // Throws kInvalidArgument for a name that no bucket can have, which the SDK would not escape.
 void CheckGoogleBucket(std::string_view name);
 

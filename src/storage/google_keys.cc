@@ -1,5 +1,6 @@
 // Google's downscoped tokens: an access token, exchanged for one within an access boundary.
 #include <algorithm>
+#include <mutex>
 
 #include "base/environment.h"
 #include "base/json.h"
@@ -94,6 +95,12 @@ class GoogleKeys final : public Keys {
     return credentials;
   }
 
+  std::string Presign(std::string_view url, int64_t lifetime_ms) override {
+    if (settings_.anonymous) return "";
+    std::call_once(presigner_opened_, [this] { presigner_ = GooglePresigner(settings_); });
+    return presigner_(url, lifetime_ms);
+  }
+
  private:
   // A downscoped token ends when this one does, and only one from IAM has a lifetime of our choice.
   Token WideToken(int64_t lifetime_ms) {
@@ -164,6 +171,8 @@ class GoogleKeys final : public Keys {
   const Clock& clock_;
   std::unique_ptr<ObjectStore> store_;
   HttpClient http_;
+  std::once_flag presigner_opened_;
+  std::function<std::string(std::string_view, int64_t)> presigner_;
 };
 
 void CheckServiceAccountKey(std::string_view text) {

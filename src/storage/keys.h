@@ -64,6 +64,10 @@ class Keys {
   // kUnsupported for a prefix that its policy language cannot state exactly.
   virtual std::vector<ClientCredential> Mint(const Scope& scope) = 0;
 
+  // Returns a URL at which anyone can GET this one object for a while, or nothing if these keys
+  // cannot sign one. May block.
+  virtual std::string Presign(std::string_view url, int64_t lifetime_ms) = 0;
+
   // Null unless this cloud's clients can have their requests signed.
   virtual Signer* signer() { return nullptr; }
 };

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "base/log.h"
+#include "base/url.h"
 #include "base/worker_pool.h"
 #include "storage/key_options.h"
 #include "storage/keys.h"
@@ -110,6 +111,8 @@ class S3Keys final : public Keys, Signer {
                           : "try again shortly");
   }
 
+  std::string Presign(std::string_view url, int64_t lifetime_ms) override;
+
   Signer* signer() override { return this; }
 
   Config ClientSettings() override {
@@ -203,6 +206,45 @@ std::string Encoded(const std::string& text) {
   return Aws::Utils::StringUtils::URLEncode(text.c_str());
 }
 
+std::string EncodedPath(std::string_view text) {
+  std::string path;
+  for (const char c : text) path += c == '/' ? "/" : Encoded({c});
+  return path;
+}
+
+std::string S3Keys::Presign(std::string_view url, int64_t lifetime_ms) {
+  const UrlParts object = SplitUrl(url);
+  // The first would become part of a host's name, and an HTTP client would resolve the second.
+  if (Encoded(std::string(object.authority)) != object.authority ||
+      object.path.find("/../") != std::string_view::npos ||
+      object.path.find("/./") != std::string_view::npos) {
+    return "";
+  }
+  const S3Client& s3 = client();
+  std::string origin = s3.endpoint().substr(0, s3.endpoint().find_last_not_of('/') + 1);
+  std::string path = fmt::format("/{}{}", object.authority, EncodedPath(object.path));
+  if (origin.empty()) {
+    // AWS's certificate does not cover a bucket with a dot in its name.
+    const bool in_host = object.authority.find('.') == std::string_view::npos;
+    origin = fmt::format("https://{}s3.{}.amazonaws.com{}",
+                         in_host ? fmt::format("{}.", object.authority) : "", s3.region(),
+                         s3.region().starts_with("cn-") ? ".cn" : "");
+    if (in_host) path = EncodedPath(object.path);
+  }
+  if (!HasScheme(origin)) origin.insert(0, "https://");
+  const UrlParts server = SplitUrl(origin);
+  path.insert(0, server.path);
+  const std::string address = fmt::format("{}://{}{}", server.scheme, server.authority, path);
+  const Aws::Auth::AWSCredentials keys = s3.credentials()->GetAWSCredentials();
+  if (keys.IsEmpty()) return address;  // the bucket may be public
+  const AwsRequest request{.service = "s3",
+                           .region = s3.region(),
+                           .method = "GET",
+                           .path = path,
+                           .headers = {{"host", std::string(server.authority)}}};
+  return address + "?" + PresignAwsRequest(request, keys, lifetime_ms / kSecondMs);
+}
+
 // Or a client could choose a folder's name so as to have its writes signed with the widest keys.
 void CheckStatable(const std::string& folder) {
   size_t bytes = 0;
@@ -217,8 +259,7 @@ StorageRequest S3Keys::Sign(const StorageRequest& request, const Scope& scope,
                             const ClientCredential* narrowed) {
   const S3Client& s3 = client();
   CheckedS3Request checked = CheckS3Request(request, scope, s3.endpoint(), s3.region());
-  std::string path;
-  for (const char c : checked.path) path += c == '/' ? "/" : Encoded({c});
+  const std::string path = EncodedPath(checked.path);
   std::string query;
   for (const auto& [name, value] : checked.query) {
     query += fmt::format("{}{}={}", query.empty() ? "" : "&", name, Encoded(value));

@@ -26,4 +26,8 @@ struct AwsRequest {
 std::map<std::string, std::string> SignAwsRequest(AwsRequest request,
                                                   const Aws::Auth::AWSCredentials& keys);
 
+// Returns the query that lets anyone GET the request's path. The request has no query of its own.
+std::string PresignAwsRequest(AwsRequest request, const Aws::Auth::AWSCredentials& keys,
+                              int64_t lifetime_s);
+
 }  // namespace tarn
