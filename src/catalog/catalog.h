@@ -57,6 +57,7 @@ class Catalog {
   const Clock& clock() const { return context_.clock; }
   const Settings& settings() const { return context_.settings; }
   const Vault& vault() const { return vault_; }
+  KeyRing& ring() { return ring_; }
   Ledger& ledger() { return ledger_; }
   JobQueue& jobs() { return jobs_; }
   Usage& usage() { return usage_; }

@@ -88,7 +88,7 @@ int Run(const Arguments& arguments) {
                        fmt::arg("uri", url + std::string(server::kIcebergRestPath)));
   };
   Serve({.home = home, .mounts = {{.catalog = "main", .schema = "demo", .url = lake}}},
-        {.listen = arguments.Get("--listen")}, LogLevel::kWarning, instructions);
+        {.listen = arguments.Get("--listen")}, {}, LogLevel::kWarning, instructions);
   return 0;
 }
 

@@ -15,6 +15,9 @@
 namespace tarn::cli {
 namespace {
 
+constexpr int64_t kMinStatementBytes = 64 << 20;
+constexpr int kMaxWorkers = 256;
+
 StringMap S3ClientConfig() {
   StringMap config;
   if (const auto endpoint = FindVariable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"})) {
@@ -53,12 +56,34 @@ catalog::Settings CatalogSettings(const Arguments& arguments) {
   return settings;
 }
 
+engine::Settings EngineSettings(const Arguments& arguments) {
+  const auto memory = [](std::string_view text) {
+    if (const int64_t bytes = ParseByteSize(text); bytes >= kMinStatementBytes) return bytes;
+    throw Error(ErrorCode::kInvalidArgument, "{} is too little", text)
+        .WithHint("give at least " + FormatByteSize(kMinStatementBytes));
+  };
+  const auto time = [](std::string_view text) {
+    if (const int64_t ms = ParseDurationMs(text); ms > 0) return ms;
+    throw Error(ErrorCode::kInvalidArgument, "no statement can end in no time");
+  };
+  const auto workers = [](std::string_view text) {
+    if (const int count = ParseInteger<int>(text).value_or(0); count >= 1 && count <= kMaxWorkers) {
+      return count;
+    }
+    throw Error(ErrorCode::kInvalidArgument, "{} is not a number from 1 to {}", text, kMaxWorkers);
+  };
+  return {.limits = {.memory_bytes = arguments.Parse("--statement-memory", memory),
+                     .time_ms = arguments.Parse("--statement-timeout", time)},
+          .workers = arguments.Parse("--workers", workers)};
+}
+
 int Run(const Arguments& arguments) {
   const server::HttpSettings http{.listen = arguments.Get("--listen"),
                                   .tls_certificate = arguments.Find("--tls-cert").value_or(""),
                                   .tls_key = arguments.Find("--tls-key").value_or(""),
                                   .allow_plain_http = arguments.Has("--allow-plain-http")};
-  Serve(CatalogSettings(arguments), http, arguments.Parse("--log-level", ParseLogLevel));
+  Serve(CatalogSettings(arguments), http, EngineSettings(arguments),
+        arguments.Parse("--log-level", ParseLogLevel));
   return 0;
 }
 
@@ -88,8 +113,8 @@ std::string HomeFolder(const Arguments& arguments) {
   throw Error(ErrorCode::kInvalidArgument, "--home must be a local folder, not {}", url);
 }
 
-void Serve(catalog::Settings settings, const server::HttpSettings& http, LogLevel log_level,
-           const std::function<std::string(const std::string&)>& more_text) {
+void Serve(catalog::Settings settings, const server::HttpSettings& http, engine::Settings engine,
+           LogLevel log_level, const std::function<std::string(const std::string&)>& more_text) {
   CatchStopSignals();
   std::ignore = std::signal(SIGPIPE, SIG_IGN);  // a log that nobody reads must not end the server
   const Logging logging(log_level);
@@ -100,7 +125,8 @@ void Serve(catalog::Settings settings, const server::HttpSettings& http, LogLeve
   if (!settings.storage.empty()) storage->RequestsPerCore(settings.storage);
   if (!settings.output.empty()) storage->RequestsPerCore(settings.output);
 
-  const server::Server server(*storage, clock, std::move(settings), http);
+  engine.scratch_folder = settings.home + "/scratch";
+  const server::Server server(*storage, clock, std::move(settings), http, std::move(engine));
   fmt::print("Listening on {}\n{}", server.url(), more_text ? more_text(server.url()) : "");
   std::ignore = std::fflush(stdout);
   // The allocator returns free memory to the system only while it is called, or when told to, and
@@ -138,6 +164,12 @@ Verb ServeVerb() {
                "How long vended credentials last, and so outlive a REVOKE: 15m to 12h", "1h"},
               {"--audit-retention", "DURATION",
                "How long audit events and lineage are kept (default: for good)"},
+              {"--statement-memory", "SIZE", "The most memory that one statement or job may use",
+               FormatByteSize(engine::kDefaultMemoryBytes)},
+              {"--statement-timeout", "DURATION", "The longest that one statement or job may run",
+               "1h"},
+              {"--workers", "N", "How many statements may work on rows at once",
+               std::to_string(engine::kDefaultWorkers)},
               {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
               {"--tls-key", "FILE", "The certificate's PEM key"},
               {"--allow-plain-http", "", "Allow HTTP without TLS beyond loopback"},

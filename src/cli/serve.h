@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "catalog/settings.h"
 #include "cli/verb.h"
+#include "engine/engine.h"
 #include "server/http_server.h"
 
 namespace tarn::cli {
@@ -18,7 +19,8 @@ std::string HomeFolder(const Arguments& arguments);
 
 // Prints the "Listening on" line and then what `more_text` makes of the server's URL, and serves
 // until a stop signal comes.
-void Serve(catalog::Settings settings, const server::HttpSettings& http, LogLevel log_level,
+void Serve(catalog::Settings settings, const server::HttpSettings& http, engine::Settings engine,
+           LogLevel log_level,
            const std::function<std::string(const std::string& url)>& more_text = {});
 
 }  // namespace tarn::cli

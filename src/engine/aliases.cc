@@ -54,9 +54,7 @@ Aliases::Added Aliases::Add(std::span<const std::string> urls) {
   // Some keys sign by asking their cloud.
   std::vector<std::string> signed_urls(remote.size());
   ParallelFor(remote.size(), remote.empty() ? 1 : store_.RequestsPerCore(*remote.front()),
-              [&](size_t i, size_t) {
-                signed_urls[i] = RemoteName(*remote[i]);
-              });
+              [&](size_t i, size_t) { signed_urls[i] = RemoteName(*remote[i]); });
   for (size_t i = 0; i < remote.size(); ++i) {
     if (HasScheme(signed_urls[i])) {
       const auto [port, is_new] = ports_.insert(PortOf(signed_urls[i]));

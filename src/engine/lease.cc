@@ -47,8 +47,8 @@ class LeasedWorker final : public Worker {
   ~LeasedWorker() override {
     on_cancel_.reset();
     on_shutdown_.reset();
-    const bool reusable = process_ && idle_ && !lease_.Interruption() &&
-                          !Attempt([&] { Post(Kind::kEnd, ""); });
+    const bool reusable =
+        process_ && idle_ && !lease_.Interruption() && !Attempt([&] { Post(Kind::kEnd, ""); });
     if (!reusable) process_.reset();
     std::error_code ignored;  // the next start sweeps up
     std::filesystem::remove_all(lease_.scratch_folder, ignored);

@@ -16,9 +16,8 @@ constexpr int kMaxDepth = 8;
 
 std::optional<Slots::Ticket> Slots::Acquire(const Limits& limits, const std::stop_token& stop,
                                             int64_t deadline_ms) {
-  Claim claim{.depth = limits.awaited ? 1 : 0,
-              .owner = limits.owner,
-              .thread = std::this_thread::get_id()};
+  Claim claim{
+      .depth = limits.awaited ? 1 : 0, .owner = limits.owner, .thread = std::this_thread::get_id()};
   std::unique_lock lock(mutex_);
   for (const Claim& other : claims_) {
     if (other.thread != claim.thread) continue;

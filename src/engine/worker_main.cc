@@ -159,7 +159,8 @@ class Session {
   Message NextRows() {
     bool last = false;
     std::string rows = EncodeRows(database_.Next(last));
-    if (rows.size() <= kMaxReplyBytes) return {last ? Kind::kLastRows : Kind::kRows, std::move(rows)};
+    if (rows.size() <= kMaxReplyBytes)
+      return {last ? Kind::kLastRows : Kind::kRows, std::move(rows)};
     throw Error(ErrorCode::kLimitExceeded, "Limit Error: a row of the result is larger than {}",
                 FormatByteSize(kMaxReplyBytes));
   }

@@ -6,9 +6,19 @@
 namespace tarn::server {
 
 Server::Server(ObjectStore& store, const Clock& clock, catalog::Settings settings,
-               const HttpSettings& http)
+               const HttpSettings& http, engine::Settings engine)
     : http_(http),
       catalog_(store, clock, std::move(settings)),
+      engine_(
+          catalog_.ring(),
+          [this](std::string_view url, int64_t lifetime_ms) {
+            return catalog_.ring().KeysFor(url)->Presign(url, lifetime_ms);
+          },
+          std::move(engine)),
+      services_{.catalog = catalog_,
+                .engine = engine_,
+                .protect = [](const auto&, const auto&, table::SnapshotPtr snapshot,
+                              const auto&) { return snapshot; }},
       metrics_(catalog_),
       router_(catalog_.authenticator(), metrics_, Routes()),
       watcher_(catalog_, clock),
@@ -21,6 +31,7 @@ Server::~Server() {
   Log(LogLevel::kInfo, "shutting down").With("url", url());
   scheduler_.Stop();
   http_.Drain(5 * kSecondMs);
+  engine_.Stop();
   catalog_.Stop();
   http_.Drain(kSecondMs);
   executions_.Stop();

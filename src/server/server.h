@@ -5,9 +5,11 @@
 
 #include "base/clock.h"
 #include "catalog/catalog.h"
+#include "engine/engine.h"
 #include "jobs/housekeeper.h"
 #include "jobs/scheduler.h"
 #include "jobs/watcher.h"
+#include "query/services.h"
 #include "server/http_server.h"
 #include "server/metrics.h"
 #include "server/router.h"
@@ -20,7 +22,7 @@ class Server {
  public:
   // Is serving when it returns, and has waited for no mount.
   Server(ObjectStore& store, const Clock& clock, catalog::Settings settings,
-         const HttpSettings& http);
+         const HttpSettings& http, engine::Settings engine);
   // Gives the requests in hand five seconds to finish. After that it waits for the commits that
   // have begun, and answers the rest with a 503.
   ~Server();
@@ -34,10 +36,12 @@ class Server {
   // First, since responders must not outlive it.
   HttpServer http_;
   catalog::Catalog catalog_;
+  engine::Engine engine_;
+  query::Services services_;
   Metrics metrics_;
   Workers workers_;
   WorkerPool scrapes_{1};
-  sql::Executions executions_{catalog_};
+  sql::Executions executions_{services_};
   Router router_;
   jobs::Watcher watcher_;
   jobs::Housekeeper housekeeper_;

@@ -46,6 +46,14 @@ catalog::RelationName Session::Table(const Path& path) const {
   return {.space = Schema({path.begin(), path.end() - 1}), .name = path.back()};
 }
 
+query::Context Session::QueryContext() const {
+  return {.catalog = current_catalog,
+          .schema = current_schema,
+          .parameters = parameters,
+          .stop = stop,
+          .limits = {.owner = caller.principal.id}};
+}
+
 Result Execute(Session& session, const Source& source, const StringMap& parameters) {
   Parser parser(source, parameters);
   return Parse(parser)(session);

@@ -87,7 +87,12 @@ void Executions::Run(Execution& execution, catalog::Caller& caller, const Submis
   execution.status.state = State::kRunning;
   lock.unlock();
 
-  Session session{catalog_, caller, submission.catalog, submission.schema};
+  Session session{.catalog = services_.catalog,
+                  .caller = caller,
+                  .services = services_,
+                  .current_catalog = submission.catalog,
+                  .current_schema = submission.schema,
+                  .parameters = submission.parameters};
   Result result;
   auto error =
       Attempt([&] { result = Execute(session, OnlyStatement(submission), submission.parameters); });

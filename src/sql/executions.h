@@ -12,6 +12,7 @@
 
 #include "base/worker_pool.h"
 #include "catalog/catalog.h"
+#include "query/services.h"
 #include "sql/parser.h"
 #include "sql/result.h"
 
@@ -48,7 +49,7 @@ class Executions {
  public:
   using Answer = std::function<void(const Status&)>;
 
-  explicit Executions(catalog::Catalog& catalog) : catalog_(catalog) {}
+  explicit Executions(query::Services& services) : services_(services) {}
   ~Executions() { Stop(); }
 
   // Calls `answer` once: when the statement ends, or else when the wait does. Throws kUnavailable
@@ -86,7 +87,7 @@ class Executions {
   static Status Deliver(Execution& execution);
   void Forget();
 
-  catalog::Catalog& catalog_;
+  query::Services& services_;
   std::mutex mutex_;
   bool stopped_ = false;
   std::map<std::string, std::shared_ptr<Execution>, std::less<>> by_id_;

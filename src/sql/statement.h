@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "catalog/catalog.h"
+#include "query/query.h"
 #include "sql/parser.h"
 #include "sql/result.h"
 
@@ -24,9 +25,14 @@ inline constexpr std::string_view kDefaultSchema = "default";
 struct Session {
   catalog::Catalog& catalog;
   catalog::Caller& caller;
+  query::Services& services;
   // What USE sets, and short names are relative to.
   std::string current_catalog;
   std::string current_schema;
+  StringMap parameters;
+  std::stop_token stop;
+
+  query::Context QueryContext() const;
 
   // These complete a name and fold its catalog. They look nothing up.
   catalog::NamespaceName Schema(const Path& path) const;  // an empty path is the current schema

@@ -62,7 +62,8 @@ class AzureKeys final : public Keys {
     const Address object = AddressOf(url);
     const AzureContainer container(object.bucket);
     const AzureSettings& settings = client_->settings();
-    const bool has_key = !settings.account_key.empty() && settings.account_name == container.account;
+    const bool has_key =
+        !settings.account_key.empty() && settings.account_name == container.account;
     if (!has_key && !client_->HasIdentity()) return "";  // a token cannot be narrowed
     CheckDirectory(url, object.key);
     const int64_t expires_ms =
@@ -75,10 +76,11 @@ class AzureKeys final : public Keys {
     builder.BlobName = object.key;
     builder.Resource = sas::BlobSasResource::Blob;
     builder.SetPermissions(sas::BlobSasPermissions::Read);
-    std::string token =
-        has_key ? builder.GenerateSasToken({settings.account_name, settings.account_key})
-                : builder.GenerateSasToken(*AccountOf(url, container, expires_ms).key,
-                                           container.account);
+    std::string token = has_key
+                            ? builder.GenerateSasToken(Azure::Storage::StorageSharedKeyCredential(
+                                  settings.account_name, settings.account_key))
+                            : builder.GenerateSasToken(*AccountOf(url, container, expires_ms).key,
+                                                       container.account);
     token.erase(0, token.find('?') + 1);
     return client_->ServiceWith(container, token)
         .GetBlobContainerClient(container.name)
