@@ -1,6 +1,7 @@
 #include "delta/actions.h"
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 #include <memory_resource>
 
@@ -30,6 +31,11 @@ uint64_t FileAction::VectorId() const {
   const std::string id = fmt::format("{}{}@{}", vector.storage_type, vector.path_or_inline,
                                      vector.offset.value_or(-1));
   return Fingerprint::Of(id).low | 1;
+}
+
+std::string_view FileAction::FindTag(std::string_view name) const {
+  const auto found = std::ranges::find(tags, name, &Tag::column);
+  return found == tags.end() ? std::string_view() : found->text;
 }
 
 void TableActions::FillFrom(const TableActions& older) {
@@ -106,6 +112,18 @@ std::string ResolvePath(std::string_view base, std::string_view path) {
     return Tidied(fmt::format("{}://{}{}", parts.scheme, parts.authority, path));
   }
   return NeedsTidying(path) ? Tidied(JoinUrl(base, path)) : JoinUrl(base, path);
+}
+
+std::string LogPath(std::string_view base, std::string_view url) {
+  const std::string_view rest =
+      IsWithin(url, base) ? url.substr(base.size() + 1) : SplitUrl(url).path;
+  std::string path(IsWithin(url, base) ? "" : url.substr(0, url.size() - rest.size()));
+  for (const unsigned char c : rest) {
+    const bool plain = (c < 0x80 && std::isalnum(c) != 0) ||
+                       std::string_view("/=-_.~").find(static_cast<char>(c)) != std::string::npos;
+    path += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+  }
+  return path;
 }
 
 }  // namespace tarn::delta

@@ -1,6 +1,7 @@
-// The actions of a Delta log, as far as a reader needs them.
+// The actions of a Delta log.
 #pragma once
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "base/text.h"
 
 namespace tarn::delta {
 
@@ -25,7 +27,9 @@ struct PartitionValue {
   std::string_view text;    // empty for null
 };
 
-// An `add` or a `remove`. Its bytes belong to an ActionBatch.
+using Tag = PartitionValue;  // a key and its text
+
+// An `add`, a `remove` or a `cdc`. Its bytes belong to an ActionBatch.
 struct FileAction {
   std::string_view url;  // decoded, absolute and in the stored form
   Fingerprint key;       // of `url`
@@ -36,8 +40,19 @@ struct FileAction {
   std::optional<DeletionVector> deletion_vector;
   std::optional<int64_t> base_row_id;
 
+  // These are read only for Wanted::kEverything, as are a remove's size, partition and row id.
+  std::string_view path;  // as the log spells it, which a remove must repeat
+  int64_t time_ms = 0;    // of its writing, or of its removal
+  std::span<const Tag> tags;
+  std::string_view clustering_provider;
+  std::optional<int64_t> default_row_commit_version;
+
   // Tells this file's deletion vectors apart. Zero if it has none.
   uint64_t VectorId() const;
+  // Stands for the file together with its deletion vector.
+  Fingerprint LogicalKey() const { return {.high = key.high ^ VectorId(), .low = key.low}; }
+  // Empty if there is no such tag.
+  std::string_view FindTag(std::string_view name) const;
 };
 
 struct CommitInfo {
@@ -45,6 +60,8 @@ struct CommitInfo {
   std::optional<int64_t> in_commit_timestamp_ms;
   // Of a "VACUUM START": files removed longer ago than this are about to be deleted.
   std::optional<int64_t> vacuum_retention_ms;
+  bool blind_append = false;  // it added rows without reading any
+  std::string json;           // the whole action, or empty if the commit has none
 };
 
 // The two actions that define a table, each as its JSON object, or empty.
@@ -77,6 +94,10 @@ class ActionBatch {
   TableActions table_actions;
   CommitInfo commit_info;
   std::vector<Sidecar> sidecars;
+  // These are read only for Wanted::kEverything.
+  std::vector<FileAction> change_data;
+  StringMap transactions;  // each `txn` action as JSON, by its application
+  std::map<std::string, std::optional<std::string>> domains;  // configurations; nullopt if removed
 
   // Starts an action for the file that the log calls `path`.
   FileAction NewFileAction(std::string_view path);
@@ -95,7 +116,14 @@ class ActionBatch {
 // Turns a path in the log, which is a URI and may be relative to `base`, into a stored-form URL.
 std::string ResolvePath(std::string_view base, std::string_view path);
 
-enum class Wanted : uint8_t { kEverything, kAllButFiles };
+// The inverse, for a file of the table at `base`.
+std::string LogPath(std::string_view base, std::string_view url);
+
+enum class Wanted : uint8_t {
+  kAllButFiles,
+  kLiveFiles,   // and what tells which files are live, and how to read them
+  kEverything,  // and what a writer must carry forward
+};
 
 // Adds the actions on each line of `text` to `batch`. Throws kCorrupt.
 void ParseActions(std::string_view text, Wanted wanted, ActionBatch& batch);

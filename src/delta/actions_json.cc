@@ -40,6 +40,14 @@ CommitInfo ParseCommitInfo(element action) {
   CommitInfo info{.in_commit_timestamp_ms = LenientInteger(action["inCommitTimestamp"])};
   if (std::string_view name; action["operation"].get(name) == simdjson::SUCCESS)
     info.operation = name;
+  info.json = simdjson::minify(action);
+  if (action["isBlindAppend"].get(info.blind_append) != simdjson::SUCCESS) {
+    // delta-rs does not say.
+    std::string_view mode;
+    info.blind_append = info.operation == "WRITE" &&
+                        action["operationParameters"]["mode"].get(mode) == simdjson::SUCCESS &&
+                        mode == "Append";
+  }
   if (info.operation == "VACUUM START") {
     const auto parameters = action["operationParameters"];
     info.vacuum_retention_ms =
@@ -64,32 +72,71 @@ FileAction ParseFileAction(const object& action, ActionBatch& batch) {
   return file;
 }
 
+std::span<const PartitionValue> ParsePairs(const object& action, std::string_view key,
+                                           std::string_view noun, ActionBatch& batch) {
+  const auto map = Find<object>(action, key);
+  if (!map) return {};
+  std::vector<PartitionValue> values;
+  for (const auto [column, value] : *map) {
+    std::string_view text;
+    if (value.get(text) != simdjson::SUCCESS && !value.is_null()) {
+      throw Error(ErrorCode::kCorrupt, "the value of {} {} is not a string", noun, column);
+    }
+    values.push_back({.column = batch.Keep(column), .text = batch.Keep(text)});
+  }
+  return batch.Keep(values);
+}
+
 FileAction ParseAdd(const object& action, ActionBatch& batch) {
   FileAction file = ParseFileAction(action, batch);
   file.size = Get<int64_t>(action, "size");
   file.stats = batch.Keep(Find<std::string_view>(action, "stats").value_or(""));
   file.base_row_id = Find<int64_t>(action, "baseRowId");
-  if (const auto map = Find<object>(action, "partitionValues")) {
-    std::vector<PartitionValue> values;
-    for (const auto [column, value] : *map) {
-      std::string_view text;
-      if (value.get(text) != simdjson::SUCCESS && !value.is_null()) {
-        throw Error(ErrorCode::kCorrupt, "the value of partition column {} is not a string",
-                    column);
-      }
-      values.push_back({.column = batch.Keep(column), .text = batch.Keep(text)});
-    }
-    file.partition_values = batch.Keep(values);
-  }
+  file.partition_values = ParsePairs(action, "partitionValues", "partition column", batch);
   return file;
+}
+
+void ParseDetails(const object& action, std::string_view time, FileAction& file,
+                  ActionBatch& batch) {
+  file.path = batch.Keep(Get<std::string_view>(action, "path"));
+  file.time_ms = LenientInteger(action[time]).value_or(0);
+  file.tags = ParsePairs(action, "tags", "tag", batch);
+  file.clustering_provider =
+      batch.Keep(Find<std::string_view>(action, "clusteringProvider").value_or(""));
+  file.default_row_commit_version = Find<int64_t>(action, "defaultRowCommitVersion");
+}
+
+// Completes the action that ParseLine has just read, or reads one that only writers need.
+void ParseForWriters(const object& line, std::string_view name, ActionBatch& batch) {
+  if (name == "add") {
+    ParseDetails(Get<object>(line, name), "modificationTime", batch.adds.back(), batch);
+  } else if (name == "remove") {
+    const auto action = Get<object>(line, name);
+    FileAction& file = batch.removes.back();
+    ParseDetails(action, "deletionTimestamp", file, batch);
+    file.size = Find<int64_t>(action, "size").value_or(0);
+    file.base_row_id = Find<int64_t>(action, "baseRowId");
+    file.partition_values = ParsePairs(action, "partitionValues", "partition column", batch);
+  } else if (name == "cdc") {
+    batch.change_data.push_back(ParseFileAction(Get<object>(line, name), batch));
+  } else if (name == "txn") {
+    const auto action = Get<object>(line, name);
+    batch.transactions[std::string(Get<std::string_view>(action, "appId"))] =
+        simdjson::minify(action);
+  } else if (name == "domainMetadata") {
+    const auto action = Get<object>(line, name);
+    auto& configuration = batch.domains[std::string(Get<std::string_view>(action, "domain"))];
+    configuration = Find<std::string_view>(action, "configuration").value_or("");
+    if (Find<bool>(action, "removed").value_or(false)) configuration.reset();
+  }
 }
 
 void ParseLine(const object& line, Wanted wanted, ActionBatch& batch) {
   for (const auto [name, action] : line) {
     if (action.is_null()) continue;
-    if (name == "add" && wanted == Wanted::kEverything) {
+    if (name == "add" && wanted != Wanted::kAllButFiles) {
       batch.adds.push_back(ParseAdd(Get<object>(line, name), batch));
-    } else if (name == "remove" && wanted == Wanted::kEverything) {
+    } else if (name == "remove" && wanted != Wanted::kAllButFiles) {
       batch.removes.push_back(ParseFileAction(Get<object>(line, name), batch));
     } else if (name == "protocol") {
       batch.table_actions.protocol = simdjson::minify(action);
@@ -102,6 +149,7 @@ void ParseLine(const object& line, Wanted wanted, ActionBatch& batch) {
       batch.AddSidecar(Get<std::string_view>(sidecar, "path"),
                        Get<int64_t>(sidecar, "sizeInBytes"));
     }
+    if (wanted == Wanted::kEverything) ParseForWriters(line, name, batch);
   }
 }
 

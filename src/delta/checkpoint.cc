@@ -44,38 +44,73 @@ auto GetValue(const ArrayType* array, int64_t row, std::string_view name) {
   return array->GetView(row);
 }
 
-// The `add` column of one batch.
-class AddColumns {
+// A map of strings.
+class PairColumns {
  public:
-  explicit AddColumns(const arrow::StructArray* add)
-      : path_(FindMember<arrow::BinaryArray>(add, "path")),
-        size_(FindMember<arrow::Int64Array>(add, "size")),
-        stats_(FindMember<arrow::BinaryArray>(add, "stats")),
-        stats_parsed_(FindMember<arrow::StructArray>(add, "stats_parsed")),
-        base_row_id_(FindMember<arrow::Int64Array>(add, "baseRowId")),
-        partitions_(FindMember<arrow::MapArray>(add, "partitionValues")),
-        vector_(FindMember<arrow::StructArray>(add, "deletionVector")),
+  PairColumns(const arrow::StructArray* parent, const std::string& name)
+      : map_(FindMember<arrow::MapArray>(parent, name)) {
+    if (map_ == nullptr) return;
+    const auto* pairs = static_cast<const arrow::StructArray*>(map_->values().get());
+    keys_ = FindMember<arrow::BinaryArray>(pairs, pairs->type()->field(0)->name());
+    texts_ = FindMember<arrow::BinaryArray>(pairs, pairs->type()->field(1)->name());
+  }
+
+  std::span<const PartitionValue> Read(int64_t row, ActionBatch& batch) {
+    if (!Has(map_, row)) return {};
+    values_.clear();
+    for (int64_t i = map_->value_offset(row); i < map_->value_offset(row + 1); ++i) {
+      values_.push_back({.column = GetValue(keys_, i, "partition column"),
+                         .text = FindValue(texts_, i).value_or("")});
+    }
+    return batch.Keep(values_);
+  }
+
+ private:
+  const arrow::MapArray* map_;
+  const arrow::BinaryArray* keys_ = nullptr;
+  const arrow::BinaryArray* texts_ = nullptr;
+  std::vector<PartitionValue> values_;
+};
+
+// The `add` or `remove` column of one batch, with whichever members were read.
+class FileColumns {
+ public:
+  FileColumns(const arrow::StructArray* action, bool is_add)
+      : is_add_(is_add),
+        path_(FindMember<arrow::BinaryArray>(action, "path")),
+        size_(FindMember<arrow::Int64Array>(action, "size")),
+        time_(FindMember<arrow::Int64Array>(action,
+                                            is_add ? "modificationTime" : "deletionTimestamp")),
+        stats_(FindMember<arrow::BinaryArray>(action, "stats")),
+        stats_parsed_(FindMember<arrow::StructArray>(action, "stats_parsed")),
+        base_row_id_(FindMember<arrow::Int64Array>(action, "baseRowId")),
+        row_commit_version_(FindMember<arrow::Int64Array>(action, "defaultRowCommitVersion")),
+        clustering_provider_(FindMember<arrow::BinaryArray>(action, "clusteringProvider")),
+        partitions_(action, "partitionValues"),
+        tags_(action, "tags"),
+        vector_(FindMember<arrow::StructArray>(action, "deletionVector")),
         vector_type_(FindMember<arrow::BinaryArray>(vector_, "storageType")),
         vector_path_(FindMember<arrow::BinaryArray>(vector_, "pathOrInlineDv")),
         vector_offset_(FindMember<arrow::Int32Array>(vector_, "offset")),
         vector_size_(FindMember<arrow::Int32Array>(vector_, "sizeInBytes")),
-        vector_cardinality_(FindMember<arrow::Int64Array>(vector_, "cardinality")) {
-    if (partitions_ == nullptr) return;
-    const auto* pairs = static_cast<const arrow::StructArray*>(partitions_->values().get());
-    partition_columns_ = FindMember<arrow::BinaryArray>(pairs, pairs->type()->field(0)->name());
-    partition_texts_ = FindMember<arrow::BinaryArray>(pairs, pairs->type()->field(1)->name());
-  }
+        vector_cardinality_(FindMember<arrow::Int64Array>(vector_, "cardinality")) {}
 
   FileAction Read(int64_t row, ActionBatch& batch) {
-    FileAction file = batch.NewFileAction(GetValue(path_, row, "path"));
-    file.size = GetValue(size_, row, "size");
+    const std::string_view path = GetValue(path_, row, "path");
+    FileAction file = batch.NewFileAction(path);
+    file.path = path;
+    file.size = is_add_ ? GetValue(size_, row, "size") : FindValue(size_, row).value_or(0);
+    file.time_ms = FindValue(time_, row).value_or(0);
     file.base_row_id = FindValue(base_row_id_, row);
+    file.default_row_commit_version = FindValue(row_commit_version_, row);
+    file.clustering_provider = FindValue(clustering_provider_, row).value_or("");
     file.stats = FindValue(stats_, row).value_or("");
     if (file.stats.empty() && Has(stats_parsed_, row)) {
       JsonWriter json;
       file.stats = batch.Keep(WriteAsJson(*stats_parsed_, row, json).Take());
     }
-    if (Has(partitions_, row)) file.partition_values = batch.Keep(ReadPartition(row));
+    file.partition_values = partitions_.Read(row, batch);
+    file.tags = tags_.Read(row, batch);
     // Some writers leave the struct present and its members null or empty.
     if (const auto type = FindValue(vector_type_, row).value_or(""); !type.empty()) {
       file.deletion_vector =
@@ -89,41 +124,38 @@ class AddColumns {
   }
 
  private:
-  std::span<const PartitionValue> ReadPartition(int64_t row) {
-    values_.clear();
-    for (int64_t i = partitions_->value_offset(row); i < partitions_->value_offset(row + 1); ++i) {
-      values_.push_back({.column = GetValue(partition_columns_, i, "partition column"),
-                         .text = FindValue(partition_texts_, i).value_or("")});
-    }
-    return values_;
-  }
-
+  bool is_add_;
   const arrow::BinaryArray* path_;
   const arrow::Int64Array* size_;
+  const arrow::Int64Array* time_;
   const arrow::BinaryArray* stats_;
   const arrow::StructArray* stats_parsed_;
   const arrow::Int64Array* base_row_id_;
-  const arrow::MapArray* partitions_;
-  const arrow::BinaryArray* partition_columns_ = nullptr;
-  const arrow::BinaryArray* partition_texts_ = nullptr;
+  const arrow::Int64Array* row_commit_version_;
+  const arrow::BinaryArray* clustering_provider_;
+  PairColumns partitions_;
+  PairColumns tags_;
   const arrow::StructArray* vector_;
   const arrow::BinaryArray* vector_type_;
   const arrow::BinaryArray* vector_path_;
   const arrow::Int32Array* vector_offset_;
   const arrow::Int32Array* vector_size_;
   const arrow::Int64Array* vector_cardinality_;
-  std::vector<PartitionValue> values_;
 };
 
-ActionBatch ReadAdds(std::string_view table, const std::shared_ptr<arrow::RecordBatch>& rows) {
-  const auto* add = dynamic_cast<const arrow::StructArray*>(rows->column(0).get());
-  if (add == nullptr) throw Error(ErrorCode::kCorrupt, "its column 'add' has the wrong type");
-  AddColumns columns(add);
+// `rows` has one column: `add` or `remove`.
+ActionBatch ReadFiles(std::string_view table, const std::shared_ptr<arrow::RecordBatch>& rows) {
+  const std::string& name = rows->column_name(0);
+  const auto* action = dynamic_cast<const arrow::StructArray*>(rows->column(0).get());
+  if (action == nullptr)
+    throw Error(ErrorCode::kCorrupt, "its column '{}' has the wrong type", name);
+  FileColumns columns(action, name == "add");
   ActionBatch batch(table);
   batch.KeepAlive(rows);
-  batch.adds.reserve(add->length());
-  for (int64_t row = 0; row < add->length(); ++row) {
-    if (add->IsValid(row)) batch.adds.push_back(columns.Read(row, batch));
+  std::vector<FileAction>& files = name == "add" ? batch.adds : batch.removes;
+  files.reserve(action->length() - action->null_count());
+  for (int64_t row = 0; row < action->length(); ++row) {
+    if (action->IsValid(row)) files.push_back(columns.Read(row, batch));
   }
   return batch;
 }
@@ -155,17 +187,26 @@ struct CheckpointFile::State {
     return count;
   }
 
-  std::vector<int> AddLeaves(int row_group) const {
-    const auto paths = CountValues(row_group, "add.path");
+  std::vector<int> FileLeaves(int row_group, const std::string& action, Wanted wanted) const {
+    const auto paths = CountValues(row_group, action + ".path");
     if (paths == 0) return {};
-    const bool all_have_json = paths && paths == CountValues(row_group, "add.stats");
+    std::vector<const char*> members = {"path", "size", "partitionValues", "deletionVector",
+                                        "baseRowId"};
+    if (action == "add") {
+      members.push_back("stats");
+      if (!paths || paths != CountValues(row_group, "add.stats")) members.push_back("stats_parsed");
+    }
+    if (wanted == Wanted::kEverything) {
+      for (const char* member : {"modificationTime", "deletionTimestamp", "tags",
+                                 "defaultRowCommitVersion", "clusteringProvider"}) {
+        members.push_back(member);
+      }
+    }
     std::vector<int> chosen;
-    for (const std::string_view path :
-         {"add.path", "add.size", "add.partitionValues", "add.stats", "add.deletionVector",
-          "add.baseRowId", "add.stats_parsed"}) {
-      if (CountValues(row_group, path) == 0 || (path == "add.stats_parsed" && all_have_json))
-        continue;
-      std::ranges::copy(Leaves(path), std::back_inserter(chosen));
+    for (const char* member : members) {
+      const std::string path = action + "." + member;
+      if (CountValues(row_group, path) != 0)
+        std::ranges::copy(Leaves(path), std::back_inserter(chosen));
     }
     std::ranges::sort(chosen);
     return chosen;
@@ -202,7 +243,7 @@ int64_t CheckpointFile::RowCount() const { return state_->reader.metadata().num_
 int CheckpointFile::RowGroupCount() const { return state_->reader.metadata().num_row_groups(); }
 
 std::string CheckpointFile::LoadLines(std::string_view name) const try {
-  const bool single = name != "sidecar";
+  const bool single = name == "metaData" || name == "protocol";
   std::string lines;
   for (int row_group = 0; row_group < RowGroupCount(); ++row_group) {
     if (state_->CountValues(row_group, name) == 0) continue;
@@ -229,17 +270,31 @@ CheckpointFile::Cursor CheckpointFile::ScanAdds(int row_group) const {
           reader = std::shared_ptr<ParquetReader>()]() mutable -> std::optional<ActionBatch> {
     try {
       if (!reader) {
-        const std::vector<int> leaves = state->AddLeaves(row_group);
+        const std::vector<int> leaves = state->FileLeaves(row_group, "add", Wanted::kLiveFiles);
         if (leaves.empty()) return std::nullopt;
         reader = std::make_shared<ParquetReader>(state->reader.Clone());
         reader->Scan({row_group}, leaves, state->BatchRows(row_group));
       }
       const auto rows = reader->Next();
-      return rows ? std::optional(ReadAdds(state->table, rows)) : std::nullopt;
+      return rows ? std::optional(ReadFiles(state->table, rows)) : std::nullopt;
     } catch (const Error& error) {
       throw InLogFile(error, state->url);
     }
   };
+}
+
+std::vector<ActionBatch> CheckpointFile::LoadFileActions(int row_group) const try {
+  std::vector<ActionBatch> batches;
+  for (const char* action : {"add", "remove"}) {
+    const std::vector<int> leaves = state_->FileLeaves(row_group, action, Wanted::kEverything);
+    if (leaves.empty()) continue;
+    ParquetReader reader = state_->reader.Clone();
+    reader.Scan({row_group}, leaves, state_->BatchRows(row_group));
+    while (const auto rows = reader.Next()) batches.push_back(ReadFiles(state_->table, rows));
+  }
+  return batches;
+} catch (const Error& error) {
+  throw InLogFile(error, state_->url);
 }
 
 }  // namespace tarn::delta

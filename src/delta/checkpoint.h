@@ -28,6 +28,9 @@ class CheckpointFile {
   using Cursor = std::function<std::optional<ActionBatch>()>;
   Cursor ScanAdds(int row_group) const;
 
+  // A row group's adds and removes, with all that a writer needs of them.
+  std::vector<ActionBatch> LoadFileActions(int row_group) const;
+
  private:
   struct State;
   std::shared_ptr<const State> state_;

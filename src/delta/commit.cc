@@ -25,23 +25,6 @@ void AppendRange(ObjectStore& store, std::string_view url, int64_t offset, int64
   }
 }
 
-Commit Load(ObjectStore& store, std::string_view table, int64_t version, const ObjectInfo& object,
-            Wanted wanted) {
-  const std::string url = JoinUrl(LogFolder(table), object.name);
-  Commit commit{.version = version, .object = object, .actions = ActionBatch(table)};
-  if (url != CommitUrl(table, version)) return commit;
-  try {
-    const int64_t length = wanted == Wanted::kEverything ? object.size : kStartBytes;
-    const std::string text = LoadLines(store, url, object.size, 0, length);
-    commit.fingerprint = Fingerprint::Of(std::string_view(text).substr(0, kStartBytes));
-    commit.fingerprint.high ^= static_cast<uint64_t>(object.size);
-    ParseActions(text, wanted, commit.actions);
-  } catch (const Error& error) {
-    throw InLogFile(error, url);
-  }
-  return commit;
-}
-
 }  // namespace
 
 int64_t Commit::TimestampMs(const Definition& definition) const {
@@ -50,14 +33,35 @@ int64_t Commit::TimestampMs(const Definition& definition) const {
                                                                           : object.modified_ms;
 }
 
+Commit ParseCommit(std::string_view table, int64_t version, const ObjectInfo& object,
+                   std::string_view text, Wanted wanted) {
+  Commit commit{.version = version,
+                .object = object,
+                .fingerprint = Fingerprint::Of(text.substr(0, kStartBytes)),
+                .actions = ActionBatch(table)};
+  commit.fingerprint.high ^= static_cast<uint64_t>(object.size);
+  ParseActions(text, wanted, commit.actions);
+  return commit;
+}
+
 Commit LoadCommit(ObjectStore& store, std::string_view table, int64_t version,
-                  const ObjectInfo& object) {
-  return Load(store, table, version, object, Wanted::kEverything);
+                  const ObjectInfo& object, Wanted wanted) {
+  const std::string url = JoinUrl(LogFolder(table), object.name);
+  if (url != CommitUrl(table, version)) {
+    return {.version = version, .object = object, .actions = ActionBatch(table)};
+  }
+  try {
+    const int64_t length = wanted == Wanted::kAllButFiles ? kStartBytes : object.size;
+    return ParseCommit(table, version, object, LoadLines(store, url, object.size, 0, length),
+                       wanted);
+  } catch (const Error& error) {
+    throw InLogFile(error, url);
+  }
 }
 
 Commit LoadCommitStart(ObjectStore& store, std::string_view table, int64_t version,
                        const ObjectInfo& object) {
-  return Load(store, table, version, object, Wanted::kAllButFiles);
+  return LoadCommit(store, table, version, object, Wanted::kAllButFiles);
 }
 
 std::string LoadLines(ObjectStore& store, std::string_view url, int64_t size, int64_t offset,

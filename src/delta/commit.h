@@ -23,7 +23,11 @@ struct Commit {
 
 // Reads the whole of a commit file. Throws kUnavailable if it is gone, and kCorrupt.
 Commit LoadCommit(ObjectStore& store, std::string_view table, int64_t version,
-                  const ObjectInfo& object);
+                  const ObjectInfo& object, Wanted wanted = Wanted::kLiveFiles);
+
+// `text` is the file, or at least as much of it as LoadCommitStart reads. Throws kCorrupt.
+Commit ParseCommit(std::string_view table, int64_t version, const ObjectInfo& object,
+                   std::string_view text, Wanted wanted);
 
 // Reads only the start, which gives the fingerprint and the time, but no file action. `object` may
 // be a checkpoint, where the commit is gone.

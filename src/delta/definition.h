@@ -1,6 +1,7 @@
 // What a table's protocol and metaData actions say, checked against what Tarn can read.
 #pragma once
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,17 @@ namespace tarn::delta {
 
 enum class ColumnMapping : uint8_t { kNone, kName, kId };
 
+// What a column's metadata asks of writers. Expressions are in Spark's SQL.
+struct ColumnRules {
+  std::string narrow_type;  // byte, short, char(n) or varchar(n)
+  std::string generated_as;
+  std::string default_value;
+  std::string invariant;  // as the schema has it, wrapped in JSON
+  bool identity = false;
+
+  bool operator==(const ColumnRules&) const = default;
+};
+
 struct Definition {
   TableActions actions;
   std::string table_id;
@@ -25,6 +37,8 @@ struct Definition {
   Type columns{.kind = TypeKind::kStruct};
   std::vector<size_t> partition_columns;  // positions in `columns`
   std::vector<std::string> collated_columns;
+  // By the field's place in the order of VisitFields. Most fields have none.
+  std::map<size_t, ColumnRules> column_rules;
 
   // True if the table property is "true".
   bool Enables(std::string_view property) const;

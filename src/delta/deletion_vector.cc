@@ -16,9 +16,22 @@ constexpr int64_t kMaxOffset = int64_t{1} << 40;
 // Memory for a larger vector is taken only once its file is known to be that large.
 constexpr int64_t kTrustedBytes = 1 << 20;
 
+constexpr std::string_view kFormatVersion = "\x01";
+constexpr std::string_view kAlphabet =
+    "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
+
+// `bytes` is whole words of four.
+std::string EncodeZ85(std::string_view bytes) {
+  std::string text;
+  for (; !bytes.empty(); bytes.remove_prefix(4)) {
+    const auto word = LoadBigEndian<uint32_t>(bytes.data());
+    for (uint32_t unit = 85 * 85 * 85 * 85; unit > 0; unit /= 85)
+      text += kAlphabet[word / unit % 85];
+  }
+  return text;
+}
+
 std::string DecodeZ85(std::string_view text) {
-  constexpr std::string_view kAlphabet =
-      "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
   bool valid = text.size() % 5 == 0 && text.find_first_not_of(kAlphabet) == std::string_view::npos;
   std::string bytes;
   for (; valid && !text.empty(); text.remove_prefix(5)) {
@@ -68,6 +81,13 @@ std::optional<std::string> VectorUrl(std::string_view table, const DeletionVecto
                      FormatUuid(DecodeZ85(text.substr(prefix.size()))));
 }
 
+void VisitUrls(std::string_view table, const FileAction& file,
+               const std::function<void(std::string_view url)>& visit) {
+  visit(file.url);
+  if (!file.deletion_vector) return;
+  if (const auto url = VectorUrl(table, *file.deletion_vector)) visit(*url);
+}
+
 RowPositions LoadDeletedRows(ObjectStore& store, std::string_view table,
                              const DeletionVector& vector) {
   const std::optional<std::string> url = VectorUrl(table, vector);
@@ -83,6 +103,23 @@ RowPositions LoadDeletedRows(ObjectStore& store, std::string_view table,
     throw error.In(fmt::format("the deletion vector in {} is damaged", url.value_or("the log")))
         .WithHint("restore that file from a backup");
   }
+}
+
+VectorFile::VectorFile() : name_(EncodeZ85(RandomBytes(16))), bytes_(kFormatVersion) {}
+
+DeletionVector VectorFile::Add(const RowPositions& rows, ActionBatch& batch) {
+  const int64_t offset = std::ssize(bytes_);
+  bytes_ += rows.SerializeFramed();
+  return {.storage_type = 'u',
+          .path_or_inline = batch.Keep(name_),
+          .offset = offset,
+          .size_in_bytes = std::ssize(bytes_) - offset - kFrameBytes,
+          .cardinality = rows.Count()};
+}
+
+void VectorFile::Write(ObjectStore& store, std::string_view table) const {
+  if (bytes_ == kFormatVersion) return;
+  store.Put(VectorUrl(table, {.storage_type = 'u', .path_or_inline = name_}).value(), bytes_);
 }
 
 }  // namespace tarn::delta

@@ -59,9 +59,9 @@ ActionBatch JsonChunks::LoadAllButFiles(size_t first) const {
   return batch;
 }
 
-ActionBatch JsonChunks::Load(size_t index) const {
+ActionBatch JsonChunks::Load(size_t index, Wanted wanted) const {
   ActionBatch batch(table_);
-  Parse(chunks_[index], Wanted::kEverything, batch);
+  Parse(chunks_[index], wanted, batch);
   return batch;
 }
 

@@ -31,7 +31,7 @@ class JsonChunks {
   // Reads the table actions and sidecars of the chunks from `first` on.
   ActionBatch LoadAllButFiles(size_t first) const;
 
-  ActionBatch Load(size_t index) const;
+  ActionBatch Load(size_t index, Wanted wanted) const;
 
  private:
   std::string LoadText(const Chunk& chunk) const;

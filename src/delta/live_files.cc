@@ -3,10 +3,9 @@
 #include <deque>
 #include <future>
 #include <mutex>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "base/parallel.h"
+#include "delta/reconciler.h"
 #include "delta/snapshot.h"
 
 namespace tarn::delta {
@@ -16,39 +15,6 @@ namespace {
 constexpr int64_t kGroupBytes = 512 << 10;
 // Each open row group holds a page of every column.
 constexpr size_t kMaxOpenRowGroups = 8;
-
-// Decides which adds are live. It must see the log from the newest version to the oldest.
-class Reconciler {
- public:
-  // Appends the batch's live adds to `live`.
-  void Apply(const ActionBatch& batch, int64_t version, std::vector<FileAction>& live) {
-    for (const FileAction& add : batch.adds) {
-      // The newest add of a path hides every older one, even if it was then removed.
-      if (added_.insert(add.key).second && !RemovedAfter(add, version)) live.push_back(add);
-    }
-    for (const FileAction& remove : batch.removes) removed_.emplace(LogicalKey(remove), version);
-  }
-
-  // For an add of the checkpoint, which is older than all that was applied.
-  bool Hides(const FileAction& add) const {
-    return added_.contains(add.key) || RemovedAfter(add, -1);
-  }
-
- private:
-  static Fingerprint LogicalKey(const FileAction& file) {
-    return {.high = file.key.high ^ file.VectorId(), .low = file.key.low};
-  }
-
-  // Order within a commit means nothing, so a remove never cancels an add of its own version.
-  bool RemovedAfter(const FileAction& add, int64_t version) const {
-    if (removed_.empty()) return false;
-    const auto found = removed_.find(LogicalKey(add));
-    return found != removed_.end() && found->second > version;
-  }
-
-  std::unordered_set<Fingerprint> added_;
-  std::unordered_map<Fingerprint, int64_t> removed_;
-};
 
 // Where each group of chunks starts, and then where the last one ends.
 std::vector<size_t> GroupBoundaries(const std::vector<JsonChunks::Chunk>& chunks) {
@@ -78,10 +44,11 @@ void ReplayJson(const JsonChunks& json, size_t requests, Reconciler& reconciler,
     std::vector<FileAction> live;
     try {
       ParallelFor(batches.size(), requests,
-                  [&](size_t i, size_t) { batches[i] = json.Load(first + i); });
+                  [&](size_t i, size_t) { batches[i] = json.Load(first + i, Wanted::kLiveFiles); });
       if (group > 0) turns[group - 1].get();
       for (size_t i = 0; i < batches.size(); ++i) {
-        reconciler.Apply(*batches[i], json.chunks()[first + i].version, live);
+        reconciler.Apply(*batches[i], json.chunks()[first + i].version,
+                         [&](const FileAction& add) { live.push_back(add); });
       }
     } catch (...) {
       reconciled[group].set_exception(std::current_exception());

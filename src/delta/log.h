@@ -42,6 +42,8 @@ class Log {
   // The file whose time and identity stand for `version`: its commit, or else its checkpoint.
   const ObjectInfo* FindWitness(int64_t version) const;
   bool HasCheckpoint() const { return !checkpoints_.empty(); }
+  const std::map<int64_t, ObjectInfo>& commits() const { return commits_; }
+  const std::map<int64_t, std::vector<ObjectInfo>>& checkpoints() const { return checkpoints_; }
 
   // The oldest version from which each later one, up to the head, can be reached commit by commit.
   int64_t OldestReachable() const;

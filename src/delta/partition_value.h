@@ -12,6 +12,12 @@
 
 namespace tarn::delta {
 
+// The zone of the partition timestamps that name none.
+inline constexpr std::string_view kTimeZoneProperty = "tarn.partitionTimeZone";
+inline std::string_view PartitionTimeZone(const Definition& definition) {
+  return Lookup(definition.configuration, kTimeZoneProperty).value_or("UTC");
+}
+
 // Throws kInvalidArgument unless `name` is like Europe/Paris, UTC or +05:30.
 void CheckTimeZone(std::string_view name);
 

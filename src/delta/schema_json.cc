@@ -55,6 +55,24 @@ void CheckTypeChanges(const Json& metadata, const std::string& column) {
   }
 }
 
+// Readers have no use for these, so a malformed one is no error here.
+ColumnRules ParseRules(const Json& type, const Json& metadata) {
+  const auto text = [&](std::string_view key) {
+    const Json* value = FindMember(metadata, key);
+    return value == nullptr ? "" : value->is_string() ? value->get<std::string>() : ToText(*value);
+  };
+  ColumnRules rules{.generated_as = text("delta.generationExpression"),
+                    .default_value = text("CURRENT_DEFAULT"),
+                    .invariant = text("delta.invariants"),
+                    .identity = FindMember(metadata, "delta.identity.start") != nullptr};
+  if (!type.is_string()) return rules;
+  for (const std::string& name : {type.get<std::string>(), text("__CHAR_VARCHAR_TYPE_STRING")}) {
+    if (name == "byte" || name == "short" || name.find("char(") != std::string::npos)
+      rules.narrow_type = name;
+  }
+  return rules;
+}
+
 class SchemaParser {
  public:
   explicit SchemaParser(Definition& definition) : definition_(definition) {}
@@ -123,6 +141,7 @@ class SchemaParser {
     }
     if (FindMember(metadata, "__COLLATIONS")) definition_.collated_columns.push_back(place.column);
     CheckTypeChanges(metadata, place.column);
+    NoteRules(GetMember(json, "type"), metadata);
     field.type = ParseType(GetMember(json, "type"), place);
     return field;
   }
@@ -135,11 +154,18 @@ class SchemaParser {
                       .nested_key = parent.nested_key + "." + name};
     const auto id =
         place.nested_ids ? FindInt32(*place.nested_ids, place.nested_key) : std::nullopt;
+    NoteRules(GetMember(json, name + "Type"), Json::object());
     return {.id = id ? Claim(*id, place) : 0,
             .name = name,
             .type = ParseType(GetMember(json, name + "Type"), place),
             .required = !nullable,
             .physical_name = name};
+  }
+
+  void NoteRules(const Json& type, const Json& metadata) {
+    if (ColumnRules rules = ParseRules(type, metadata); rules != ColumnRules())
+      definition_.column_rules[field_count_] = std::move(rules);
+    ++field_count_;
   }
 
   int32_t Claim(int32_t id, const Place& place) {
@@ -150,9 +176,20 @@ class SchemaParser {
 
   Definition& definition_;
   std::set<int32_t> ids_;
+  size_t field_count_ = 0;
 };
 
 }  // namespace
+
+std::optional<std::string> PrimitiveName(const Type& type) {
+  if (type.kind == TypeKind::kInt) return "integer";
+  if (type.kind == TypeKind::kDecimal)
+    return fmt::format("decimal({},{})", type.precision, type.scale);
+  for (const auto& [spelling, kind] : kPrimitiveTypes) {
+    if (kind == type.kind) return std::string(spelling);
+  }
+  return std::nullopt;
+}
 
 void ParseSchema(std::string_view json, Definition& definition) {
   definition.columns = SchemaParser(definition).ParseType(ParseJson(json), {});

@@ -1,5 +1,6 @@
 #include "delta/snapshot.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "base/parallel.h"
@@ -34,7 +35,7 @@ void Snapshot::OpenCheckpoint(const std::vector<ObjectInfo>& parts, TableActions
   ActionBatch found(table_);
   if (parts[0].name.ends_with(".json")) {
     const size_t first = json_.chunks().size();
-    json_.Append(parts[0], -1);
+    json_.Append(parts[0], LogPiece::kCheckpoint);
     found = json_.LoadAllButFiles(first);
   } else {
     std::vector<Sidecar> files;
@@ -55,7 +56,42 @@ void Snapshot::OpenCheckpoint(const std::vector<ObjectInfo>& parts, TableActions
     }
   }
   actions.FillFrom(found.table_actions);
-  open(found.sidecars);
+  sidecars_ = std::move(found.sidecars);
+  open(sidecars_);
+}
+
+std::vector<LogPiece> Snapshot::LoadEverything() const {
+  std::vector<std::pair<const CheckpointFile*, int>> groups;
+  ActionBatch others(table_);
+  for (const auto& file : checkpoint_) {
+    for (int group = 0; group < file->RowGroupCount(); ++group)
+      groups.emplace_back(file.get(), group);
+    ParseActions(file->LoadLines("txn") + file->LoadLines("domainMetadata"), Wanted::kEverything,
+                 others);
+  }
+  std::vector<std::vector<ActionBatch>> files(groups.size());
+  ParallelFor(groups.size(), CoreCount(), [&](size_t i, size_t) {
+    files[i] = groups[i].first->LoadFileActions(groups[i].second);
+  });
+  std::vector<LogPiece> pieces = {{.actions = std::make_shared<ActionBatch>(std::move(others))}};
+  for (ActionBatch& batch : files | std::views::join) {
+    pieces.push_back({.actions = std::make_shared<ActionBatch>(std::move(batch))});
+  }
+  const size_t chunks = json_.chunks().size();
+  pieces.resize(pieces.size() + chunks);
+  ParallelFor(chunks, CoreCount() * store_.RequestsPerCore(table_), [&](size_t i, size_t) {
+    pieces[pieces.size() - 1 - i] = {
+        .version = json_.chunks()[i].version,
+        .actions = std::make_shared<ActionBatch>(json_.Load(i, Wanted::kEverything))};
+  });
+  // A commit's chunks came in reverse, and its files should keep their order.
+  for (auto run = pieces.end() - static_cast<ptrdiff_t>(chunks); run != pieces.end();) {
+    const auto end = std::find_if(run, pieces.end(),
+                                  [&](const LogPiece& p) { return p.version != run->version; });
+    std::reverse(run, end);
+    run = end;
+  }
+  return pieces;
 }
 
 int64_t Snapshot::EstimateFileCount() const {

@@ -16,6 +16,13 @@
 
 namespace tarn::delta {
 
+// Some of a commit's actions, or of the checkpoint's.
+struct LogPiece {
+  static constexpr int64_t kCheckpoint = -1;
+  int64_t version = kCheckpoint;
+  std::shared_ptr<const ActionBatch> actions;
+};
+
 class Snapshot {
  public:
   // Reads as much of the log as the definition needs. Throws kCorrupt or kUnsupported.
@@ -31,6 +38,10 @@ class Snapshot {
   using Consumer = std::function<void(std::span<const FileAction>)>;
   void ScanLiveFiles(const Consumer& consume) const;
 
+  // Every action that a writer must carry forward, oldest first.
+  std::vector<LogPiece> LoadEverything() const;
+  const std::vector<Sidecar>& sidecars() const { return sidecars_; }
+
  private:
   void OpenCheckpoint(const std::vector<ObjectInfo>& parts, TableActions& actions);
 
@@ -40,6 +51,7 @@ class Snapshot {
   // The commits, newest first, then the checkpoint if it is JSON.
   JsonChunks json_;
   std::vector<std::unique_ptr<CheckpointFile>> checkpoint_;
+  std::vector<Sidecar> sidecars_;
   Definition definition_;
 };
 

@@ -241,4 +241,17 @@ void StatsParser::Parse(std::string_view text, FileStats& stats) const {
   if (!plan_->ParseDocument(JsonCursor(text), stats)) plan_->Clear(stats);
 }
 
+void WidenFloating(bool maybe_float, ColumnStats& stats) {
+  auto* lower = std::get_if<double>(&stats.lower);
+  auto* upper = std::get_if<double>(&stats.upper);
+  // The log's "1.1" is not the double that a widened float 1.1 becomes.
+  if (maybe_float) {
+    if (lower != nullptr) *lower = std::min<double>(*lower, static_cast<float>(*lower));
+    if (upper != nullptr) *upper = std::max<double>(*upper, static_cast<float>(*upper));
+  }
+  // Writers take the two zeros as equal, and Iceberg does not.
+  if (lower != nullptr && *lower == 0) *lower = -0.0;
+  if (upper != nullptr && *upper == 0) *upper = 0.0;
+}
+
 }  // namespace tarn::delta

@@ -36,4 +36,7 @@ class StatsParser {
   std::unique_ptr<const Plan> plan_;
 };
 
+// Widens the bounds of a float or a double. With `maybe_float`, the file may hold floats.
+void WidenFloating(bool maybe_float, ColumnStats& stats);
+
 }  // namespace tarn::delta

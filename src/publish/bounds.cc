@@ -119,19 +119,6 @@ bool HoldsOtherThan(const FooterColumn& column, const Value& value) {
   return lower != value || upper != value;
 }
 
-void SettleFloating(const StoredField& stored, ColumnStats& stats) {
-  auto* lower = std::get_if<double>(&stats.lower);
-  auto* upper = std::get_if<double>(&stats.upper);
-  // The log's "1.1" is not the double that a widened float 1.1 becomes.
-  if (stored.type.kind == TypeKind::kFloat) {
-    if (lower != nullptr) *lower = std::min<double>(*lower, static_cast<float>(*lower));
-    if (upper != nullptr) *upper = std::max<double>(*upper, static_cast<float>(*upper));
-  }
-  // Writers take the two zeros as equal, and Iceberg does not.
-  if (lower != nullptr && *lower == 0) *lower = -0.0;
-  if (upper != nullptr && *upper == 0) *upper = 0.0;
-}
-
 }  // namespace
 
 void SettleStats(const Layout& layout, const Verdict& verdict, const Footer& footer,
@@ -164,7 +151,8 @@ void SettleStats(const Layout& layout, const Verdict& verdict, const Footer& foo
   for (size_t i = 0; i < stats.columns.size(); ++i) {
     const TypeKind kind = layout.stats_fields[i]->type.kind;
     if ((kind == TypeKind::kFloat || kind == TypeKind::kDouble) && verdict.stats_sources[i]) {
-      SettleFloating(*verdict.stats_sources[i], stats.columns[i]);
+      delta::WidenFloating(verdict.stats_sources[i]->type.kind == TypeKind::kFloat,
+                           stats.columns[i]);
     }
   }
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "delta/partition_value.h"
 #include "iceberg/table_metadata.h"
 #include "publish/context.h"
 #include "publish/layout.h"
@@ -16,7 +17,7 @@
 
 namespace tarn::publish {
 
-inline constexpr std::string_view kTimeZoneProperty = "tarn.partitionTimeZone";
+using delta::kTimeZoneProperty;
 inline constexpr std::string_view kCopiedFilesSummary = "tarn.copied-files";
 inline constexpr std::string_view kCopiedBytesSummary = "tarn.copied-bytes";
 
