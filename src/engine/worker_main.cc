@@ -102,11 +102,12 @@ class Session {
       database_.Execute("SET ca_cert_file = " + QuoteString(*certificates));
     }
     // The fence decides about files. Ending external access still ends LOAD, INSTALL and getenv.
-    database_.Execute(fmt::format(
-        "SET memory_limit = '{}B'; SET temp_directory = {};"
-        "SET allowed_directories = ['/', 'http://', 'https://']; SET allowed_configs = ['threads'];"
-        "SET enable_external_access = false; SET lock_configuration = true",
-        memory_bytes / 100 * kBufferPercent, QuoteString(scratch + "/.spill")));
+    database_.Execute(
+        fmt::format("SET memory_limit = '{}B'; SET temp_directory = {};"
+                    "SET allowed_directories = ['/', 'http://', 'https://'];"
+                    "SET allowed_configs = ['threads', 'preserve_insertion_order'];"
+                    "SET enable_external_access = false; SET lock_configuration = true",
+                    memory_bytes / 100 * kBufferPercent, QuoteString(scratch + "/.spill")));
     Reply({Kind::kDone});
   }
 

@@ -27,8 +27,15 @@ constexpr size_t kMostPartitions = 100'000;
 // The first file of a sorted write shows how large a row is.
 constexpr int64_t kTrialRows = 32'768;
 constexpr int kMostTrials = 3;
-constexpr int64_t kRowGroupRows = 122'880;  // DuckDB's default
+constexpr int64_t kLeastGroupRows = 2'048;
+constexpr int64_t kMostGroupRows = 122'880;
 constexpr size_t kMostUploads = 8;
+// A sort that spills holds two runs of kMostGroupRows rows on each thread, however wide they are.
+constexpr int64_t kSortBytesPerThread = 300 << 20;
+
+int64_t Number(const std::optional<std::string>& text) {
+  return ParseInteger(text.value()).value();
+}
 
 // Leaves files in scratch space.
 class Writer {
@@ -45,6 +52,13 @@ class Writer {
 
   std::vector<NewFile> Write(std::string_view select) {
     if (!options_.partition) PlanKeys();
+    const TextRow limits = worker_
+                               .QueryText(
+                                   "SELECT parse_formatted_bytes(current_setting('memory_limit')), "
+                                   "current_setting('threads')")
+                               .at(0);
+    memory_ = Number(limits[0]);
+    threads_ = Number(limits[1]);
     if (keys_.empty() && options_.order_by.empty()) {
       WriteUnsorted(select);
     } else {
@@ -98,12 +112,30 @@ class Writer {
     return DescribeFile(worker_.store(), NormalizeUrl(path), stored());
   }
 
+  // The most that a row group may take in memory. Each thread holds a few, which cannot spill, and
+  // a file ends only where one does.
+  int64_t GroupBytes() const { return std::min(options_.file_bytes / 2, memory_ / threads_ / 8); }
+
+  // The same in rows, by a sample of the sorted table, as an ordered COPY counts no bytes.
+  int64_t GroupRows(int64_t rows) {
+    constexpr int64_t kSample = 1000;
+    if (rows <= kLeastGroupRows) return kLeastGroupRows;
+    const int64_t width =
+        Number(worker_
+                   .QueryText(fmt::format(
+                       "SELECT avg(strlen(t::VARCHAR))::BIGINT FROM {} AS t WHERE rowid % {} = 0",
+                       name_, rows / kSample))
+                   .at(0)[0]);
+    return std::clamp(GroupBytes() / width, kLeastGroupRows, kMostGroupRows);
+  }
+
   void WriteUnsorted(std::string_view select) {
     const std::string folder = ScratchPath();
-    // A file ends only between row groups, so small files need small ones.
-    const int64_t group_rows = std::clamp<int64_t>(options_.file_bytes / 256, 2048, kRowGroupRows);
+    worker_.Execute("SET preserve_insertion_order = false");  // which ROW_GROUP_SIZE_BYTES needs
     Copy(fmt::format("(SELECT {} FROM ({}))", Values(), select), folder,
-         fmt::format(", FILE_SIZE_BYTES {}, ROW_GROUP_SIZE {}", options_.file_bytes, group_rows));
+         fmt::format(", FILE_SIZE_BYTES {}, ROW_GROUP_SIZE_BYTES {}", options_.file_bytes,
+                     GroupBytes()));
+    worker_.Execute("SET preserve_insertion_order = true");
     for (const ObjectInfo& object : worker_.store().List(NormalizeUrl(folder), "")) {
       NewFile file = Describe(JoinUrl(folder, object.name));
       file.partition = options_.partition.value_or(std::vector<Value>());
@@ -119,9 +151,15 @@ class Writer {
       list += fmt::format(", {} AS {}", key.sql, order.back());
     }
     if (!options_.order_by.empty()) order.push_back(options_.order_by);
-    worker_.Execute(fmt::format("CREATE TEMP TABLE {} AS SELECT {} FROM ({}) ORDER BY {}", name_,
-                                list, select, fmt::join(order, ", ")));
-    for (const Run& run : FindRuns()) WriteRun(run);
+    worker_.Execute(
+        fmt::format("SET threads = {}; CREATE TEMP TABLE {} AS SELECT {} FROM ({}) ORDER BY {}; "
+                    "SET threads = {}",
+                    std::clamp<int64_t>(memory_ / kSortBytesPerThread, 1, threads_), name_, list,
+                    select, fmt::join(order, ", "), threads_));
+    const std::vector<Run> runs = FindRuns();
+    const int64_t rows = runs.empty() ? 0 : runs.back().first + runs.back().count;
+    const std::string groups = fmt::format(", ROW_GROUP_SIZE {}", GroupRows(rows));
+    for (const Run& run : runs) WriteRun(run, groups);
     worker_.Execute("DROP TABLE " + name_);
   }
 
@@ -141,9 +179,8 @@ class Writer {
     }
     std::vector<Run> runs;
     for (const TextRow& row : rows) {
-      const auto number = [&](size_t i) { return ParseInteger(row[i].value()).value(); };
-      Run run{number(0), number(2), options_.partition.value_or(std::vector<Value>())};
-      if (number(1) - run.first + 1 != run.count) {
+      Run run{Number(row[0]), Number(row[2]), options_.partition.value_or(std::vector<Value>())};
+      if (Number(row[1]) - run.first + 1 != run.count) {
         throw Error(ErrorCode::kInternal, "the rows of a partition were not sorted together");
       }
       for (size_t i = 0; i < keys_.size(); ++i) run.partition.push_back(keys_[i].Parse(row[3 + i]));
@@ -152,7 +189,7 @@ class Writer {
     return runs;
   }
 
-  void WriteRun(Run run) {
+  void WriteRun(Run run, std::string_view copy_options) {
     const auto target = static_cast<double>(options_.file_bytes);
     for (int trials = 1; run.count > 0; ++trials) {
       // Equal shares, so that the last file is no runt.
@@ -161,7 +198,7 @@ class Writer {
       const int64_t rows = 1 + ((run.count - 1) / std::max<int64_t>(shares, 1));
       const std::string path = ScratchPath();
       Copy(fmt::format("{} WHERE rowid >= {} AND rowid < {}", name_, run.first, run.first + rows),
-           path, "");
+           path, copy_options);
       NewFile file = Describe(path);
       const auto size = static_cast<double>(file.size);
       const bool too_small = size < target / 2 && rows < run.count;
@@ -188,6 +225,8 @@ class Writer {
   const FileColumns columns_;
   const std::string name_;
   std::vector<PartitionKey> keys_;
+  int64_t memory_ = 0;
+  int64_t threads_ = 1;
   double row_bytes_;
   int64_t copies_ = 0;
   std::vector<NewFile> files_;

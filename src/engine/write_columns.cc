@@ -14,18 +14,6 @@ namespace {
 
 using table::Layout;
 
-bool IsPartitionColumn(const Layout& layout, const Field& field) {
-  return std::ranges::any_of(layout.Spec(layout.default_spec_id).fields, [&](const auto& part) {
-    return part.source_id == field.id && part.transform == "identity";
-  });
-}
-
-// Neither format stores a column that is always null.
-bool IsStored(const Field& field) {
-  if (field.type.kind != TypeKind::kStruct) return field.type.kind != TypeKind::kUnknown;
-  return std::ranges::any_of(field.type.fields, IsStored);
-}
-
 const std::string& PhysicalName(const Field& field) {
   return field.physical_name.empty() ? field.name : field.physical_name;
 }
@@ -151,6 +139,17 @@ std::optional<std::string> FindSource(const Type& type, const std::string& value
 }
 
 }  // namespace
+
+bool IsPartitionColumn(const Layout& layout, const Field& field) {
+  return std::ranges::any_of(layout.Spec(layout.default_spec_id).fields, [&](const auto& part) {
+    return part.source_id == field.id && part.transform == "identity";
+  });
+}
+
+bool IsStored(const Field& field) {
+  if (field.type.kind != TypeKind::kStruct) return field.type.kind != TypeKind::kUnknown;
+  return std::ranges::any_of(field.type.fields, IsStored);
+}
 
 FileColumns PlanColumns(const Layout& layout, const WriteOptions& options) {
   FileColumns columns;

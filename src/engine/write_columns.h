@@ -7,6 +7,11 @@
 
 namespace tarn::engine {
 
+// True if the default spec has the column itself, with no transform.
+bool IsPartitionColumn(const table::Layout& layout, const Field& field);
+// Neither format stores a column that is always null.
+bool IsStored(const Field& field);
+
 struct FileColumns {
   // Those that are stored, by their physical names at every depth.
   Type stored{.kind = TypeKind::kStruct};

@@ -2,12 +2,14 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "iceberg/transform.h"
 #include "schema/value_text.h"
 
 namespace tarn::engine {
 namespace {
 
 using enum TypeKind;
+using Kind = iceberg::Transform::Kind;
 using Sql = std::string;
 
 // Murmur3, in UBIGINTs that hold 32 bits, so that no product overflows.
@@ -63,9 +65,6 @@ Sql FloorDivide(const Sql& x, int64_t by) {
 }
 
 bool IsNanoseconds(TypeKind kind) { return kind == kTimestampNs || kind == kTimestampTzNs; }
-bool IsTimestamp(TypeKind kind) {
-  return kind == kTimestamp || kind == kTimestampTz || IsNanoseconds(kind);
-}
 
 // The value as Value holds it.
 PartitionKey Identity(const Type& type, const Sql& x) {
@@ -123,42 +122,38 @@ Sql Truncate(const PartitionKey& plain, int64_t width) {
   return fmt::format("({0} - ({0} % {1} + {1}) % {1})", plain.sql, width);
 }
 
-std::optional<Sql> TimeUnit(std::string_view unit, const Type& type, const Sql& plain) {
-  const bool has_time = IsTimestamp(type.kind);
-  if (!has_time && type.kind != kDate) return std::nullopt;
-  if (unit == "hour" && has_time) return FloorDivide(Microseconds(type, plain), kDayUs / 24);
-  const Sql days = has_time ? FloorDivide(Microseconds(type, plain), kDayUs) : plain;
-  if (unit == "day") return days;
+Sql TimeUnit(Kind unit, const Type& type, const Sql& plain) {
+  if (unit == Kind::kHour) return FloorDivide(Microseconds(type, plain), kDayUs / 24);
+  Sql days = type.kind == kDate ? plain : FloorDivide(Microseconds(type, plain), kDayUs);
+  if (unit == Kind::kDay) return days;
   const Sql date = fmt::format("(DATE '1970-01-01' + {}::INTEGER)", days);
-  if (unit == "year") return fmt::format("(year({}) - 1970)", date);
-  if (unit == "month") return fmt::format("((year({0}) - 1970) * 12 + month({0}) - 1)", date);
-  return std::nullopt;
-}
-
-// The 16 of "bucket[16]".
-std::optional<int64_t> Argument(std::string_view transform, std::string_view start) {
-  if (!transform.starts_with(start) || !transform.ends_with(']')) return std::nullopt;
-  return ParseInteger(transform.substr(start.size(), transform.size() - start.size() - 1));
+  if (unit == Kind::kYear) return fmt::format("(year({}) - 1970)", date);
+  return fmt::format("((year({0}) - 1970) * 12 + month({0}) - 1)", date);
 }
 
 }  // namespace
 
-PartitionKey PlanPartitionKey(std::string_view transform, const Type& type, const Sql& source) {
+PartitionKey PlanPartitionKey(std::string_view text, const Type& type, const Sql& source) {
+  const iceberg::Transform transform = iceberg::ParseTransform(text);
   const Type number{.kind = kLong};
-  if (transform == "void") return {"NULL::BIGINT", number};
   const PartitionKey plain = Identity(type, source);
-  if (transform == "identity") return plain;
-  if (const auto count = Argument(transform, "bucket["); count > 0) {
-    return {fmt::format("(({} & 2147483647::UBIGINT)::INTEGER % {})", Hash(type, plain), *count),
-            number};
+  switch (transform.kind) {
+    case Kind::kVoid:
+      return {"NULL::BIGINT", number};
+    case Kind::kIdentity:
+      return plain;
+    case Kind::kBucket:
+      return {fmt::format("(({} & 2147483647::UBIGINT)::INTEGER % {})", Hash(type, plain),
+                          transform.width),
+              number};
+    case Kind::kTruncate:
+      return {Truncate(plain, transform.width), plain.form};
+    case Kind::kUnknown:
+      throw Error(ErrorCode::kUnsupported, "Tarn does not know the partition transform {}", text)
+          .WithHint("change the table's partitioning, or write to it with another engine");
+    default:
+      return {TimeUnit(transform.kind, type, plain.sql), number};
   }
-  if (const auto width = Argument(transform, "truncate["); width > 0) {
-    return {Truncate(plain, *width), plain.form};
-  }
-  if (const auto unit = TimeUnit(transform, type, plain.sql)) return {*unit, number};
-  throw Error(ErrorCode::kUnsupported, "Tarn cannot partition a {} by {}", TypeName(type),
-              transform)
-      .WithHint("change the table's partitioning, or write to it with another engine");
 }
 
 std::string PartitionKey::Text(std::string_view key) const {

@@ -19,8 +19,8 @@ struct PartitionKey {
   Value Parse(const std::optional<std::string>& text) const;
 };
 
-// `source` is an expression of SqlType(type). Throws kUnsupported for an unknown transform.
-PartitionKey PlanPartitionKey(std::string_view transform, const Type& type,
-                              const std::string& source);
+// `text` is a transform, and `source` is an expression of SqlType(type). Throws kUnsupported for an
+// unknown transform.
+PartitionKey PlanPartitionKey(std::string_view text, const Type& type, const std::string& source);
 
 }  // namespace tarn::engine

@@ -41,11 +41,15 @@ table::Change RewriteFiles(engine::Worker& worker, const table::Snapshot& snapsh
   const std::string rows =
       engine::PrepareScan(worker, snapshot, files, {.lineage = options.lineage});
   change.added = engine::WriteFiles(worker, layout, rows, options);
+  NoteRewriteMetrics(change);
+  return change;
+}
+
+void NoteRewriteMetrics(table::Change& change) {
   change.metrics = {{"numAddedFiles", std::to_string(change.added.size())},
                     {"numAddedBytes", TotalBytes(change.added)},
                     {"numRemovedFiles", std::to_string(change.removed.size())},
                     {"numRemovedBytes", TotalBytes(change.removed)}};
-  return change;
 }
 
 }  // namespace tarn::maintain

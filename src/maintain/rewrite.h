@@ -14,4 +14,7 @@ table::Change RewriteFiles(engine::Worker& worker, const table::Snapshot& snapsh
                            std::span<const table::DataFile> files,
                            engine::WriteOptions options = {});
 
+// Sets the metrics from the files that are added and removed.
+void NoteRewriteMetrics(table::Change& change);
+
 }  // namespace tarn::maintain

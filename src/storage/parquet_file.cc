@@ -6,8 +6,10 @@
 #include <arrow/util/byte_size.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/exception.h>
+#include <parquet/file_writer.h>
 
 #include <algorithm>
 #include <cstring>
@@ -190,6 +192,25 @@ class UploadStream final : public arrow::io::OutputStream {
   int64_t size_ = 0;
 };
 
+// Arrow has no public type for a variant, so its group is known by its members, which alone among a
+// table's fields have no ids.
+parquet::schema::NodePtr MarkVariants(const parquet::schema::NodePtr& node) {
+  using parquet::schema::GroupNode;
+  if (!node->is_group()) return node;
+  const auto& group = static_cast<const GroupNode&>(*node);
+  parquet::schema::NodeVector members;
+  for (int i = 0; i < group.field_count(); ++i) members.push_back(MarkVariants(group.field(i)));
+  const auto has = [&](size_t i, std::string_view name) {
+    return members[i]->name() == name && members[i]->is_required() && members[i]->field_id() < 0;
+  };
+  const bool is_variant = members.size() == 2 && has(0, "metadata") && has(1, "value");
+  return GroupNode::Make(node->name(), node->repetition(), members,
+                         is_variant                        ? parquet::LogicalType::Variant()
+                         : node->logical_type()->is_none() ? nullptr
+                                                           : node->logical_type(),
+                         node->field_id());
+}
+
 }  // namespace
 
 void Check(const arrow::Status& status, std::string_view url) {
@@ -282,9 +303,15 @@ ParquetWriter::ParquetWriter(ObjectStore& store, std::string url,
                               ->enable_store_decimal_as_integer()
                               ->enable_page_checksum()
                               ->build();
-  state_->writer = state_->stream->boundary().IntoArrow([&] {
-    return parquet::arrow::FileWriter::Open(*schema, arrow::default_memory_pool(), state_->stream,
-                                            properties);
+  state_->stream->boundary().IntoArrow([&] {
+    std::shared_ptr<parquet::SchemaDescriptor> columns;
+    ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(schema.get(), *properties, &columns));
+    const auto root =
+        std::static_pointer_cast<parquet::schema::GroupNode>(MarkVariants(columns->schema_root()));
+    return parquet::arrow::FileWriter::Make(
+        arrow::default_memory_pool(),
+        parquet::ParquetFileWriter::Open(state_->stream, root, properties), schema,
+        parquet::default_arrow_writer_properties(), &state_->writer);
   });
 }
 
