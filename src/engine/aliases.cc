@@ -37,6 +37,22 @@ void DropQueries(std::string& text) {
 
 }  // namespace
 
+std::string CopyToScratch(ObjectStore& store, std::string_view url, std::string_view scratch_folder,
+                          std::string_view tail) {
+  std::string name = fmt::format("{}/.copy-{}.parquet", scratch_folder, RandomId());
+  std::ofstream copy(name, std::ios::binary);
+  std::string bytes(kCopyBytes, '\0');
+  for (size_t offset = 0, count = kCopyBytes; count == kCopyBytes; offset += count) {
+    const auto read = store.ReadAt(url, static_cast<int64_t>(offset), bytes);
+    if (!read) throw Error(ErrorCode::kStorage, "{} is missing", url);
+    count = *read;
+    copy << std::string_view(bytes).substr(0, count);
+  }
+  if (copy << tail << std::flush) return name;
+  throw Error(ErrorCode::kStorage, "cannot copy {} to {}", url, scratch_folder)
+      .WithHint("free some space there");
+}
+
 Aliases::Added Aliases::Add(std::span<const std::string> urls) {
   Added added;
   std::vector<const std::string*> remote;
@@ -76,20 +92,7 @@ std::string Aliases::LocalName(const std::string& path) {
 
 std::string Aliases::RemoteName(const std::string& url) const {
   std::string name = presign_(url, std::min(time_ms_ + kMinuteMs, kMaxLifetimeMs));
-  if (!name.empty()) return name;
-  name = fmt::format("{}/.copy-{}.parquet", scratch_folder_, RandomId());
-  std::ofstream copy(name, std::ios::binary);
-  std::string bytes(kCopyBytes, '\0');
-  // A read that starts at the end is an error in some stores, so each overlaps the last by a byte.
-  for (size_t offset = 0, count = kCopyBytes; count == kCopyBytes; offset += count - 1) {
-    const auto read = store_.ReadAt(url, static_cast<int64_t>(offset), bytes);
-    if (!read) throw Error(ErrorCode::kNotFound, "{} does not exist", url);
-    count = *read;
-    copy.seekp(static_cast<int64_t>(offset)).write(bytes.data(), static_cast<int64_t>(count));
-  }
-  if (copy.flush()) return name;
-  throw Error(ErrorCode::kStorage, "cannot copy {} to {}", url, scratch_folder_)
-      .WithHint("free some space there, or use keys that can sign URLs");
+  return name.empty() ? CopyToScratch(store_, url, scratch_folder_) : name;
 }
 
 std::string Aliases::Scrub(std::string text) const {

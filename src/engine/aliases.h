@@ -10,6 +10,10 @@
 
 namespace tarn::engine {
 
+// Returns the path of a local copy, which has `tail` after the object's bytes. Blocks.
+std::string CopyToScratch(ObjectStore& store, std::string_view url, std::string_view scratch_folder,
+                          std::string_view tail = "");
+
 class Aliases {
  public:
   // The references must outlive it. Signed URLs last for the time limit.

@@ -16,13 +16,9 @@ using testing::HasSubstr;
 
 constexpr std::string_view kEndless = "SELECT sum(hash(range)) FROM range(1000000000000000)";
 
-// Workers take a while to start, so tests share them.
-TestEngine& Shared() {
-  static TestEngine shared;
-  return shared;
+std::unique_ptr<Worker> Take(const Limits& limits = {}) {
+  return SharedEngine().engine.Take({}, limits);
 }
-
-std::unique_ptr<Worker> Take(const Limits& limits = {}) { return Shared().engine.Take({}, limits); }
 
 std::string Failure(Worker& worker, std::string_view sql) {
   const auto error = Attempt([&] { worker.Execute(sql); });
@@ -69,7 +65,7 @@ TEST(Engine, TakesTheServersRows) {
 }
 
 TEST(Engine, ReadsOnlyWhatItHasReachedAndWritesOnlyScratch) {
-  const std::string folder = Shared().folder;
+  const std::string folder = SharedEngine().folder;
   std::vector<std::string> urls;
   for (const char* name : {"a", "b", "*", "[a]", "secret"}) {
     std::ofstream(fmt::format("{}/{}", folder, name)) << name;
@@ -112,7 +108,7 @@ TEST(Engine, EndsAtTheTimeLimit) {
 
 TEST(Engine, EndsWhenCancelled) {
   std::stop_source stop;
-  const auto worker = Shared().engine.Take(stop.get_token());
+  const auto worker = SharedEngine().engine.Take(stop.get_token());
   const std::jthread canceller([&] { stop.request_stop(); });
   EXPECT_THAT(Failure(*worker, kEndless), HasSubstr("cancelled"));
   EXPECT_EQ(Cell(*Take(), "SELECT 1"), "1");

@@ -148,20 +148,6 @@ std::string DecimalText(Int128 unscaled, int scale) {
   return unscaled < 0 ? "-" + digits : digits;
 }
 
-std::string Uncast(const Type& type, const Value& value) {
-  if (IsNull(value)) return "NULL";
-  if (const auto* real = std::get_if<double>(&value)) return fmt::format("'{}'", *real);
-  if (const auto* unscaled = std::get_if<Int128>(&value)) {
-    return QuoteString(DecimalText(*unscaled, type.scale));
-  }
-  if (const auto* bytes = std::get_if<std::string>(&value)) {
-    if (type.kind == TypeKind::kString) return QuoteString(*bytes);
-    if (type.kind == TypeKind::kUuid) return QuoteString(FormatUuid(*bytes));
-    return fmt::format("from_hex('{}')", ToHex(*bytes));
-  }
-  return FromInteger(type, std::to_string(std::get<int64_t>(value)));
-}
-
 }  // namespace
 
 std::string QuoteName(std::string_view name) { return Quote(name, '"'); }
@@ -214,8 +200,28 @@ std::string FromInteger(const Type& type, std::string_view number) {
   }
 }
 
+std::optional<std::string> ValueText(const Type& type, const Value& value) {
+  if (IsNull(value)) return std::nullopt;
+  if (const auto* real = std::get_if<double>(&value)) return fmt::to_string(*real);
+  if (const auto* unscaled = std::get_if<Int128>(&value)) return DecimalText(*unscaled, type.scale);
+  if (const auto* integer = std::get_if<int64_t>(&value)) return std::to_string(*integer);
+  const auto& bytes = std::get<std::string>(value);
+  return type.kind == TypeKind::kString ? bytes : ToHex(bytes);
+}
+
+std::string FromText(const Type& type, std::string_view text) {
+  std::string value(text);
+  if (type.kind >= TypeKind::kDate && type.kind <= TypeKind::kTimestampTzNs) {
+    value = FromInteger(type, fmt::format("CAST({} AS BIGINT)", text));
+  } else if (SqlType(type) == "BLOB") {
+    value = fmt::format("from_hex({})", text);
+  }
+  return fmt::format("CAST({} AS {})", value, SqlType(type));
+}
+
 std::string SqlValue(const Type& type, const Value& value) {
-  return fmt::format("CAST({} AS {})", Uncast(type, value), SqlType(type));
+  const std::optional<std::string> text = ValueText(type, value);
+  return text ? FromText(type, QuoteString(*text)) : fmt::format("CAST(NULL AS {})", SqlType(type));
 }
 
 }  // namespace tarn::engine

@@ -17,6 +17,10 @@ std::string SqlType(const Type& type);
 Type ParseSqlType(std::string_view text);
 // An expression of exactly SqlType(type).
 std::string SqlValue(const Type& type, const Value& value);
+// The same in two steps, for values that go to a worker as rows: a value as text, and an expression
+// that turns such text into SqlType(type).
+std::optional<std::string> ValueText(const Type& type, const Value& value);
+std::string FromText(const Type& type, std::string_view text);
 // Turns an expression of the integer that a Value holds into one that casts to SqlType(type).
 std::string FromInteger(const Type& type, std::string_view number);
 

@@ -31,6 +31,12 @@ class TestEngine {
   }
 };
 
+// Workers take a while to start, so tests share them.
+inline TestEngine& SharedEngine() {
+  static TestEngine shared;
+  return shared;
+}
+
 // The first cell of a query's result.
 inline std::string Cell(Worker& worker, std::string_view sql) {
   return worker.QueryText(sql).at(0).at(0).value_or("NULL");

@@ -1,0 +1,63 @@
+// Expressions that give a table's columns from those of one shape of file.
+#pragma once
+#include <map>
+#include <optional>
+#include <string>
+
+#include "engine/stored_files.h"
+#include "publish/name_mapping.h"
+#include "table/layout.h"
+
+namespace tarn::engine {
+
+// The file's columns are c0, c1 and so on. Everything throws kCorrupt for a stored type that the
+// table's cannot be read from.
+class Projection {
+ public:
+  // Gives the expression of a column's identity partition value, by its id, if it has one.
+  using Partition = std::function<std::optional<std::string>(const Field& column)>;
+
+  // The references must outlive it.
+  Projection(const table::Layout& layout, const Shape& shape, Partition partition = {});
+
+  // One of the table's top-level columns, or one of row lineage.
+  std::string Column(const Field& column);
+  // A primitive field beneath structs alone. The table may have dropped it.
+  std::string Nested(const Field& field);
+  // What this shape stores under that id. Throws kCorrupt if nothing.
+  Field StoredAs(int32_t id) const;
+
+  // What the expressions so far need of the files' footers.
+  const Amendments& amendments() const { return amendments_; }
+
+ private:
+  using StoredField = publish::StoredField;
+
+  // A struct's members, by what the table knows them by.
+  struct Members {
+    std::map<int32_t, size_t> by_id;
+    std::map<std::string, size_t> by_name;
+    std::map<std::string, size_t> by_lower_case_name;
+  };
+
+  void Index(const StoredField& parent, const publish::NameMapping* mapping, int32_t id);
+  std::optional<size_t> Find(const StoredField& parent, const Field& field) const;
+  std::string Access(const StoredField& parent, const std::string& value, size_t position) const;
+  std::optional<std::string> Search(const StoredField& parent, const std::string& value,
+                                    const Field& field);
+
+  std::string Member(const StoredField& parent, const std::string& value, const Field& field);
+  std::string Absent(const Field& field) const;
+  std::string Convert(const StoredField& stored, const std::string& value, const Field& field);
+  bool NeedsOnlyCast(const StoredField& stored, const Field& field);
+  std::string Leaf(const StoredField& stored, std::string value, const Field& field);
+
+  const table::Layout& layout_;
+  const Shape& shape_;
+  Partition partition_;
+  bool by_id_ = false;
+  std::map<const StoredField*, Members> members_;
+  Amendments amendments_;
+};
+
+}  // namespace tarn::engine
