@@ -4,175 +4,252 @@
 #include <algorithm>
 #include <array>
 
+#include "catalog/publishing.h"
+#include "sql/description.h"
 #include "sql/helpers.h"
+#include "sql/table_syntax.h"
 
 namespace tarn::sql {
 namespace {
 
-using catalog::Kind;
+using catalog::Action;
 using catalog::RelationName;
 using catalog::Securable;
+using Rows = std::vector<Row>;
 
-// In Databricks' spelling, or in Iceberg's where Databricks has no such type.
-std::string SqlType(const Type& type) {
-  switch (type.kind) {
-    case TypeKind::kUnknown:
-      return "void";
-    case TypeKind::kLong:
-      return "bigint";
-    case TypeKind::kDecimal:
-      return fmt::format("decimal({},{})", type.precision, type.scale);
-    case TypeKind::kTimestamp:
-      return "timestamp_ntz";
-    case TypeKind::kTimestampTz:
-      return "timestamp";
-    case TypeKind::kList:
-      return fmt::format("array<{}>", SqlType(type.fields[0].type));
-    case TypeKind::kMap:
-      return fmt::format("map<{},{}>", SqlType(type.fields[0].type), SqlType(type.fields[1].type));
-    case TypeKind::kStruct: {
-      std::vector<std::string> fields;
-      fields.reserve(type.fields.size());
-      for (const Field& field : type.fields) {
-        fields.push_back(catalog::QuoteName(field.name) + ':' + SqlType(field.type));
-      }
-      return fmt::format("struct<{}>", fmt::join(fields, ","));
-    }
-    default:
-      return TypeName(type);
-  }
-}
+constexpr std::string_view kConvertedVersion =
+    "delta.universalFormat.icebergCompat.convertedDeltaVersion";
+constexpr std::string_view kConvertedTimestamp =
+    "delta.universalFormat.icebergCompat.convertedDeltaTimestamp";
 
-struct Description {
-  Type columns;
-  std::vector<iceberg::PartitionField> partitioning;
-  StringMap properties;
-  std::vector<Row> details;  // each a name and a value
-  std::vector<Row> uniform;  // likewise
-};
-
-Description DescribeView(Session& session, const RelationName& name) {
-  const iceberg::ViewMetadata view = session.catalog.views().Load(name).metadata;
-  Description description{.properties = view.properties, .details = {{"Type", "VIEW"}}};
-  for (const iceberg::ViewVersion& version : view.versions) {
-    if (version.version_id != view.current_version_id) continue;
-    for (const auto& schema : view.schemas) {
-      if (schema->schema_id == version.schema_id) description.columns = schema->columns;
-    }
-    for (const iceberg::ViewRepresentation& text : version.representations) {
-      description.details.push_back({fmt::format("View Text ({})", text.dialect), text.sql});
-    }
-  }
-  return description;
-}
-
-Description DescribeTable(const catalog::TableView& view, bool managed, const char* provider) {
-  const iceberg::TableMetadata& table = view.metadata();
-  return {.columns = table.CurrentSchema().columns,
-          .partitioning = table.DefaultSpec().fields,
-          .properties = table.properties,
-          .details = {{"Type", managed ? "MANAGED" : "EXTERNAL"},
-                      {"Location", table.location},
-                      {"Provider", provider}}};
-}
-
-// It is caught up first, as for an engine.
-Description DescribeDelta(Session& session, const RelationName& name) {
-  const auto view = Await<catalog::ViewPtr>(
-      session.catalog, [&](const auto& done) { session.catalog.LoadDelta(name, done); });
-  if (!view) throw NoSuchRelation(Kind::kTable, name);
-  Description description = DescribeTable(*view, /*managed=*/false, "delta");
-  const auto property = [&](std::string_view key) {
-    return Lookup(view->metadata().properties, key).value_or("");
-  };
-  description.uniform = {
-      {"Metadata location", view->metadata_location()},
-      {"Converted delta version", std::string(property(publish::kDeltaVersionProperty))},
-      {"Converted delta timestamp",
-       TimestampCell(ParseInteger(property(publish::kDeltaTimestampProperty)))}};
-  return description;
-}
-
-Description Describe(Session& session, const RelationName& name) {
-  Authorize(session, catalog::Action::kBrowse, Securable::Of(name));
+// Nullopt for a table. Authorises the caller for a view.
+std::optional<iceberg::ViewMetadata> FindView(Session& session, const RelationName& name) {
   const auto row = session.catalog.relations().Find(name);
-  if (!row || row->kind == Kind::kDelta) return DescribeDelta(session, name);
-  if (row->kind == Kind::kView) return DescribeView(session, name);
-  return DescribeTable(*session.catalog.tables().Load(name), !row->managed_folder.empty(),
-                       "iceberg");
+  if (!row || row->kind != catalog::Kind::kView) return std::nullopt;
+  Authorize(session, Action::kBrowse, Securable::Of(name));
+  return session.catalog.views().Load(name).metadata;
 }
 
-Row ColumnRow(const Field& field) { return {field.name, SqlType(field.type), field.doc}; }
+const iceberg::ViewVersion& CurrentVersion(const iceberg::ViewMetadata& view) {
+  return *std::ranges::find(view.versions, view.current_version_id,
+                            &iceberg::ViewVersion::version_id);
+}
 
-void AddSection(std::string heading, const std::vector<Row>& pairs, std::vector<Row>& rows) {
+table::Layout LayoutOf(const iceberg::ViewMetadata& view) {
+  table::Layout layout;
+  for (const auto& schema : view.schemas) {
+    if (schema->schema_id == CurrentVersion(view).schema_id) layout.columns = schema->columns;
+  }
+  return layout;
+}
+
+Row ColumnRow(const table::Layout& layout, const Field& column) {
+  return {column.name, TypeText(layout, column), column.doc};
+}
+
+Result ColumnsOf(const table::Layout& layout) {
+  Result result{.columns = {"col_name", "data_type", "comment"}};
+  for (const Field& column : layout.columns.fields)
+    result.rows.push_back(ColumnRow(layout, column));
+  return result;
+}
+
+// Each of `pairs` is a name and a value.
+void AddSection(std::string heading, const Rows& pairs, Rows& rows) {
   if (pairs.empty()) return;
   rows.push_back({"", "", ""});
   rows.push_back({std::move(heading), "", ""});
   for (const Row& pair : pairs) rows.push_back({pair[0], pair[1], ""});
 }
 
-// Spark lists plain partition columns one way, and transforms another.
-void AddPartitioning(const Description& description, std::vector<Row>& rows) {
-  std::vector<Row> columns;
-  std::vector<Row> parts;
-  for (const iceberg::PartitionField& field : description.partitioning) {
-    const Field* source = FindField(description.columns, field.source_id);
-    if (source == nullptr || field.transform == "void") continue;
-    const bool plain = field.transform == "identity";
-    if (plain) columns.push_back(ColumnRow(*source));
-    parts.push_back({fmt::format("Part {}", parts.size()),
-                     plain ? source->name : fmt::format("{}({})", field.transform, source->name)});
-  }
-  if (parts.empty() || columns.size() < parts.size())
-    return AddSection("# Partitioning", parts, rows);
-  rows.push_back({"# Partition Information", "", ""});
+void AddKeys(std::string heading, const table::Layout& layout, const std::vector<int32_t>& ids,
+             Rows& rows) {
+  if (ids.empty()) return;
+  rows.push_back({std::move(heading), "", ""});
   rows.push_back({"# col_name", "data_type", "comment"});
-  rows.insert(rows.end(), columns.begin(), columns.end());
+  for (const int32_t id : ids) {
+    if (const Field* key = FindField(layout.columns, id)) rows.push_back(ColumnRow(layout, *key));
+  }
 }
 
-void AddDetails(Session& session, const RelationName& name, const Description& description,
-                std::vector<Row>& rows) {
+// Spark lists plain partition columns one way, and transforms another.
+void AddPartitioning(const Description& table, Rows& rows) {
+  const table::Layout& layout = table.layout();
+  std::vector<int32_t> plain;
+  for (const iceberg::PartitionField& field : layout.Spec(layout.default_spec_id).fields) {
+    if (field.transform == "identity") plain.push_back(field.source_id);
+  }
+  Rows parts;
+  for (std::string& term : table.PartitionTerms()) {
+    parts.push_back({fmt::format("Part {}", parts.size()), std::move(term)});
+  }
+  plain.size() < parts.size() ? AddSection("# Partitioning", parts, rows)
+                              : AddKeys("# Partition Information", layout, plain, rows);
+}
+
+// A published table is caught up first, as for an engine.
+catalog::TableStatus LoadStatus(Session& session, const Description& table) {
+  if (!table.delta) return {};
+  PublishAndReport(session.catalog, *table.delta);
+  catalog::TableStatus status = table.delta->Status();
+  if (table.restricted && status.failing) status.error = "only its managers may see the cause";
+  return status.published ? status : catalog::TableStatus();
+}
+
+StringMap PropertiesOf(const Description& table, const catalog::TableStatus& status) {
+  StringMap properties = table.properties();
+  if (table.entry.settings.contains(kClusterByAuto)) properties["clusterByAuto"] = "true";
+  if (const auto& view = status.publication) {
+    properties[std::string(kConvertedVersion)] = std::to_string(view->delta_version);
+    properties[std::string(kConvertedTimestamp)] = TimestampCell(view->delta_timestamp_ms).value();
+  }
+  return properties;
+}
+
+Rows UniformLines(const catalog::TableStatus& status) {
+  if (!status.published) return {};
+  Rows lines;
+  if (const auto& view = status.publication) {
+    lines = {{"Metadata location", view->metadata_location},
+             {"Converted delta version", std::to_string(view->delta_version)},
+             {"Converted delta timestamp", TimestampCell(view->delta_timestamp_ms)},
+             {std::string(kConvertedVersion), std::to_string(view->delta_version)},
+             {"Lag", fmt::format("{} ms", status.lag_ms)}};
+  }
+  lines.push_back({"Last error", status.error});
+  if (status.paused) lines.push_back({"Paused", "true"});
+  std::vector<std::string> contract;
+  if (status.max_lag_ms) contract.push_back(fmt::format("MAX LAG '{} ms'", *status.max_lag_ms));
+  if (status.schema_only_grows) contract.emplace_back("SCHEMA ONLY GROWS");
+  if (!contract.empty()) lines.push_back({"Contract", fmt::to_string(fmt::join(contract, " "))});
+  if (!status.breach.empty()) lines.push_back({"Contract breach", status.breach});
+  return lines;
+}
+
+Rows IdentityLines(Session& session, const RelationName& name, std::string_view own_comment) {
   const catalog::Grants::Entry entry = session.catalog.grants().Get(Securable::Of(name));
-  const std::string_view own_comment = Lookup(description.properties, "comment").value_or("");
-  std::vector<Row> details = {
-      {"Catalog", name.space.catalog},
-      {"Database", name.space.Text()},
-      {"Table", name.name},
-      {"Owner", session.catalog.principals().NameOf(entry.owner_id)},
-      {"Comment", entry.comment.empty() ? std::string(own_comment) : entry.comment}};
-  details.insert(details.end(), description.details.begin(), description.details.end());
-  details.push_back({"Table Properties", PropertiesText(description.properties)});
-  AddSection("# Delta Uniform Iceberg", description.uniform, rows);
-  AddSection("# Detailed Table Information", details, rows);
+  return {{"Catalog", name.space.catalog},
+          {"Database", name.space.Text()},
+          {"Table", name.name},
+          {"Owner", session.catalog.principals().NameOf(entry.owner_id)},
+          {"Comment", entry.comment.empty() ? std::string(own_comment) : entry.comment}};
 }
 
-Plan DescribeRelation(Parser& parser) {
+Rows DetailLines(Session& session, const Description& table, const catalog::TableStatus& status) {
+  Rows lines = IdentityLines(session, table.name, table.layout().comment);
+  lines.push_back({"Type", table.managed ? "MANAGED" : "EXTERNAL"});
+  lines.push_back({"Location", table.layout().location});
+  lines.push_back({"Provider", table.delta ? "delta" : "iceberg"});
+  if (table.entry.settings.contains(catalog::kSafeWritersSetting)) {
+    lines.push_back({"Writers", "declared safe"});
+  }
+  if (table.policy && table.policy->row_filter) {
+    lines.push_back(
+        {"Row Filter", CallText(table.layout(), *table.policy->row_filter, /*is_mask=*/false)});
+  }
+  lines.push_back({"Table Properties", PropertiesText(PropertiesOf(table, status))});
+  return lines;
+}
+
+Rows MaskLines(const Description& table) {
+  Rows lines;
+  if (!table.policy) return lines;
+  for (const catalog::PolicyCall& mask : table.policy->masks) {
+    lines.push_back({mask.arguments.front().NameIn(table.layout()),
+                     CallText(table.layout(), mask, /*is_mask=*/true)});
+  }
+  return lines;
+}
+
+Result DescribeTable(Session& session, const RelationName& name, bool extended) {
+  const auto table = Description::Load(session, Action::kBrowse, name);
+  const table::Layout& layout = table.layout();
+  Result result = ColumnsOf(layout);
+  AddPartitioning(table, result.rows);
+  AddKeys("# Clustering Information", layout, layout.cluster_by, result.rows);
+  if (!extended) return result;
+  const catalog::TableStatus status = LoadStatus(session, table);
+  Rows constraints;
+  for (const auto& [constraint, condition] : layout.constraints) {
+    constraints.push_back({constraint, fmt::format("CHECK ({})", condition)});
+  }
+  AddSection("# Delta Uniform Iceberg", UniformLines(status), result.rows);
+  AddSection("# Detailed Table Information", DetailLines(session, table, status), result.rows);
+  AddSection("# Column Masks", MaskLines(table), result.rows);
+  AddSection("# Constraints", constraints, result.rows);
+  return result;
+}
+
+Result DescribeView(Session& session, const RelationName& name, const iceberg::ViewMetadata& view,
+                    bool extended) {
+  Result result = ColumnsOf(LayoutOf(view));
+  if (!extended) return result;
+  Rows lines = IdentityLines(session, name, Lookup(view.properties, "comment").value_or(""));
+  lines.push_back({"Type", "VIEW"});
+  for (const iceberg::ViewRepresentation& text : CurrentVersion(view).representations) {
+    lines.push_back({fmt::format("View Text ({})", text.dialect), text.sql});
+  }
+  lines.push_back({"Table Properties", PropertiesText(view.properties)});
+  AddSection("# Detailed Table Information", lines, result.rows);
+  return result;
+}
+
+Plan Describe(Parser& parser) {
   parser.Accept("TABLE");
   const bool extended = parser.Accept("EXTENDED|FORMATTED");
   return [extended, path = parser.TableName()](Session& session) {
     const RelationName name = session.Table(path);
-    const Description description = Describe(session, name);
-    Result result{.columns = {"col_name", "data_type", "comment"}};
-    std::ranges::transform(description.columns.fields, std::back_inserter(result.rows), ColumnRow);
-    AddPartitioning(description, result.rows);
-    if (extended) AddDetails(session, name, description, result.rows);
+    const auto view = FindView(session, name);
+    return view ? DescribeView(session, name, *view, extended)
+                : DescribeTable(session, name, extended);
+  };
+}
+
+StringMap LoadProperties(Session& session, const RelationName& name) {
+  if (const auto view = FindView(session, name)) return view->properties;
+  const auto table = Description::Load(session, Action::kBrowse, name);
+  return PropertiesOf(table, LoadStatus(session, table));
+}
+
+Plan ShowProperties(Parser& parser) {
+  const Path path = parser.TableName();
+  const auto keys = parser.Sees("(") ? parser.OptionKeys() : std::vector<std::string>();
+  return [=](Session& session) {
+    const RelationName name = session.Table(path);
+    const StringMap properties = LoadProperties(session, name);
+    Result result{.columns = {"key", "value"}};
+    for (const std::string& key : keys) {
+      const std::string absent =
+          fmt::format("Table {} does not have property: {}", Securable::Of(name).FullName(), key);
+      result.rows.push_back({key, std::string(Lookup(properties, key).value_or(absent))});
+    }
+    if (!keys.empty()) return result;
+    for (const auto& [key, value] : properties) result.rows.push_back({key, value});
     return result;
   };
 }
 
-Plan ShowProperties(Parser& parser) {
-  return [path = parser.TableName()](Session& session) {
-    Result result{.columns = {"key", "value"}};
-    for (const auto& [key, value] : Describe(session, session.Table(path)).properties) {
-      result.rows.push_back({key, value});
-    }
+Plan ShowColumns(Parser& parser) {
+  Path path = parser.TableName();
+  if (path.size() == 1 && parser.Accept("IN|FROM")) {
+    const Path schema = parser.SchemaName();
+    path.insert(path.begin(), schema.begin(), schema.end());
+  }
+  return [path](Session& session) {
+    const RelationName name = session.Table(path);
+    const auto view = FindView(session, name);
+    const table::Layout layout =
+        view ? LayoutOf(*view) : Description::Load(session, Action::kBrowse, name).layout();
+    Result result{.columns = {"col_name"}};
+    for (const Field& column : layout.columns.fields) result.rows.push_back({column.name});
     return result;
   };
 }
 
 constexpr auto kStatements = std::to_array<Statement>({
-    {"DESCRIBE|DESC", DescribeRelation},
+    {"DESCRIBE|DESC", Describe},
     {"SHOW TBLPROPERTIES", ShowProperties},
+    {"SHOW COLUMNS IN|FROM", ShowColumns},
 });
 
 }  // namespace

@@ -10,6 +10,8 @@ std::vector<std::span<const Statement>> Groups() {
       GrantStatements(),
       CatalogStatements(),
       TableStatements(),
+      PublishingStatements(),
+      DetailStatements(),
       QueryStatements(),
       PrincipalStatements(),
       SecretStatements(),

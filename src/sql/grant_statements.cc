@@ -15,8 +15,6 @@ using catalog::Privileges;
 using catalog::Securable;
 using catalog::SecurableType;
 
-// A catalog, eight levels of schemas, and a table.
-constexpr size_t kMostParts = catalog::kMaxNamespaceLevels + 2;
 constexpr int64_t kMostAuditEvents = 100'000;
 
 // A securable as a statement names it.
@@ -25,13 +23,16 @@ struct Target {
   Path path;
 
   Securable In(const Session& session) const {
-    if (type == SecurableType::kFunction) return Securable::Function(session.Table(path));
-    const bool is_short = type == SecurableType::kSchema  ? path.size() < 2
-                          : type == SecurableType::kTable ? path.size() < 3
-                                                          : false;
-    if (!is_short) return {.type = type, .path = path};
-    return type == SecurableType::kSchema ? Securable::Of(session.Schema(path))
-                                          : Securable::Of(session.Table(path));
+    switch (type) {
+      case SecurableType::kFunction:
+        return Securable::Function(session.Table(path));
+      case SecurableType::kTable:
+        return Securable::Of(session.Table(path));
+      case SecurableType::kSchema:
+        return Securable::Of(session.Schema(path));
+      default:
+        return {.type = type, .path = path};
+    }
   }
 };
 
@@ -46,10 +47,9 @@ std::optional<SecurableType> AcceptType(Parser& parser) {
 }
 
 Target ParseName(Parser& parser, SecurableType type) {
-  size_t parts = 1;
-  if (type == SecurableType::kSchema) parts = kMostParts - 1;
-  if (type == SecurableType::kTable || type == SecurableType::kFunction) parts = kMostParts;
-  return {type, parser.DottedName(parts)};
+  if (type == SecurableType::kSchema) return {type, parser.SchemaName()};
+  const bool in_schema = type == SecurableType::kTable || type == SecurableType::kFunction;
+  return {type, in_schema ? parser.TableName() : parser.DottedName(1)};
 }
 
 Target ParseTypeAndName(Parser& parser) {

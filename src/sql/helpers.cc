@@ -20,4 +20,11 @@ std::string PropertiesText(const StringMap& properties) {
   return '[' + text + ']';
 }
 
+Result Notices(const std::vector<std::string>& notices) {
+  if (notices.empty()) return {};
+  Result result{.columns = {"notice"}};
+  for (const std::string& notice : notices) result.rows.push_back({notice});
+  return result;
+}
+
 }  // namespace tarn::sql

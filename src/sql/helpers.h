@@ -31,6 +31,9 @@ void Browse(Session& session, const catalog::NamespaceName& name);
 // "[a=1, b=2]"
 std::string PropertiesText(const StringMap& properties);
 
+// One row for each, or no result if there are none.
+Result Notices(const std::vector<std::string>& notices);
+
 using catalog::Await;
 
 }  // namespace tarn::sql

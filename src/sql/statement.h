@@ -53,6 +53,10 @@ struct Statement {
 std::span<const Statement> GrantStatements();
 std::span<const Statement> CatalogStatements();
 std::span<const Statement> TableStatements();
+std::span<const Statement> CreateTableStatements();
+std::span<const Statement> AlterTableStatements();
+std::span<const Statement> PublishingStatements();
+std::span<const Statement> DetailStatements();
 std::span<const Statement> DescribeStatements();
 std::span<const Statement> QueryStatements();
 std::span<const Statement> PrincipalStatements();

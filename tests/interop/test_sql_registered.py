@@ -162,7 +162,7 @@ def test_describe_spells_types_and_partitions_as_spark_does(server):
         "timestamp_ntz",
         "map<string,array<decimal(9,2)>>",
         "struct<`a b`:date,c:binary>",
-        "bucket[4](id)",
+        "bucket(4, id)",
         "MANAGED",
         "iceberg",
     ]

@@ -12,6 +12,7 @@ Between statements:
     --token ${x}          go on with that bearer token
     --restart             stop the server, and start it again on the same home
     --iceberg main.s.t    create an Iceberg table through the REST API, as the admin
+    --listed main.s a b   the REST API lists exactly these tables in that schema
 
 ${lake} is the URL of a folder with three Delta tables: a, b and mounted/m. The folder `mounted` is
 mounted as files.raw. ${storage} is the URL of --storage, which holds the Delta tables c and d.
@@ -69,6 +70,11 @@ class Run:
         catalog, _, table = name.partition(".")
         Api(self.server, catalog).create(table)
 
+    def listed(self, argument):
+        name, *tables = argument.split()
+        catalog, _, schema = name.partition(".")
+        assert Api(self.server, catalog).tables(schema) == tables
+
     def fill(self, text):
         return Template(text).safe_substitute(self.values)
 
@@ -110,6 +116,7 @@ class Run:
                 "token": self.token,
                 "restart": self.restart,
                 "iceberg": self.iceberg,
+                "listed": self.listed,
             }
             directives[step["directive"]](self.fill(step["argument"]))
 

@@ -31,12 +31,6 @@ CREATE TABLE t LOCATION '${storage}/../lake/a';
 --! two dots
 CREATE TABLE files.raw.t LOCATION '${storage}/d';
 --! read-only
-CREATE TABLE t (id INT) USING DELTA;
---! only registers a Delta table
-CREATE TABLE t USING PARQUET LOCATION '${storage}/d';
---! only registers a Delta table
-CREATE TABLE t USING DELTA;
---! expected COMMENT or LOCATION
 CREATE EXTERNAL LOCATION lake URL '${lake}';
 CREATE EXTERNAL TABLE a USING delta LOCATION '${lake}/a';
 CREATE TABLE t LOCATION '${lake}/mounted/m';
@@ -62,6 +56,9 @@ DESCRIBE TABLE EXTENDED orders;
 --> Metadata location            | ${storage}/c/_iceberg/metadata/v1.metadata.json |
 --> Converted delta version      | 2             |
 --> Converted delta timestamp    | 20??-??-??T*Z |
+--> *convertedDeltaVersion       | 2             |
+--> Lag                          | 0 ms          |
+--> Last error                   |               |
 -->                              |               |
 --> # Detailed Table Information |               |
 --> Catalog                      | main          |
@@ -72,7 +69,7 @@ DESCRIBE TABLE EXTENDED orders;
 --> Type                         | EXTERNAL      |
 --> Location                     | ${storage}/c  |
 --> Provider                     | delta         |
---> Table Properties             | [*delta-version=2*] |
+--> Table Properties             | [*convertedDeltaVersion=2*] |
 DESC files.raw.m;
 DESC files.raw.nothing;
 --! Table does not exist

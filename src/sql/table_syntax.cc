@@ -1,0 +1,109 @@
+#include "sql/table_syntax.h"
+
+#include <algorithm>
+
+#include "query/query.h"
+
+namespace tarn::sql {
+
+table::ColumnPath ParseColumnPath(Parser& parser) {
+  return parser.DottedName(kMaxTypeDepth, "a column's name");
+}
+
+const Field* FindColumn(const Type& columns, const table::ColumnPath& path) {
+  const Field* field = nullptr;
+  for (const std::string& name : path) {
+    const std::vector<Field>& fields = (field != nullptr ? field->type : columns).fields;
+    const auto found = std::ranges::find_if(fields, [&](const Field& each) {
+      return catalog::FoldName(each.name) == catalog::FoldName(name);
+    });
+    if (found == fields.end()) return nullptr;
+    field = &*found;
+  }
+  return field;
+}
+
+table::ColumnDefinition ParseColumn(Parser& parser, std::string name) {
+  table::ColumnDefinition column = parser.DataType();
+  Field& field = column.field;
+  table::ColumnRules& rules = column.rules;
+  field.name = std::move(name);
+  while (true) {
+    const bool computed = !rules.default_value.empty() || !rules.generated_as.empty();
+    if (!field.required && parser.Accept("NOT NULL")) {
+      field.required = true;
+    } else if (!field.doc && parser.Accept("COMMENT")) {
+      field.doc = parser.String();
+    } else if (!computed && parser.Accept("DEFAULT")) {
+      rules.default_value =
+          parser.ExpressionText({",", "NOT NULL", "COMMENT", "MASK", "FIRST", "AFTER"});
+    } else if (!computed && parser.Accept("GENERATED")) {
+      const bool always = parser.Accept("ALWAYS AS");
+      if (parser.SeesUnlisted(always ? "IDENTITY" : "BY")) {
+        throw Error(ErrorCode::kUnsupported, "Tarn does not create identity columns")
+            .WithHint("give the values in each INSERT, or use DEFAULT uuid()");
+      }
+      if (!always) parser.Fail();
+      parser.Expect("(");
+      rules.generated_as = parser.ExpressionText();
+      parser.Expect(")");
+    } else {
+      return column;
+    }
+  }
+}
+
+Clustering Clustering::Parse(Parser& parser) {
+  if (parser.Accept("AUTO")) return {.automatic = true};
+  if (parser.Accept("NONE")) return {};
+  return {.columns = BracketedList(parser, ParseColumnPath)};
+}
+
+void Clustering::StoreIn(StringMap& settings) const {
+  settings.erase(std::string(kClusterByAuto));
+  if (automatic) settings.emplace(kClusterByAuto, "true");
+}
+
+void CheckProperties(const StringMap& properties) {
+  const auto lag = Lookup(properties, catalog::kMaxLagProperty);
+  if (!lag) return;
+  if (const auto error = Attempt([&] { catalog::ParseMaxLagMs(*lag); })) {
+    throw error->In(catalog::kMaxLagProperty);
+  }
+}
+
+void CheckStoredExpression(Session& session, std::string_view expression, const Type& columns,
+                           const Type* type) {
+  const auto refusal = [](std::string_view what) {
+    return Error(ErrorCode::kInvalidArgument,
+                 "a default, a generated column or a constraint cannot use {}", what)
+        .WithHint("use constants and the row's own columns");
+  };
+  query::Lexer lexer(expression);
+  for (Token token = lexer.Next(); token.kind != Token::Kind::kEnd; token = lexer.Next()) {
+    if (token.kind == Token::Kind::kParameter) throw refusal("a parameter");
+  }
+  query::Query query(session.services, session.caller, session.QueryContext());
+  std::vector<query::Input> row;
+  if (!columns.fields.empty()) row.push_back({"t", columns});
+  type != nullptr ? query.Assignment(expression, *type, row) : query.Expression(expression, row);
+  // It would be read on the rights of whoever writes next.
+  if (!query.sources().empty()) throw refusal("a table");
+}
+
+void CheckColumnRules(Session& session, const table::ColumnDefinition& column,
+                      const Type& columns) {
+  const auto& [field, rules] = column;
+  try {
+    if (!rules.default_value.empty()) {
+      CheckStoredExpression(session, rules.default_value, {}, &field.type);
+    }
+    if (!rules.generated_as.empty()) {
+      CheckStoredExpression(session, rules.generated_as, columns, &field.type);
+    }
+  } catch (const Error& error) {
+    throw error.In("the column " + catalog::QuoteName(field.name));
+  }
+}
+
+}  // namespace tarn::sql
