@@ -141,6 +141,21 @@ std::vector<Copies::Family> Copies::TakeOrphans(std::vector<Family>& families, c
   return orphans;
 }
 
+std::vector<StoredCopies> ListCopies(ObjectStore& store, const OutputFolder& output) {
+  const std::string folder = output.CopyFolder();
+  const std::vector<ObjectInfo> listing = store.List(folder, "");
+  const std::vector<Copies::Family> families = GroupBySource(listing, {});
+  std::vector<StoredCopies> all(families.size());
+  ParallelFor(all.size(), CoreCount() * store.RequestsPerCore(folder), [&](size_t i, size_t) {
+    for (const ObjectInfo* file : families[i]) all[i].urls.push_back(JoinUrl(folder, file->name));
+    if (!all[i].urls.back().ends_with(kNoteSuffix)) return;
+    const std::string note = store.Get(all[i].urls.back()).value_or("");
+    all[i].source = note.substr(std::min(note.size(), Fingerprint::kHexLength));
+  });
+  std::erase_if(all, [](const StoredCopies& copies) { return copies.source.empty(); });
+  return all;
+}
+
 bool Copies::DeleteOrphans(const std::vector<ObjectInfo>& listing, const View& view) {
   std::vector<Family> removed = GroupBySource(listing, LiveDataKeys(view.manifests));
   const std::vector<Family> orphans = TakeOrphans(removed, view, view.metadata.last_updated_ms);

@@ -17,6 +17,13 @@ namespace tarn::publish {
 std::string CopyUrl(const Context& context, const Layout& layout, const Fingerprint& source_key,
                     int64_t source_size, std::string_view source_footer);
 
+struct StoredCopies {
+  std::string source;
+  std::vector<std::string> urls;  // its copies, and then its note
+};
+// Reads every note. Blocks.
+std::vector<StoredCopies> ListCopies(ObjectStore& store, const OutputFolder& output);
+
 class Copies {
  public:
   // One source's copies, and then its note, which is so the last to be deleted.

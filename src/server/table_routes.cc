@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/json.h"
+#include "catalog/yielding.h"
 #include "server/delegation.h"
 #include "server/errors.h"
 #include "server/rest_call.h"
@@ -124,7 +125,7 @@ catalog::TableChange AuthorizedChange(RestCall& call, const catalog::RelationNam
 }
 
 std::vector<ViewPtr> Commit(RestCall& call, std::span<const catalog::TableChange> changes) {
-  std::vector<ViewPtr> views = call.catalog.tables().Commit(call.caller, changes);
+  std::vector<ViewPtr> views = CommitOverMaintenance(call.catalog, call.caller, changes);
   for (const auto& change : changes) call.catalog.usage().NoteWrite(call.caller, change.name);
   return views;
 }

@@ -14,6 +14,7 @@ std::vector<std::span<const Statement>> Groups() {
       DetailStatements(),
       QueryStatements(),
       PrincipalStatements(),
+      VacuumStatements(),
       SecretStatements(),
       StorageStatements(),
       // Last, since it takes any word after DESCRIBE for a table.

@@ -60,6 +60,7 @@ std::span<const Statement> DetailStatements();
 std::span<const Statement> DescribeStatements();
 std::span<const Statement> QueryStatements();
 std::span<const Statement> PrincipalStatements();
+std::span<const Statement> VacuumStatements();
 std::span<const Statement> SecretStatements();
 std::span<const Statement> StorageStatements();
 

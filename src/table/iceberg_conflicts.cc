@@ -12,22 +12,7 @@ namespace tarn::table {
 namespace {
 
 using iceberg::TableMetadata;
-using Commits = std::vector<const iceberg::Snapshot*>;
 using FilesByUrl = std::unordered_map<std::string, DataFile>;
-
-// The snapshots after `base`, newest first. Nullopt if they do not lead back to it: the table was
-// replaced or rolled back, or some have expired.
-std::optional<Commits> CommitsSince(const TableMetadata& table, std::optional<int64_t> base) {
-  Commits commits;
-  const iceberg::Snapshot* head = table.CurrentSnapshot();
-  auto id = head == nullptr ? std::nullopt : std::optional(head->snapshot_id);
-  for (; id != base; id = commits.back()->parent_snapshot_id) {
-    const iceberg::Snapshot* snapshot = id ? table.FindSnapshot(*id) : nullptr;
-    if (snapshot == nullptr || commits.size() == table.snapshots.size()) return std::nullopt;
-    commits.push_back(snapshot);
-  }
-  return commits;
-}
 
 bool Is(const iceberg::Snapshot& snapshot, std::string_view operation) {
   return Lookup(snapshot.summary, "operation") == operation;
@@ -102,6 +87,17 @@ void CheckOwnFiles(const Snapshot& base, const Change& change, const TableMetada
 
 }  // namespace
 
+std::optional<Commits> CommitsBetween(const TableMetadata& table, std::optional<int64_t> base,
+                                      std::optional<int64_t> head) {
+  Commits commits;
+  for (auto id = head; id != base; id = commits.back()->parent_snapshot_id) {
+    const iceberg::Snapshot* snapshot = id ? table.FindSnapshot(*id) : nullptr;
+    if (snapshot == nullptr || commits.size() == table.snapshots.size()) return std::nullopt;
+    commits.push_back(snapshot);
+  }
+  return commits;
+}
+
 void ThrowConflict(const TableMetadata& table, std::string_view what) {
   throw Error(ErrorCode::kConflict, "a concurrent commit to the table at {} has {}", table.location,
               what)
@@ -114,15 +110,16 @@ void CheckConflicts(const TableMetadata& before, const Snapshot& base, const Cha
   if (touches_files && current.format_version != before.format_version) {
     ThrowConflict(current, "changed its format version");
   }
-  const std::optional<Commits> commits = CommitsSince(current, base.version());
+  const iceberg::Snapshot* newest = current.CurrentSnapshot();
+  const auto head_id = newest == nullptr ? std::nullopt : std::optional(newest->snapshot_id);
+  const std::optional<Commits> commits = CommitsBetween(current, base.version(), head_id);
   if (!change.added.empty() && base.layout().columns != current.CurrentSchema().columns) {
     CheckColumns(base.layout().columns, current, commits.has_value());
   }
   if (commits && std::ranges::all_of(*commits, [](auto* one) { return Is(*one, "append"); }))
     return;
 
-  const iceberg::Snapshot* newest = current.CurrentSnapshot();
-  const SnapshotPtr head = open(newest ? std::optional(newest->snapshot_id) : std::nullopt);
+  const SnapshotPtr head = open(head_id);
   if (touches_files) CheckOwnFiles(base, change, current, *head, commits.has_value());
   if (change.read.op == Predicate::Op::kFalse || KeepsRows(change.operation)) return;
   if (!commits) return CheckRowsUnchanged(current, base, *head, change.read);

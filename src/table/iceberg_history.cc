@@ -70,6 +70,11 @@ StringMap StatementSummary(const Change& change) {
                           change.parameters, change.metrics);
 }
 
+bool IsMaintenance(const iceberg::Snapshot& snapshot) {
+  return snapshot.summary.contains(kOperationKey) &&
+         Lookup(snapshot.summary, "operation") == "replace";
+}
+
 std::vector<HistoryEntry> IcebergHistory(const iceberg::TableMetadata& table, int64_t limit) {
   std::vector<const iceberg::Snapshot*> snapshots;
   for (const auto& snapshot : std::views::reverse(table.snapshots)) snapshots.push_back(&*snapshot);

@@ -14,6 +14,9 @@ StringMap StatementSummary(std::string_view operation, std::string_view user,
                            const StringMap& parameters = {}, const StringMap& metrics = {});
 StringMap StatementSummary(const Change& change);
 
+// True if Tarn made it, and it leaves every row as it was.
+bool IsMaintenance(const iceberg::Snapshot& snapshot);
+
 // One entry for each snapshot, newest first.
 std::vector<HistoryEntry> IcebergHistory(const iceberg::TableMetadata& table, int64_t limit);
 

@@ -74,12 +74,12 @@ size_t IcebergFiles::Threads() const {
 }
 
 NextSnapshot::NextSnapshot(const IcebergFiles& files, const iceberg::Snapshot* parent,
-                           int64_t now_ms)
+                           int64_t now_ms, int64_t snapshot_id)
     : files_(files), parent_(parent) {
   const iceberg::TableMetadata& table = files.table;
   const iceberg::Snapshot* current = table.CurrentSnapshot();
   // Time travel tells snapshots apart by their times.
-  snapshot_ = {.snapshot_id = RandomId(),
+  snapshot_ = {.snapshot_id = snapshot_id,
                .sequence_number = table.format_version == 1 ? 0 : table.last_sequence_number + 1,
                .timestamp_ms = std::max(now_ms, current == nullptr ? 0 : current->timestamp_ms + 1),
                .schema_id = table.current_schema_id};

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/ids.h"
 #include "iceberg/summary.h"
 #include "storage/object_store.h"
 #include "table/iceberg_definition.h"
@@ -38,7 +39,8 @@ class NextSnapshot {
   using Drop = std::function<bool(const iceberg::ManifestEntry& entry, int32_t spec_id)>;
 
   // `parent` may be null. New files are written to `files.store`.
-  NextSnapshot(const IcebergFiles& files, const iceberg::Snapshot* parent, int64_t now_ms);
+  NextSnapshot(const IcebergFiles& files, const iceberg::Snapshot* parent, int64_t now_ms,
+               int64_t snapshot_id = RandomId());
 
   // Those of the parent's manifests that have been left alone.
   const std::vector<iceberg::ManifestFile>& carried() const { return carried_; }

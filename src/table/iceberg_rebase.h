@@ -1,0 +1,16 @@
+// Lets another engine's append go ahead although Tarn's maintenance committed first.
+#pragma once
+#include <cstdint>
+#include <optional>
+
+#include "table/iceberg_next_snapshot.h"
+
+namespace tarn::table {
+
+// If `commit` appends one snapshot, and all that it has not seen is Tarn's own rewriting of files
+// or manifests, returns a commit that appends the same files, under the same id, to the table as it
+// is now. Blocks, and writes that snapshot's manifests to `files.store`.
+std::optional<iceberg::TableCommit> RebaseAppend(const IcebergFiles& files,
+                                                 iceberg::TableCommit commit, int64_t now_ms);
+
+}  // namespace tarn::table
