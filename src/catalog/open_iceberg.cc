@@ -95,6 +95,15 @@ table::PathCheck OwnOrSharedPaths(Catalog& catalog, const RelationName& name, st
 
 }  // namespace
 
+table::PathCheck PathsOf(Catalog& catalog, const RelationName& name, const Footprint& footprint) {
+  if (footprint.role == Footprint::Role::kStored) {
+    return OwnOrSharedPaths(catalog, name, footprint.relation_id);
+  }
+  return [own = footprint.folders, shared = SharedPaths(catalog, name)](std::string_view url) {
+    if (std::ranges::none_of(own, std::bind_front(IsWithin, url))) shared(url);
+  };
+}
+
 table::TablePtr OpenIceberg(Catalog& catalog, Caller& caller, const RelationName& name,
                             const std::string& relation_id) {
   return table::OpenIcebergTable(

@@ -11,6 +11,7 @@
 namespace tarn::catalog {
 
 class Catalog;
+struct Footprint;
 
 // Authorises nothing: the caller has. Commits are made and audited in the name of `caller`, which
 // must outlive the table, though not its snapshots. Each takes the name's lock. An Iceberg table is
@@ -33,5 +34,8 @@ table::TablePtr OpenNewTable(Catalog& catalog, Caller& caller, const RelationNam
 
 // Lets a table lead into the Delta tables that its owner may read, and nowhere else.
 table::PathCheck SharedPaths(Catalog& catalog, const RelationName& name);
+
+// The same for a table as it is served, which may also lead into its own folders.
+table::PathCheck PathsOf(Catalog& catalog, const RelationName& name, const Footprint& footprint);
 
 }  // namespace tarn::catalog

@@ -67,6 +67,11 @@ struct Settings {
   int64_t token_lifetime_ms = kHourMs;        // of an OAuth access token
   std::vector<OidcSpec> oidc;
 
+  // Clients are told to have their scans planned here, unless a table's property says otherwise.
+  bool plan_on_server = false;
+  // How long a request waits for its plan before the client is told to poll.
+  int64_t plan_wait_ms = kMinuteMs;
+
   // How long vended credentials last, and so how long a scan can outlive a REVOKE.
   int64_t credential_lifetime_ms = kHourMs;
   // What a client needs in order to reach tables on S3, keys aside.

@@ -11,6 +11,7 @@
 #include "cli/stop_signal.h"
 #include "cli/verbs.h"
 #include "server/server.h"
+#include "table/manifest_cache.h"
 
 namespace tarn::cli {
 namespace {
@@ -49,6 +50,8 @@ catalog::Settings CatalogSettings(const Arguments& arguments) {
     settings.audit_retention_ms = arguments.Parse("--audit-retention", ParseDurationMs);
   }
   settings.load_wait_ms = arguments.Parse("--load-wait", ParseDurationMs);
+  settings.plan_on_server = arguments.Has("--plan-on-server");
+  settings.plan_wait_ms = arguments.Parse("--plan-wait", ParseDurationMs);
   settings.token_lifetime_ms = arguments.Parse("--token-lifetime", catalog::ParseTokenLifetimeMs);
   for (const std::string& provider : arguments.All("--oidc")) {
     settings.oidc.push_back(catalog::ParseOidcSpec(provider));
@@ -82,6 +85,7 @@ int Run(const Arguments& arguments) {
                                   .tls_certificate = arguments.Find("--tls-cert").value_or(""),
                                   .tls_key = arguments.Find("--tls-key").value_or(""),
                                   .allow_plain_http = arguments.Has("--allow-plain-http")};
+  table::ManifestCache::Shared().SetBudget(arguments.Parse("--manifest-cache", ParseByteSize));
   Serve(CatalogSettings(arguments), http, EngineSettings(arguments),
         arguments.Parse("--log-level", ParseLogLevel));
   return 0;
@@ -155,6 +159,11 @@ Verb ServeVerb() {
               {"--max-lag", "DURATION|none",
                "How stale a table may be served when it cannot catch up (default: 1m)"},
               {"--load-wait", "DURATION", "How long a load waits for its table to catch up", "30s"},
+              {"--plan-on-server", "", "Tell clients to have Tarn plan their scans of every table"},
+              {"--plan-wait", "DURATION", "How long a scan waits for its plan before it must poll",
+               "1m"},
+              {"--manifest-cache", "SIZE", "The memory for Iceberg manifests, which plans read",
+               FormatByteSize(table::ManifestCache::kDefaultBudget)},
               {"--token-lifetime", "DURATION", "How long an OAuth access token lasts", "1h"},
               {.name = "--oidc",
                .value = "issuer=URL,audience=NAME",

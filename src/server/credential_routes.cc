@@ -1,7 +1,6 @@
 // Iceberg REST's operations that keep a running job's access alive: fresh credentials, and
 // signatures. Both also serve a table that the caller has staged.
 #include <array>
-#include <future>
 
 #include "base/json.h"
 #include "base/json_writer.h"
@@ -12,17 +11,6 @@ namespace {
 
 using catalog::Action;
 using catalog::Footprint;
-using catalog::ViewPtr;
-
-ViewPtr LoadTable(const RestCall& call) {
-  if (!call.catalog.IsDelta(call.name)) return call.catalog.tables().Load(call.name);
-  const auto promise = std::make_shared<std::promise<catalog::Outcome<ViewPtr>>>();
-  call.catalog.LoadDelta(call.name, [promise](const auto& loaded) { promise->set_value(loaded); });
-  const auto [view, error] = promise->get_future().get();
-  if (error) throw Error(*error);
-  if (!view) throw catalog::NoSuchRelation(catalog::Kind::kTable, call.name);
-  return view;
-}
 
 catalog::VendedPtr AuthorizeAndVend(RestCall& call, Action action) {
   const Footprint staged = call.catalog.vending().FindStaged(call.caller, call.name);
@@ -31,7 +19,7 @@ catalog::VendedPtr AuthorizeAndVend(RestCall& call, Action action) {
     return call.Vend(call.name, staged);
   }
   call.Authorize(action, call.name);
-  return call.Vend(call.name, LoadTable(call)->footprint());
+  return call.Vend(call.name, LoadView(call.catalog, call.caller, call.name)->footprint());
 }
 
 Response Uncached(std::string json) {

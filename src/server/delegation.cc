@@ -13,12 +13,7 @@ using catalog::Snapshots;
 using catalog::VendedPtr;
 using catalog::ViewPtr;
 
-bool Asks(const Request& request, std::string_view mechanism) {
-  return std::ranges::any_of(request.headers, [&](const auto& header) {
-    return header.second.find(mechanism) != std::string_view::npos &&
-           AsciiLower(header.first) == AsciiLower(kDelegationHeader);
-  });
-}
+constexpr std::string_view kPlanningProperty = "tarn.scanPlanning";
 
 bool WantsAccess(const Request& request, const Footprint& footprint) {
   return footprint.is_remote && !request.Header(kDelegationHeader).empty();
@@ -49,7 +44,32 @@ Response UnlessCached(const Request& request, Response response) {
   return response;
 }
 
+// A protected table's answer says so already.
+Response WithPlanningMode(const RestCall& call, const catalog::TableView& view, Response response) {
+  const auto mode = Lookup(view.metadata().properties, kPlanningProperty);
+  const bool on_server =
+      mode ? AsciiLower(*mode) == "server" : call.catalog.settings().plan_on_server;
+  if (!on_server || view.footprint().role == Footprint::Role::kSanitised) return response;
+  std::string text(response.splice.text ? std::string_view(*response.splice.text)
+                                        : catalog::kEmptyConfig);
+  const size_t inside = catalog::kEmptyConfig.size() - 1;
+  text.insert(inside, fmt::format(R"("{}":"server"{})", catalog::kPlanningModeKey,
+                                  text[inside] == '}' ? "" : ","));
+  response.splice = {.replaced = catalog::kEmptyConfig.size(),
+                     .text = std::make_shared<std::string>(std::move(text))};
+  std::string& tag = response.headers.front().second;
+  tag.insert(tag.size() - 1, "-planned");
+  return response;
+}
+
 }  // namespace
+
+bool Asks(const Request& request, std::string_view mechanism) {
+  return std::ranges::any_of(request.headers, [&](const auto& header) {
+    return header.second.find(mechanism) != std::string_view::npos &&
+           AsciiLower(header.first) == AsciiLower(kDelegationHeader);
+  });
+}
 
 Response TableResponse(const ViewPtr& view, Snapshots snapshots) {
   const catalog::TableView::Text& text = view->AsText(snapshots);
@@ -69,7 +89,7 @@ void RespondToLoad(const RestCall& call, const ViewPtr& view, Snapshots snapshot
     response = Spliced(call.request, vended, std::move(response));
   }
   call.catalog.usage().NoteRead(call.caller, call.name);
-  call.respond(UnlessCached(call.request, std::move(response)));
+  call.respond(UnlessCached(call.request, WithPlanningMode(call, *view, std::move(response))));
 }
 
 Response LoadResponse(const RestCall& call, const ViewPtr& view, Snapshots snapshots) {
@@ -78,7 +98,7 @@ Response LoadResponse(const RestCall& call, const ViewPtr& view, Snapshots snaps
     response = Spliced(call.request, call.Vend(call.name, view->footprint()), std::move(response));
   }
   call.catalog.usage().NoteRead(call.caller, call.name);
-  return UnlessCached(call.request, std::move(response));
+  return UnlessCached(call.request, WithPlanningMode(call, *view, std::move(response)));
 }
 
 Response WithAccess(const RestCall& call, const catalog::RelationName& name,

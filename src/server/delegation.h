@@ -11,6 +11,9 @@ namespace tarn::server {
 inline constexpr std::string_view kDelegationHeader = "X-Iceberg-Access-Delegation";
 inline constexpr std::string_view kEitherDelegation = "vended-credentials,remote-signing";
 
+// True if that header names this mechanism.
+bool Asks(const Request& request, std::string_view mechanism);
+
 // With no access to its files.
 Response TableResponse(const catalog::ViewPtr& view,
                        catalog::Snapshots snapshots = catalog::Snapshots::kAll);

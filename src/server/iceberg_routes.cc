@@ -13,8 +13,8 @@ using catalog::Catalog;
 
 std::vector<const Operation*> AllOperations() {
   std::vector<const Operation*> all;
-  for (const auto group :
-       {TableOperations(), NamespaceOperations(), ViewOperations(), CredentialOperations()}) {
+  for (const auto group : {TableOperations(), NamespaceOperations(), ViewOperations(),
+                           CredentialOperations(), PlanOperations()}) {
     for (const Operation& operation : group) all.push_back(&operation);
   }
   return all;
@@ -84,7 +84,9 @@ void Dispatch(Catalog& catalog, Workers& workers, const Operation& operation, bo
       .kind = operation.path.find("view") == std::string_view::npos ? catalog::Kind::kTable
                                                                     : catalog::Kind::kView,
       .read_only = read_only,
-      .workers = &workers.reads};
+      .workers = &workers.reads,
+      .plans = &workers.plans,
+      .plan_id = call.Parameter("plan-id")};
   const bool writes = Writes(operation.rule.action);
   if (writes && read_only) {
     const auto object = catalog::Securable::Of(rest.name, rest.kind);

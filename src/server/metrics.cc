@@ -6,6 +6,9 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include "server/plans.h"
+#include "table/manifest_cache.h"
+
 namespace tarn::server {
 namespace {
 
@@ -40,12 +43,37 @@ std::vector<prometheus::MetricFamily> CollectTables(const catalog::Catalog& cata
   return registry.Collect();
 }
 
+std::vector<prometheus::MetricFamily> CollectPlanning(Plans& plans) {
+  prometheus::Registry registry;
+  const auto counters = [&](const std::string& name, const std::string& help) -> auto& {
+    return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
+  };
+  const auto gauge = [&](const std::string& name, const std::string& help, int64_t value) {
+    auto& family = prometheus::BuildGauge().Name(name).Help(help).Register(registry);
+    family.Add({}).Set(static_cast<double>(value));
+  };
+  const auto count = [](auto& family, const prometheus::Labels& labels, int64_t value) {
+    family.Add(labels).Increment(static_cast<double>(value));
+  };
+  auto& scans = counters("tarn_scans_total", "Scans that Tarn planned, or that clients reported");
+  count(scans, {{"planned_by", "server"}}, plans.server_scans);
+  count(scans, {{"planned_by", "client"}}, plans.client_scans);
+  gauge("tarn_open_plans", "Plans that are being made, or have pages to fetch", plans.OpenCount());
+  const table::ManifestCache::Usage cache = table::ManifestCache::Shared().usage();
+  auto& reads = counters("tarn_manifest_reads_total", "Reads of manifests and manifest lists");
+  count(reads, {{"from", "cache"}}, cache.hits);
+  count(reads, {{"from", "storage"}}, cache.misses);
+  gauge("tarn_manifest_cache_bytes", "The memory that cached manifests take", cache.bytes);
+  return registry.Collect();
+}
+
 }  // namespace
 
 struct Metrics::State {
-  explicit State(const catalog::Catalog& served) : catalog(served) {}
+  State(const catalog::Catalog& served, Plans& its_plans) : catalog(served), plans(its_plans) {}
 
   const catalog::Catalog& catalog;
+  Plans& plans;
   prometheus::Registry registry;
   prometheus::Family<prometheus::Counter>& requests = prometheus::BuildCounter()
                                                           .Name("tarn_http_requests_total")
@@ -58,7 +86,8 @@ struct Metrics::State {
           .Register(registry);
 };
 
-Metrics::Metrics(const catalog::Catalog& catalog) : state_(std::make_unique<State>(catalog)) {}
+Metrics::Metrics(const catalog::Catalog& catalog, Plans& plans)
+    : state_(std::make_unique<State>(catalog, plans)) {}
 
 Metrics::~Metrics() = default;
 
@@ -78,7 +107,8 @@ Metrics::Meter Metrics::MeterFor(const std::string& route) {
 std::string Metrics::Text() const {
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(state_->registry.Collect()) +
-         serializer.Serialize(CollectTables(state_->catalog));
+         serializer.Serialize(CollectTables(state_->catalog)) +
+         serializer.Serialize(CollectPlanning(state_->plans));
 }
 
 }  // namespace tarn::server

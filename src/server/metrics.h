@@ -9,10 +9,12 @@
 
 namespace tarn::server {
 
+class Plans;
+
 // Safe to share between threads.
 class Metrics {
  public:
-  explicit Metrics(const catalog::Catalog& catalog);
+  Metrics(const catalog::Catalog& catalog, Plans& plans);
   ~Metrics();
 
   // Counts one answered request.

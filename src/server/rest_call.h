@@ -15,6 +15,8 @@ namespace tarn::server {
 
 inline constexpr int64_t kMaxBodyValues = 1'000'000;
 
+class Plans;
+
 struct RestCall {
   catalog::Catalog& catalog;
   const Request& request;
@@ -27,6 +29,8 @@ struct RestCall {
 
   bool read_only = false;         // it came by the read-only path
   WorkerPool* workers = nullptr;  // for a shortcut that finds that it must block
+  Plans* plans = nullptr;
+  std::string plan_id;  // in the path
 
   // Every name passes through here before it is acted on.
   void Authorize(catalog::Action action, const catalog::RelationName& object);
@@ -78,6 +82,14 @@ std::span<const Operation> NamespaceOperations();
 std::span<const Operation> TableOperations();
 std::span<const Operation> ViewOperations();
 std::span<const Operation> CredentialOperations();
+std::span<const Operation> PlanOperations();
+
+// The table as this caller is served it, of any kind. It authorises nothing. Blocks.
+catalog::ViewPtr LoadView(catalog::Catalog& catalog, const catalog::Caller& caller,
+                          const catalog::RelationName& name);
+
+// Counts a scan that a client has planned for itself. Blocks.
+void NoteScanReport(RestCall& call, const nlohmann::json& report);
 
 // Runs an operation, and a write at most once for its Idempotency-Key. Blocks.
 Response HandleOnce(const Operation& operation, RestCall& call);

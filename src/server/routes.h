@@ -5,6 +5,7 @@
 #include "base/worker_pool.h"
 #include "catalog/catalog.h"
 #include "server/metrics.h"
+#include "server/plans.h"
 #include "server/router.h"
 #include "sql/executions.h"
 
@@ -16,6 +17,7 @@ inline constexpr std::string_view kReadOnlyIcebergPath = "/api/2.1/unity-catalog
 // Threads for the requests that block. Writes wait for each other and for storage, so reads have
 // threads of their own.
 struct Workers {
+  Plans plans;
   WorkerPool reads{64};
   WorkerPool writes{256};
   WorkerPool large_bodies{4};  // few, to bound the memory that parsing them takes

@@ -19,7 +19,7 @@ Server::Server(ObjectStore& store, const Clock& clock, catalog::Settings setting
                 .engine = engine_,
                 .protect = [](const auto&, const auto&, table::SnapshotPtr snapshot,
                               const auto&) { return snapshot; }},
-      metrics_(catalog_),
+      metrics_(catalog_, workers_.plans),
       router_(catalog_.authenticator(), metrics_, Routes()),
       watcher_(catalog_, clock),
       housekeeper_(catalog_) {
@@ -35,6 +35,7 @@ Server::~Server() {
   catalog_.Stop();
   http_.Drain(kSecondMs);
   executions_.Stop();
+  workers_.plans.Stop();
   workers_.writes.Stop();
   workers_.large_bodies.Stop();
   workers_.reads.Stop();

@@ -38,8 +38,8 @@ class Server {
   catalog::Catalog catalog_;
   engine::Engine engine_;
   query::Services services_;
+  Workers workers_{.plans = Plans(catalog_.clock())};
   Metrics metrics_;
-  Workers workers_;
   WorkerPool scrapes_{1};
   sql::Executions executions_{services_};
   Router router_;

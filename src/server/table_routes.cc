@@ -43,7 +43,8 @@ bool LoadWithoutWorker(RestCall& call) {
 }
 
 Response Load(RestCall& call) {
-  return LoadResponse(call, call.catalog.tables().Load(call.name), SnapshotsWanted(call.request));
+  return LoadResponse(call, LoadView(call.catalog, call.caller, call.name),
+                      SnapshotsWanted(call.request));
 }
 
 bool ExistsInMount(RestCall& call) {
@@ -81,8 +82,12 @@ Response List(RestCall& call) { return ListRelations(Kind::kTable, call); }
 
 // Reports are counted in /metrics and not kept, so one is not worth a look at a mount's storage.
 Response ReportMetrics(RestCall& call) {
-  GetString(call.Body(), "report-type");
-  return call.catalog.FindMount(call.name.space) != nullptr ? NoContent() : Exists(call);
+  const Json report = call.Body();
+  const bool is_scan = GetString(report, "report-type") == "scan-report";
+  Response response =
+      call.catalog.FindMount(call.name.space) != nullptr ? NoContent() : Exists(call);
+  if (is_scan && response.status == 204) NoteScanReport(call, report);
+  return response;
 }
 
 Response Create(RestCall& call) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "iceberg/transform.h"
 
@@ -196,7 +197,10 @@ bool HasValuesOf(const Type& type, const Predicate& leaf) {
     if (is_bytes) return std::holds_alternative<std::string>(value);
     if (IsFloating(type)) return std::holds_alternative<double>(value);
     if (type.kind == TypeKind::kDecimal) return std::holds_alternative<Int128>(value);
-    return type.kind < TypeKind::kString && std::holds_alternative<int64_t>(value);
+    const auto* integer = std::get_if<int64_t>(&value);
+    const bool is_narrow = type.kind == TypeKind::kInt || type.kind == TypeKind::kDate;
+    return type.kind < TypeKind::kString && integer &&
+           (!is_narrow || std::in_range<int32_t>(*integer));
   };
   const bool is_list = leaf.op == kIn || leaf.op == kNotIn;
   return (is_list || leaf.values.size() == (leaf.op >= kEq ? 1U : 0U)) &&
@@ -243,8 +247,12 @@ class Compiler {
     if (!HasValuesOf(type, leaf)) return {};
 
     Check check{.index = StatsIndex(leaf.field_id), .through = term, .source = source};
-    check.null_passes = op == kIsNull || (op != kNotNull && (or_null || IsNegative(op)));
     SetComparison(op, leaf.values, type, check);
+    // In Iceberg's logic of two values, NOT (x < 5) is true of null and of NaN.
+    const bool negates_range = op != leaf.op && op >= kLt && op <= kGtEq;
+    check.null_passes =
+        op == kIsNull || negates_range || (op != kNotNull && (or_null || IsNegative(op)));
+    check.nan_passes |= negates_range && IsFloating(type);
     Test test;
     for (const iceberg::PartitionSpec& spec : layout_.specs) {
       AddPartitionChecks(spec, leaf.field_id, check, test);

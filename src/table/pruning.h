@@ -37,8 +37,9 @@ struct KnownRanges {
 };
 
 // Engines disagree on whether null passes a negative test such as kNotEq, and on whether -0.0 is
-// below 0.0, so each answer is safe under either reading. NaN is above every number. A test of a
-// column that is missing, or inside a list or a map, may pass and may fail.
+// below 0.0, so each answer is safe under either reading. They also disagree on whether NaN is
+// above every number. A test of a column that is missing, or inside a list or a map, may pass and
+// may fail.
 //
 // Immutable, and safe to share between threads.
 class Pruner {
