@@ -206,6 +206,9 @@ def prepare(server, space):
     ]
     report = {"report-type": "commit-report", "table-name": "t", "operation": "append"}
     report |= {"snapshot-id": 2, "sequence-number": 2, "metrics": {}}
+    # The snapshots' files do not exist, so the scan is of nothing.
+    scan = {"start-snapshot-id": 2, "end-snapshot-id": 2, "stats-fields": ["id"], "select": ["id"]}
+    scan["filter"] = {"type": "not", "child": {"type": "in", "term": "id", "values": [1, 2]}}
     paging = "pageToken=&pageSize=1"
     requests = [
         ("GET", "/namespaces", None, f"parent={space}&{paging}"),
@@ -223,6 +226,7 @@ def prepare(server, space):
         ("GET", TABLE, None, "snapshots=refs"),
         ("DELETE", TABLE, None, "purgeRequested=True"),
         ("POST", TABLE + "/metrics", report),
+        ("POST", TABLE + "/plan", scan),
         ("POST", TABLE + "/unregister"),
         ("GET", TABLE + "/credentials"),
         ("POST", VIEW, commit(replacement)),

@@ -37,6 +37,7 @@ RULES = {
     "dropTable": ("DELETE", TABLE, MANAGE),
     "unregisterTable": ("POST", TABLE + "/unregister", MANAGE),
     "reportMetrics": ("POST", TABLE + "/metrics", READ),
+    "planTableScan": ("POST", TABLE + "/plan", READ),
     "renameTable": ("POST", "/tables/rename", [*MANAGE, "CREATE TABLE"]),
     "commitTransaction": ("POST", "/transactions/commit", [*WRITE, "CREATE TABLE"]),
     "listViews": ("GET", NAMESPACE + "/views", WAY_IN),
@@ -59,11 +60,15 @@ OTHERS = {
     "getStatementResultChunk": "as getStatement",
     "cancelStatement": "as getStatement",
     "signRequest": "test_vending_signing.py: test_each_privilege_is_needed",
+    "fetchPlanningResult": "test_planning.py: test_each_use_of_a_plan_is_authorised",
+    "cancelPlanning": "as fetchPlanningResult",
+    "fetchScanTasks": "as fetchPlanningResult",
     "getConfig": "test_a_hidden_catalog_is_a_missing_one",
     "metrics": "test_only_admins_read_metrics",
 }
 ONLY_SEEING = {name for name in RULES if re.match(r"list|.*Exists|loadNamespace", name)}
-WRITES = {name for name, rule in RULES.items() if rule[0] in ("POST", "DELETE")} - {"reportMetrics"}
+WRITES = {name for name, rule in RULES.items() if rule[0] in ("POST", "DELETE")}
+WRITES -= {"reportMetrics", "planTableScan"}
 EVERY = {privilege for rule in RULES.values() for privilege in rule[2]} | {"BROWSE"}
 NUMBERS = itertools.count()
 

@@ -99,6 +99,8 @@ def test_each_advertised_operation_accepts_its_example(serve):
         assert reply.status in (200, 204), (request, reply.body)
         tried.add(f"{request.method} /v1/{{prefix}}{request.route}")
     tried.add(f"POST /v1/{{prefix}}{TABLE}/sign")  # needs S3, which test_vending_signing.py has
+    for route in ("GET {}/plan/{{plan-id}}", "DELETE {}/plan/{{plan-id}}", "POST {}/tasks"):
+        tried.add(route.format(f"/v1/{{prefix}}{TABLE}"))  # need a plan: test_planning.py
     assert tried == set(server.request(f"{REST_PATH}/v1/config").json()["endpoints"])
 
 

@@ -32,7 +32,9 @@ def s3(tarn, minio, tmp_path_factory):
 def disk(tarn, minio, tmp_path_factory):
     root = tmp_path_factory.mktemp("lake")
     (root / "gold").mkdir()
-    with tarn.serve(tmp_path_factory.mktemp("server"), "--mount", f"main.gold={root}/gold") as server:
+    with tarn.serve(
+        tmp_path_factory.mktemp("server"), "--mount", f"main.gold={root}/gold"
+    ) as server:
         yield Lakehouse(server, minio, f"file://{root}")
 
 
@@ -134,8 +136,7 @@ def test_bad_requests_say_what_is_wrong(disk, thirty):
         ({"filter": deep}, "over 350 levels"),
         ({"filter": {"type": "in", "term": "id", "values": [1] * 100_001}}, "over 100000 values"),
     ]:
-        reply = disk.admin.send("POST", f"{path_of(thirty[0])}/plan", body)
-        assert reply.status in (400, 413) and words in reply.json()["error"]["message"]
+        assert words in disk.admin.refusal(400, "POST", f"{path_of(thirty[0])}/plan", body)
     assert "NoSuchTable" in disk.admin.refusal(404, "POST", f"{path_of('lake.absent')}/plan", {})
     assert disk.admin.metric("tarn_open_plans") == 0
 
@@ -173,11 +174,23 @@ def test_a_large_plan_comes_in_pages_and_belongs_to_its_principal(disk, thirty):
     assert owner.api.ok("POST", tasks, second) == pages[1]
     assert len(disk.server.catalog(**ON_SERVER).load_table(name).scan().plan_files()) == 4101
 
-    owner.revoke("SELECT", "SCHEMA main.lake")
-    assert owner.api.send("POST", tasks, second).status in (403, 404)
-    owner.grant("SELECT", "SCHEMA main.lake")
     owner.api.ok("DELETE", result)
     assert "NoSuchPlanTask" in owner.api.refusal(404, "POST", tasks, second)
+
+
+def test_each_use_of_a_plan_is_authorised(disk, thirty):
+    owner, table = disk.principal(lake="SELECT"), path_of(thirty[0])
+    id = plan(owner.api, thirty[0])["plan-id"]
+    uses = [("POST", f"{table}/tasks", {"plan-task": f"{id}:0"})]
+    uses += [(method, f"{table}/plan/{id}") for method in ("GET", "DELETE")]
+    owner.grant("MODIFY", "SCHEMA main.lake")  # so that the table is not hidden
+    for privilege in ("SELECT", "EXTERNAL USE SCHEMA"):
+        owner.revoke(privilege, "SCHEMA main.lake")
+        for use in uses:
+            assert f"GRANT {privilege} ON" in owner.api.refusal(403, *use)
+        owner.grant(privilege, "SCHEMA main.lake")
+    for use in uses:
+        owner.api.ok(*use)
 
 
 def test_a_plan_ends_with_its_table(disk):

@@ -259,11 +259,8 @@ def test_the_legacy_path_reads_and_says_where_to_write(api):
     assert legacy.ok("GET", path_of("n.v", "views")) == api.ok("GET", path_of("n.v", "views"))
     config = api.server.request("/api/2.1/unity-catalog/iceberg/v1/config").json()
     endpoints = [endpoint.split(" /v1/{prefix}/") for endpoint in config["endpoints"]]
-    writes = [
-        e
-        for e in endpoints
-        if e[0] in ("POST", "DELETE") and not e[1].endswith(("metrics", "sign"))
-    ]
+    reads = ("metrics", "sign", "plan", "{plan-id}", "tasks")
+    writes = [e for e in endpoints if e[0] in ("POST", "DELETE") and not e[1].endswith(reads)]
     assert len(writes) == 15
     for method, path in writes:
         path = path.format(namespace="n", table="t", view="v")

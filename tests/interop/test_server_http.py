@@ -49,7 +49,7 @@ def exchange(server, data):
 def test_only_the_probes_need_no_token(server):
     requests = [("GET", path) for path in (CONFIG, "/metrics", "/no/such/path")]
     for endpoint in server.request(CONFIG).json()["endpoints"]:
-        method, path = endpoint.split()
+        method, path = endpoint.replace("{plan-id}", "p").split()
         path = path.format(prefix="catalogs/main", namespace="n", table="t", view="v")
         requests.append((method, REST_PATH + path))
     wrong = ("Bearer ", f"Bearer {server.token[:-1]}", f"Bearer {server.token}0", server.token)
