@@ -87,6 +87,7 @@ void Catalogs::ReloadLater(Caller& caller, const std::string& key) {
 void Catalogs::Create(Caller& caller, std::string_view name, std::string_view comment) {
   CheckCatalogName(name);
   const NamespaceName created{FoldName(name)};
+  if (created.catalog == kSystemCatalog) throw Reserved(name);
   ledger_.Write(caller, [&](Connection& db) {
     if (!InsertCatalog(db, created.catalog)) {
       throw Error(ErrorCode::kAlreadyExists, "Catalog already exists: {}", created.catalog);

@@ -62,6 +62,7 @@ std::optional<Job> JobQueue::Take(std::string_view kind) {
       job.outcome = "its server stopped answering";
     } else {
       ++job.attempts;
+      job.started_ms = clock_.NowMs();
     }
     bool won = false;
     ledger_.metastore().Write([&](Connection& db) { won = UpdateJob(db, job, due->lease); });
@@ -102,6 +103,12 @@ void JobQueue::Release(const Job& job) {
 std::vector<Job> JobQueue::List(int64_t limit) {
   std::vector<Job> jobs;
   ledger_.Read([&](Connection& db) { jobs = ListJobs(db, limit); });
+  return jobs;
+}
+
+std::vector<Job> JobQueue::ListEnded(std::string_view kind) {
+  std::vector<Job> jobs;
+  ledger_.Read([&](Connection& db) { jobs = ListEndedJobs(db, kind); });
   return jobs;
 }
 

@@ -56,6 +56,7 @@ class JobQueue {
 
   // Newest first.
   std::vector<Job> List(int64_t limit);
+  std::vector<Job> ListEnded(std::string_view kind);
   void ForgetOld();
 
  private:

@@ -94,6 +94,11 @@ void RelationName::Check() const {
 
 std::string_view NounOf(Kind kind) { return kind == Kind::kView ? "View" : "Table"; }
 
+Error Reserved(std::string_view name) {
+  return Error(ErrorCode::kInvalidArgument, "the name {} is reserved for system tables", name)
+      .WithHint("choose another");
+}
+
 NameError NoSuchNamespace(const NamespaceName& name) {
   return {NameError::Cause::kNoNamespace,
           Error(ErrorCode::kNotFound, "Namespace does not exist: {}", name.Text())};

@@ -14,6 +14,10 @@ namespace tarn::catalog {
 
 using metastore::Kind;
 
+// Tarn makes up the tables in these.
+inline constexpr std::string_view kSystemCatalog = "system";
+inline constexpr std::string_view kInformationSchema = "information_schema";
+
 inline constexpr size_t kMaxNameBytes = 255;
 inline constexpr size_t kMaxNamespaceLevels = 8;
 
@@ -61,6 +65,7 @@ class NameError : public Error {
   Cause cause_;
 };
 
+Error Reserved(std::string_view name);
 NameError NoSuchNamespace(const NamespaceName& name);
 NameError NoSuchRelation(Kind kind, const RelationName& name);
 

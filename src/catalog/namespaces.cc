@@ -99,6 +99,7 @@ NamespaceName Namespaces::HomeOfNew(NamespaceName name) {
 void Namespaces::Create(Caller& caller, const NamespaceName& name, const StringMap& properties,
                         std::string_view comment) {
   name.Check();
+  if (FoldName(name.levels.front()) == kInformationSchema) throw Reserved(name.levels.front());
   if (name.levels.size() == 1 && FindMountSpec(settings_, name)) throw AlreadyExists(name);
   const std::string json = EncodeProperties(properties);
   ledger_.Write(caller, [&](Connection& db) {

@@ -64,7 +64,12 @@ struct Settings {
   // How long a load waits for its table to catch up.
   int64_t load_wait_ms = 30 * kSecondMs;
   std::optional<int64_t> audit_retention_ms;  // of lineage too
-  int64_t token_lifetime_ms = kHourMs;        // of an OAuth access token
+  // What predictive optimization may use, and how often it looks for work.
+  int64_t maintenance_cpu_percent = 25;
+  int64_t maintenance_memory_bytes = int64_t{1} << 30;
+  int64_t maintenance_interval_ms = 30 * kSecondMs;
+
+  int64_t token_lifetime_ms = kHourMs;  // of an OAuth access token
   std::vector<OidcSpec> oidc;
 
   // Clients are told to have their scans planned here, unless a table's property says otherwise.

@@ -32,6 +32,24 @@ StringMap S3ClientConfig() {
   return config;
 }
 
+int64_t ParseWorkerMemory(std::string_view text) {
+  if (const int64_t bytes = ParseByteSize(text); bytes >= kMinStatementBytes) return bytes;
+  throw Error(ErrorCode::kInvalidArgument, "{} is too little", text)
+      .WithHint("give at least " + FormatByteSize(kMinStatementBytes));
+}
+
+int64_t ParseSomeTimeMs(std::string_view text) {
+  if (const int64_t ms = ParseDurationMs(text); ms > 0) return ms;
+  throw Error(ErrorCode::kInvalidArgument, "{} is no time at all", text);
+}
+
+template <int kMost>
+int ParseCount(std::string_view text) {
+  if (const int count = ParseInteger<int>(text).value_or(0); count >= 1 && count <= kMost)
+    return count;
+  throw Error(ErrorCode::kInvalidArgument, "{} is not a number from 1 to {}", text, kMost);
+}
+
 catalog::Settings CatalogSettings(const Arguments& arguments) {
   catalog::Settings settings{.home = HomeFolder(arguments),
                              .copy_limit = arguments.Parse("--copy-limit", ParseByteSize),
@@ -47,8 +65,11 @@ catalog::Settings CatalogSettings(const Arguments& arguments) {
   settings.credential_lifetime_ms =
       arguments.Parse("--credential-lifetime", catalog::ParseCredentialLifetimeMs);
   if (arguments.Has("--audit-retention")) {
-    settings.audit_retention_ms = arguments.Parse("--audit-retention", ParseDurationMs);
+    settings.audit_retention_ms = arguments.Parse("--audit-retention", ParseSomeTimeMs);
   }
+  settings.maintenance_cpu_percent = arguments.Parse("--maintenance-cpu", ParseCount<100>);
+  settings.maintenance_memory_bytes = arguments.Parse("--maintenance-memory", ParseWorkerMemory);
+  settings.maintenance_interval_ms = arguments.Parse("--maintenance-interval", ParseSomeTimeMs);
   settings.load_wait_ms = arguments.Parse("--load-wait", ParseDurationMs);
   settings.plan_on_server = arguments.Has("--plan-on-server");
   settings.plan_wait_ms = arguments.Parse("--plan-wait", ParseDurationMs);
@@ -60,24 +81,9 @@ catalog::Settings CatalogSettings(const Arguments& arguments) {
 }
 
 engine::Settings EngineSettings(const Arguments& arguments) {
-  const auto memory = [](std::string_view text) {
-    if (const int64_t bytes = ParseByteSize(text); bytes >= kMinStatementBytes) return bytes;
-    throw Error(ErrorCode::kInvalidArgument, "{} is too little", text)
-        .WithHint("give at least " + FormatByteSize(kMinStatementBytes));
-  };
-  const auto time = [](std::string_view text) {
-    if (const int64_t ms = ParseDurationMs(text); ms > 0) return ms;
-    throw Error(ErrorCode::kInvalidArgument, "no statement can end in no time");
-  };
-  const auto workers = [](std::string_view text) {
-    if (const int count = ParseInteger<int>(text).value_or(0); count >= 1 && count <= kMaxWorkers) {
-      return count;
-    }
-    throw Error(ErrorCode::kInvalidArgument, "{} is not a number from 1 to {}", text, kMaxWorkers);
-  };
-  return {.limits = {.memory_bytes = arguments.Parse("--statement-memory", memory),
-                     .time_ms = arguments.Parse("--statement-timeout", time)},
-          .workers = arguments.Parse("--workers", workers)};
+  return {.limits = {.memory_bytes = arguments.Parse("--statement-memory", ParseWorkerMemory),
+                     .time_ms = arguments.Parse("--statement-timeout", ParseSomeTimeMs)},
+          .workers = arguments.Parse("--workers", ParseCount<kMaxWorkers>)};
 }
 
 int Run(const Arguments& arguments) {
@@ -179,6 +185,11 @@ Verb ServeVerb() {
                "1h"},
               {"--workers", "N", "How many statements may work on rows at once",
                std::to_string(engine::kDefaultWorkers)},
+              {"--maintenance-cpu", "PERCENT", "The share of the cores for predictive optimization",
+               "25"},
+              {"--maintenance-memory", "SIZE", "The most memory that one of its jobs may use",
+               "1GiB"},
+              {"--maintenance-interval", "DURATION", "How often it looks for work", "30s"},
               {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
               {"--tls-key", "FILE", "The certificate's PEM key"},
               {"--allow-plain-http", "", "Allow HTTP without TLS beyond loopback"},

@@ -17,6 +17,7 @@
 #include "engine/write_parquet.h"
 #include "engine/write_partitions.h"
 #include "storage/move_file.h"
+#include "table/cluster_tag.h"
 
 namespace tarn::engine {
 namespace {
@@ -234,16 +235,18 @@ class Writer {
 
 // Partition values stay out of paths: both formats take them from metadata.
 std::vector<NewFile> Store(ObjectStore& store, const table::Layout& layout, const Type& stored,
-                           const std::vector<NewFile>& scratch, bool change_data) {
+                           const std::vector<NewFile>& scratch, const WriteOptions& options) {
+  const bool change_data = options.change_data;
   const std::string folder =
       change_data ? JoinUrl(layout.location, "_change_data") : layout.data_folder;
-  const std::string id = RandomUuid();
+  const std::string id = RandomUuid() + table::ClusterSuffix(options.cluster_tag);
   std::vector<NewFile> files = scratch;
   std::vector<std::string> urls;
   for (NewFile& file : files) {
     file.url = JoinUrl(folder, fmt::format("{}-{:05}-{}.zstd.parquet", change_data ? "cdc" : "part",
                                            urls.size(), id));
     std::erase_if(file.stats, [&](auto& pair) { return !FindField(layout.columns, pair.first); });
+    file.cluster_tag = options.cluster_tag;
     urls.push_back(file.url);
   }
   const bool retype = NeedsRetyping(layout.format, stored);
@@ -270,7 +273,21 @@ std::vector<NewFile> WriteFiles(Worker& worker, const table::Layout& layout,
                                 std::string_view select, const WriteOptions& options) {
   Writer writer(worker, layout, options);
   const std::vector<NewFile> scratch = writer.Write(select);
-  return Store(worker.store(), layout, writer.stored(), scratch, options.change_data);
+  return Store(worker.store(), layout, writer.stored(), scratch, options);
+}
+
+int64_t TargetFileBytes(const table::Layout& layout) {
+  constexpr int64_t kLeastBytes = 1024;
+  for (const char* key : {"delta.targetFileSize", "write.target-file-size-bytes"}) {
+    const auto text = Lookup(layout.properties, key);
+    if (!text) continue;
+    try {
+      return std::max(kLeastBytes, ParseByteSize(*text));
+    } catch (const Error& error) {
+      throw error.In(fmt::format("table property {}", key));
+    }
+  }
+  return kDefaultFileBytes;
 }
 
 int64_t CountRows(std::span<const NewFile> files) {

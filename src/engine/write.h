@@ -18,6 +18,8 @@ struct WriteOptions {
   int64_t file_bytes = kDefaultFileBytes;
   // Expressions over the query's columns. Each partition's files then hold successive runs.
   std::string order_by;
+  // Given to each file: see table::DataFile.
+  std::string cluster_tag;
   // The query also has kRowIdColumn and kLastUpdatedColumn, which are stored. NULL means new.
   bool lineage = false;
   // The query also has _change_type, and the files are Delta's change data.
@@ -31,6 +33,9 @@ struct WriteOptions {
 // it leaves none. It checks NOT NULL, and no other rule. Blocks.
 std::vector<table::NewFile> WriteFiles(Worker& worker, const table::Layout& layout,
                                        std::string_view select, const WriteOptions& options = {});
+
+// The size of file that the table asks for, by either format's property. Throws kInvalidArgument.
+int64_t TargetFileBytes(const table::Layout& layout);
 
 int64_t CountRows(std::span<const table::NewFile> files);
 

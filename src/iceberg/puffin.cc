@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::string_view kMagic = "PFA1";
 constexpr std::string_view kVectorType = "deletion-vector-v1";
+constexpr std::string_view kSketchType = "apache-datasketches-theta-v1";
 constexpr int32_t kRowPositionFieldId = 2147483645;  // the metadata column _pos
 constexpr size_t kTrailerSize = 12;                  // the footer's length, flags, and the magic
 
@@ -47,6 +48,20 @@ StringMap VectorProperties(std::string_view footer, BlobRange range) try {
   throw Error(ErrorCode::kCorrupt, "in its footer, {}", error.message());
 }
 
+struct Framed {
+  std::string bytes;
+  size_t footer_size = 0;
+};
+
+Framed Frame(std::string_view payload, const Json& blobs) {
+  const std::string footer = ToText({{"blobs", blobs}, {"properties", {{"created-by", "Tarn"}}}});
+  std::string bytes = fmt::format("{0}{1}{0}{2}", kMagic, payload, footer);
+  AppendLittleEndian(static_cast<uint32_t>(footer.size()), bytes);
+  AppendLittleEndian(uint32_t{0}, bytes);
+  bytes += kMagic;
+  return {std::move(bytes), kMagic.size() + footer.size() + kTrailerSize};
+}
+
 }  // namespace
 
 EncodedPuffin EncodePuffin(std::string_view data_file, const RowPositions& rows) {
@@ -61,13 +76,31 @@ EncodedPuffin EncodePuffin(std::string_view data_file, const RowPositions& rows)
       {"length", range.length},
       {"properties",
        {{"referenced-data-file", data_file}, {"cardinality", std::to_string(rows.Count())}}}};
-  const std::string footer =
-      ToText({{"blobs", Json::array({blob})}, {"properties", {{"created-by", "Tarn"}}}});
-  std::string bytes = fmt::format("{0}{1}{0}{2}", kMagic, vector, footer);
-  AppendLittleEndian(static_cast<uint32_t>(footer.size()), bytes);
-  AppendLittleEndian(uint32_t{0}, bytes);
-  bytes += kMagic;
-  return {.bytes = std::move(bytes), .vector = range};
+  return {.bytes = Frame(vector, Json::array({blob})).bytes, .vector = range};
+}
+
+EncodedStatistics EncodeStatistics(const Snapshot& snapshot, std::string path,
+                                   std::span<const ColumnSketch> columns) {
+  std::string payload;
+  Json stored = Json::array();
+  Json listed = Json::array();
+  for (const ColumnSketch& column : columns) {
+    Json blob = {{"type", kSketchType},
+                 {"fields", Json::array({column.field_id})},
+                 {"snapshot-id", snapshot.snapshot_id},
+                 {"sequence-number", snapshot.sequence_number},
+                 {"properties", {{"ndv", std::to_string(column.distinct_count)}}}};
+    listed.push_back(blob);
+    blob["offset"] = kMagic.size() + payload.size();
+    blob["length"] = column.bytes.size();
+    stored.push_back(std::move(blob));
+    payload += column.bytes;
+  }
+  Framed framed = Frame(payload, stored);
+  const Json rest = {{"file-size-in-bytes", framed.bytes.size()},
+                     {"file-footer-size-in-bytes", framed.footer_size},
+                     {"blob-metadata", listed}};
+  return {std::move(framed.bytes), {snapshot.snapshot_id, std::move(path), ToText(rest)}};
 }
 
 RowPositions ParsePuffinVector(std::string_view bytes, BlobRange range,

@@ -49,6 +49,10 @@ struct ViewMetadata {
   std::vector<ViewLogEntry> version_log;
   StringMap properties;
   std::string other_json;
+
+  // These throw kCorrupt if there is none.
+  const ViewVersion& CurrentVersion() const;
+  const Schema& CurrentSchema() const;
 };
 
 std::string ToJsonText(const ViewMetadata& metadata);

@@ -1,1 +1,1 @@
-tarn_library(jobs USES base catalog)
+tarn_library(jobs USES base engine maintain catalog)

@@ -9,7 +9,7 @@ std::vector<JobRow> AsJobs(const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     jobs.push_back({row.Text(0), row.Text(1), row.Text(2), row.Text(3), row.Text(4), row.Number(5),
                     row.Text(6), row.Number(7), row.Number(8), row.Number(9), row.Text(10),
-                    row.Text(11)});
+                    row.Text(11), row.Number(12)});
   }
   return jobs;
 }
@@ -25,7 +25,7 @@ bool IsJobWaiting(Connection& db, const JobRow& job) {
 }
 
 void InsertJob(Connection& db, const JobRow& job) {
-  db.Execute("INSERT INTO jobs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+  db.Execute("INSERT INTO jobs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 0)",
              {job.id, job.kind, job.subject, job.payload, job.reason, job.priority, job.state,
               job.attempts, job.due_ms, job.created_ms, job.lease, job.outcome});
 }
@@ -43,13 +43,20 @@ std::optional<JobRow> FindDueJob(Connection& db, std::string_view kind, int64_t 
 
 bool UpdateJob(Connection& db, const JobRow& job, std::string_view old_lease) {
   return db.Execute(
-             "UPDATE jobs SET state = $1, attempts = $2, due_ms = $3, lease = $4, outcome = $5 "
-             "WHERE id = $6 AND lease = $7 AND state IN ('waiting', 'running')",
-             {job.state, job.attempts, job.due_ms, job.lease, job.outcome, job.id, old_lease}) == 1;
+             "UPDATE jobs SET state = $1, attempts = $2, due_ms = $3, lease = $4, outcome = $5, "
+             "started_ms = $6 "
+             "WHERE id = $7 AND lease = $8 AND state IN ('waiting', 'running')",
+             {job.state, job.attempts, job.due_ms, job.lease, job.outcome, job.started_ms, job.id,
+              old_lease}) == 1;
 }
 
 std::vector<JobRow> ListJobs(Connection& db, int64_t limit) {
   return AsJobs(db.Query("SELECT * FROM jobs ORDER BY created_ms DESC LIMIT $1", {limit}));
+}
+
+std::vector<JobRow> ListEndedJobs(Connection& db, std::string_view kind) {
+  return AsJobs(
+      db.Query("SELECT * FROM jobs WHERE kind = $1 AND state IN ('succeeded', 'failed')", {kind}));
 }
 
 void DeleteEndedJobs(Connection& db, int64_t before_ms) {

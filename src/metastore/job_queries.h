@@ -22,8 +22,9 @@ struct JobRow {
   // When a waiting job may start, when a running one's lease ends, or when the job ended.
   int64_t due_ms = 0;
   int64_t created_ms = 0;
-  std::string lease;    // differs for each holder
-  std::string outcome;  // or the last error
+  std::string lease;       // differs for each holder
+  std::string outcome;     // or the last error
+  int64_t started_ms = 0;  // its last attempt
 };
 
 bool IsJobWaiting(Connection& db, const JobRow& job);
@@ -32,6 +33,7 @@ std::optional<JobRow> FindDueJob(Connection& db, std::string_view kind, int64_t 
 // Stores what can change in a job. False unless its lease is still `old_lease`.
 bool UpdateJob(Connection& db, const JobRow& job, std::string_view old_lease);
 std::vector<JobRow> ListJobs(Connection& db, int64_t limit);
+std::vector<JobRow> ListEndedJobs(Connection& db, std::string_view kind);
 void DeleteEndedJobs(Connection& db, int64_t before_ms);
 
 }  // namespace tarn::metastore

@@ -159,7 +159,8 @@ CREATE TABLE jobs (
   due_ms BIGINT NOT NULL,
   created_ms BIGINT NOT NULL,
   lease TEXT NOT NULL,
-  outcome TEXT NOT NULL
+  outcome TEXT NOT NULL,
+  started_ms BIGINT NOT NULL
 );
 CREATE INDEX jobs_unfinished ON jobs (kind, subject) WHERE state IN ('waiting', 'running');
 CREATE INDEX jobs_by_age ON jobs (created_ms);

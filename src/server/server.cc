@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "jobs/audit_retention.h"
+#include "jobs/predictive.h"
 
 namespace tarn::server {
 
@@ -55,6 +56,7 @@ std::vector<Route> Server::Routes() {
 
 std::vector<jobs::JobKind> Server::JobKinds() {
   std::vector<jobs::JobKind> kinds;
+  kinds.push_back(jobs::PredictiveOptimization(catalog_, engine_));
   if (const auto retention_ms = catalog_.settings().audit_retention_ms) {
     kinds.push_back(jobs::AuditRetention(catalog_, *retention_ms));
   }

@@ -5,9 +5,11 @@
 #include <array>
 
 #include "catalog/publishing.h"
+#include "catalog/statistics.h"
 #include "sql/description.h"
 #include "sql/helpers.h"
 #include "sql/table_syntax.h"
+#include "table/iceberg_definition.h"
 
 namespace tarn::sql {
 namespace {
@@ -30,17 +32,8 @@ std::optional<iceberg::ViewMetadata> FindView(Session& session, const RelationNa
   return session.catalog.views().Load(name).metadata;
 }
 
-const iceberg::ViewVersion& CurrentVersion(const iceberg::ViewMetadata& view) {
-  return *std::ranges::find(view.versions, view.current_version_id,
-                            &iceberg::ViewVersion::version_id);
-}
-
 table::Layout LayoutOf(const iceberg::ViewMetadata& view) {
-  table::Layout layout;
-  for (const auto& schema : view.schemas) {
-    if (schema->schema_id == CurrentVersion(view).schema_id) layout.columns = schema->columns;
-  }
-  return layout;
+  return {.columns = view.CurrentSchema().columns};
 }
 
 Row ColumnRow(const table::Layout& layout, const Field& column) {
@@ -140,6 +133,13 @@ Rows DetailLines(Session& session, const Description& table, const catalog::Tabl
   lines.push_back({"Type", table.managed ? "MANAGED" : "EXTERNAL"});
   lines.push_back({"Location", table.layout().location});
   lines.push_back({"Provider", table.delta ? "delta" : "iceberg"});
+  if (const auto statistics = FindStatistics(session.catalog, session.caller, table.name)) {
+    lines.push_back({"Statistics", statistics->Text()});
+  }
+  if (const Securable object = Securable::Of(table.name); table.managed) {
+    lines.push_back(
+        {"Predictive Optimization", FindPredictive(session.catalog.grants(), object).Text(object)});
+  }
   if (table.entry.settings.contains(catalog::kSafeWritersSetting)) {
     lines.push_back({"Writers", "declared safe"});
   }
@@ -186,7 +186,7 @@ Result DescribeView(Session& session, const RelationName& name, const iceberg::V
   if (!extended) return result;
   Rows lines = IdentityLines(session, name, Lookup(view.properties, "comment").value_or(""));
   lines.push_back({"Type", "VIEW"});
-  for (const iceberg::ViewRepresentation& text : CurrentVersion(view).representations) {
+  for (const iceberg::ViewRepresentation& text : view.CurrentVersion().representations) {
     lines.push_back({fmt::format("View Text ({})", text.dialect), text.sql});
   }
   lines.push_back({"Table Properties", PropertiesText(view.properties)});
@@ -194,11 +194,32 @@ Result DescribeView(Session& session, const RelationName& name, const iceberg::V
   return result;
 }
 
+Result DescribeColumn(Session& session, const RelationName& name, const Path& path, bool extended) {
+  const auto table = Description::Load(session, Action::kBrowse, name);
+  const Field& column = table::GetColumn(table.layout().columns, path);
+  Result result{.columns = {"info_name", "info_value"},
+                .rows = {{"col_name", column.name},
+                         {"data_type", TypeText(table.layout(), column)},
+                         {"comment", column.doc}}};
+  if (!extended) return result;
+  auto found =
+      FindStatistics(session.catalog, session.caller, name).value_or(catalog::Statistics());
+  const StringMap& figures = found.columns[catalog::StatisticsKey(table.layout(), column)];
+  for (const char* figure :
+       {"min", "max", "num_nulls", "distinct_count", "avg_col_len", "max_col_len"}) {
+    result.rows.push_back({figure, Cell(Lookup(figures, figure))});
+  }
+  return result;
+}
+
 Plan Describe(Parser& parser) {
   parser.Accept("TABLE");
   const bool extended = parser.Accept("EXTENDED|FORMATTED");
-  return [extended, path = parser.TableName()](Session& session) {
+  const Path path = parser.TableName();
+  const Path column = parser.AtEnd() ? Path() : parser.DottedName(1, "a column's name");
+  return [=](Session& session) {
     const RelationName name = session.Table(path);
+    if (!column.empty()) return DescribeColumn(session, name, column, extended);
     const auto view = FindView(session, name);
     return view ? DescribeView(session, name, *view, extended)
                 : DescribeTable(session, name, extended);

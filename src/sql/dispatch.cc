@@ -13,6 +13,7 @@ std::vector<std::span<const Statement>> Groups() {
       PublishingStatements(),
       DetailStatements(),
       QueryStatements(),
+      JobStatements(),
       PrincipalStatements(),
       VacuumStatements(),
       SecretStatements(),

@@ -59,6 +59,7 @@ std::span<const Statement> PublishingStatements();
 std::span<const Statement> DetailStatements();
 std::span<const Statement> DescribeStatements();
 std::span<const Statement> QueryStatements();
+std::span<const Statement> JobStatements();
 std::span<const Statement> PrincipalStatements();
 std::span<const Statement> VacuumStatements();
 std::span<const Statement> SecretStatements();

@@ -4,13 +4,13 @@
 #include <string_view>
 #include <vector>
 
+#include "catalog/predictive.h"
 #include "sql/statement.h"
 #include "table/change.h"
 
 namespace tarn::sql {
 
-// The catalog's setting that leaves the choice of a table's clustering keys to maintenance.
-inline constexpr std::string_view kClusterByAuto = "cluster_by_auto";
+using catalog::kClusterByAuto;
 
 // Items with commas between them, at least one.
 template <typename Parse>

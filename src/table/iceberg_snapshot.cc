@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "iceberg/delete_file.h"
+#include "table/cluster_tag.h"
 #include "table/delete_matching.h"
 
 namespace tarn::table {
@@ -88,6 +89,7 @@ class IcebergSnapshot final : public Snapshot {
     for (ScanTask& task : tasks) {
       DataFile& file = files.emplace_back(Describe(task.data, fields));
       DescribeDeletes(task, shared, file);
+      file.cluster_tag = ClusterTagInName(file.url);
       file.origin = std::make_shared<ScanTask>(std::move(task));
     }
     return files;

@@ -1,0 +1,198 @@
+// The standard description of a catalog, or in catalog `system` of them all, as far as the caller
+// may browse it.
+#include <algorithm>
+#include <array>
+
+#include "base/worker_pool.h"
+#include "catalog/listing.h"
+#include "catalog/open_table.h"
+#include "query/data_type.h"
+#include "query/system_scan.h"
+
+namespace tarn::query {
+namespace {
+
+using catalog::Action;
+using catalog::Kind;
+using catalog::ListedRelation;
+using catalog::NamespaceName;
+using catalog::Securable;
+using engine::TextRow;
+
+std::vector<NamespaceName> CatalogsOf(const SystemScan& scan) {
+  std::vector<NamespaceName> catalogs;
+  for (const std::string& name : scan.catalog().catalogs().List()) {
+    const bool named =
+        scan.catalog_name() == catalog::kSystemCatalog || scan.catalog_name() == name;
+    if (named && scan.Wants("table_catalog", name)) catalogs.push_back({.catalog = name});
+  }
+  std::erase_if(catalogs, [&](const auto& name) {
+    return !scan.Allows(Action::kBrowse, Securable::Of(name));
+  });
+  return catalogs;
+}
+
+std::vector<NamespaceName> SchemasOf(const SystemScan& scan) {
+  std::vector<NamespaceName> schemas;
+  for (const NamespaceName& parent : CatalogsOf(scan)) {
+    for (NamespaceName& name : ListSchemas(scan.catalog(), parent.catalog)) {
+      if (scan.Wants("table_schema", name.Text()) &&
+          scan.Allows(Action::kBrowse, Securable::Of(name))) {
+        schemas.push_back(std::move(name));
+      }
+    }
+  }
+  return schemas;
+}
+
+std::vector<ListedRelation> RelationsOf(const SystemScan& scan) {
+  std::vector<ListedRelation> relations;
+  for (const NamespaceName& schema : SchemasOf(scan)) {
+    for (ListedRelation& relation : ListRelations(scan.catalog(), schema)) {
+      if (scan.Wants("table_name", relation.name.name) &&
+          scan.Allows(Action::kBrowse, Securable::Of(relation.name))) {
+        relations.push_back(std::move(relation));
+      }
+    }
+  }
+  return relations;
+}
+
+// The parts of its name, and then `more`.
+TextRow RowOf(const Securable& object, const TextRow& more) {
+  const catalog::RelationName name = object.Name();
+  TextRow row{name.space.catalog};
+  if (!name.space.levels.empty()) row.emplace_back(name.space.Text());
+  if (!name.name.empty()) row.emplace_back(name.name);
+  row.insert(row.end(), more.begin(), more.end());
+  return row;
+}
+
+void AddOwned(SystemScan& scan, const Securable& object, TextRow before = {}) {
+  const catalog::Grants::Entry entry = scan.catalog().grants().Get(object);
+  before.emplace_back(scan.catalog().principals().NameOf(entry.owner_id));
+  before.push_back(UnlessEmpty(entry.comment));
+  scan.Add(RowOf(object, before));
+}
+
+void FillCatalogs(SystemScan& scan) {
+  for (const NamespaceName& name : CatalogsOf(scan)) AddOwned(scan, Securable::Of(name));
+}
+
+void FillSchemata(SystemScan& scan) {
+  for (const NamespaceName& name : SchemasOf(scan)) AddOwned(scan, Securable::Of(name));
+}
+
+void FillTables(SystemScan& scan) {
+  for (const auto& [name, kind, managed] : RelationsOf(scan)) {
+    const TextRow table{managed ? "MANAGED" : "EXTERNAL",
+                        kind == Kind::kDelta ? "DELTA" : "ICEBERG"};
+    AddOwned(scan, Securable::Of(name), kind == Kind::kView ? TextRow{"VIEW", {}} : table);
+  }
+}
+
+table::Layout LayoutOf(const SystemScan& scan, const ListedRelation& relation) {
+  if (relation.kind != Kind::kView) {
+    return OpenTable(scan.catalog(), scan.caller(), relation.name)->Load()->layout();
+  }
+  return {.columns = scan.catalog().views().Load(relation.name).metadata.CurrentSchema().columns};
+}
+
+std::optional<int64_t> PartitionIndex(const table::Layout& layout, int32_t id) {
+  if (layout.specs.empty()) return std::nullopt;
+  const auto& fields = layout.Spec(layout.default_spec_id).fields;
+  const auto found = std::ranges::find(fields, id, &iceberg::PartitionField::source_id);
+  return found == fields.end() ? std::nullopt : std::optional(found - fields.begin());
+}
+
+// As Databricks has it: the type's name without its parameters.
+std::string BareType(std::string_view type) {
+  if (type == "bigint") return "LONG";
+  if (type == "smallint") return "SHORT";
+  if (type == "tinyint") return "BYTE";
+  std::string bare(type.substr(0, type.find_first_of("(<")));
+  std::ranges::transform(bare, bare.begin(), [](unsigned char c) { return std::toupper(c); });
+  return bare;
+}
+
+void FillColumns(SystemScan& scan) {
+  for (const ListedRelation& relation : RelationsOf(scan)) {
+    table::Layout layout;
+    // A table that cannot be opened has no rows here, and hides no other's. DESCRIBE says why.
+    if (Attempt([&] { layout = LayoutOf(scan, relation); })) continue;
+    for (int64_t position = 0; const Field& field : layout.columns.fields) {
+      const table::ColumnRules& rules = layout.column_rules[field.id];
+      const std::string type = DataTypeName(field.type, rules.narrow_type);
+      scan.Add(RowOf(Securable::Of(relation.name),
+                     {field.name, NumberCell(position++), UnlessEmpty(rules.default_value),
+                      field.required ? "NO" : "YES", type, BareType(type),
+                      NumberCell(PartitionIndex(layout, field.id)), field.doc}));
+    }
+  }
+}
+
+void FillViews(SystemScan& scan) {
+  for (const ListedRelation& relation : RelationsOf(scan)) {
+    if (relation.kind != Kind::kView) continue;
+    iceberg::ViewMetadata view;
+    if (Attempt([&] { view = scan.catalog().views().Load(relation.name).metadata; })) continue;
+    const auto& texts = view.CurrentVersion().representations;
+    scan.Add(RowOf(Securable::Of(relation.name), {texts.empty() ? "" : texts.front().sql}));
+  }
+}
+
+// As SHOW GRANTS does: all of them for who may inspect the object, and else the caller's own.
+void AddPrivileges(SystemScan& scan, const Securable& object) {
+  const bool all = scan.Allows(Action::kInspect, object);
+  const std::vector<std::string>& own = scan.caller().principal.ids;
+  for (Securable level = object;; level = level.Parent()) {
+    const catalog::Grants::Entry entry = scan.catalog().grants().Get(level);
+    const std::string_view origin = level.type == object.type ? "NONE" : KeywordOf(level.type);
+    for (const auto& [id, granted] : entry.granted) {
+      if (!all && std::ranges::find(own, id) == own.end()) continue;
+      for (const catalog::Privilege privilege : (granted & GrantableOn(object.type)).Members()) {
+        std::string name(NameOf(privilege));
+        std::ranges::replace(name, ' ', '_');
+        scan.Add(
+            RowOf(object, {scan.catalog().principals().NameOf(id), name, std::string(origin)}));
+      }
+    }
+    if (level.path.size() == 1) return;
+  }
+}
+
+template <auto kList>
+void FillNamespacePrivileges(SystemScan& scan) {
+  for (const NamespaceName& name : kList(scan)) AddPrivileges(scan, Securable::Of(name));
+}
+
+void FillTablePrivileges(SystemScan& scan) {
+  for (const auto& relation : RelationsOf(scan)) AddPrivileges(scan, Securable::Of(relation.name));
+}
+
+constexpr auto kTables = std::to_array<SystemTable>({
+    {"catalogs", "catalog_name, catalog_owner, comment", FillCatalogs},
+    {"schemata", "catalog_name, schema_name, schema_owner, comment", FillSchemata},
+    {"tables",
+     "table_catalog, table_schema, table_name, table_type, data_source_format, table_owner, "
+     "comment",
+     FillTables},
+    {"columns",
+     "table_catalog, table_schema, table_name, column_name, ordinal_position int, column_default, "
+     "is_nullable, full_data_type, data_type, partition_index int, comment",
+     FillColumns},
+    {"views", "table_catalog, table_schema, table_name, view_definition", FillViews},
+    {"catalog_privileges", "catalog_name, grantee, privilege_type, inherited_from",
+     FillNamespacePrivileges<CatalogsOf>},
+    {"schema_privileges", "catalog_name, schema_name, grantee, privilege_type, inherited_from",
+     FillNamespacePrivileges<SchemasOf>},
+    {"table_privileges",
+     "table_catalog, table_schema, table_name, grantee, privilege_type, inherited_from",
+     FillTablePrivileges},
+});
+
+}  // namespace
+
+std::span<const SystemTable> InformationSchema() { return kTables; }
+
+}  // namespace tarn::query

@@ -1,0 +1,136 @@
+// The tables of catalog `system` that tell what has happened: the audit, lineage, publishing and
+// maintenance.
+#include <array>
+
+#include "catalog/predictive.h"
+#include "query/system_scan.h"
+#include "schema/value_text.h"
+
+namespace tarn::query {
+namespace {
+
+using catalog::Action;
+using catalog::Securable;
+using catalog::Use;
+using engine::TextRow;
+
+bool WantsAnyUpTo(const SystemScan& scan, int64_t ms) {
+  return scan.Wants("event_time", {.nulls = false, .nans = false, .upper = ms * 1000}) &&
+         scan.Wants("event_date", {.nulls = false, .nans = false, .upper = ms / kDayMs});
+}
+
+// The worker parses the events, on all its cores.
+void FillAudit(SystemScan& scan) {
+  scan.catalog().access().Authorize(scan.caller(), Action::kObserve, Securable::Metastore());
+  scan.catalog().ledger().audit().Visit([&](int64_t written_ms, std::string_view lines) {
+    if (!WantsAnyUpTo(scan, written_ms)) return false;
+    scan.Add({std::string(Trim(lines))});
+    return true;
+  });
+}
+
+constexpr std::string_view kAuditSelect = R"(
+SELECT make_timestamptz(e.time_ms * 1000) AS event_time, CAST(event_time AS DATE) AS event_date,
+  struct_pack(email := e.principal) AS user_identity, e.principal, e.action AS action_name,
+  e.object, e.outcome, e.detail, e.endpoint AS service_name, e.peer AS source_ip_address,
+  e.request_id
+FROM (SELECT from_json(unnest(string_split(lines, chr(10))), '{{"time_ms": "BIGINT",
+  "principal": "VARCHAR", "action": "VARCHAR", "object": "VARCHAR", "outcome": "VARCHAR",
+  "detail": "VARCHAR", "endpoint": "VARCHAR", "peer": "VARCHAR", "request_id": "VARCHAR"}}') AS e
+  FROM {}))";
+
+void AppendName(const std::optional<Securable>& table, TextRow& row) {
+  if (!table) return row.resize(row.size() + 4);
+  const catalog::RelationName name = table->Name();
+  row.insert(row.end(), {table->FullName(), name.space.catalog, name.space.Text(), name.name});
+}
+
+// Who uses a table is for its owner to know, and a name is shown only to who may browse it.
+void AddLineage(SystemScan& scan, const catalog::Tally& tally) {
+  const Use& use = tally.use;
+  std::optional<Securable> source = Securable::OfKey(use.table_key);
+  std::optional<Securable> target;
+  if (use.kind == Use::Kind::kWrite) {
+    target = std::exchange(source, std::nullopt);
+    if (!use.detail.empty()) source = Securable::OfKey(use.detail);
+  }
+  const auto allows = [&](Action action, const auto& end) {
+    return end && scan.Allows(action, *end);
+  };
+  if (!allows(Action::kInspect, source) && !allows(Action::kInspect, target)) return;
+  if ((source && !allows(Action::kBrowse, source)) ||
+      (target && !allows(Action::kBrowse, target))) {
+    return;
+  }
+  TextRow row;
+  AppendName(source, row);
+  AppendName(target, row);
+  row.insert(row.end(), {use.principal, use.outside ? "ICEBERG_REST" : "SQL",
+                         TimeCell(tally.last_ms), FormatDate(use.day), NumberCell(tally.count)});
+  scan.Add(std::move(row));
+}
+
+void FillLineage(SystemScan& scan) {
+  constexpr int kMostDaysBack = 1 << 15;
+  int64_t since_ms = scan.catalog().clock().NowMs();
+  for (int days = 1; days < kMostDaysBack && WantsAnyUpTo(scan, since_ms); days *= 2) {
+    since_ms -= days * kDayMs;
+  }
+  for (const Use::Kind kind : {Use::Kind::kRead, Use::Kind::kWrite}) {
+    for (const auto& tally : scan.catalog().usage().Load(kind, since_ms)) AddLineage(scan, tally);
+  }
+}
+
+void FillPublished(SystemScan& scan) {
+  for (const catalog::TablePtr& table : scan.catalog().PublishedTables()) {
+    const catalog::RelationName& name = table->relation();
+    if (!scan.Allows(Action::kBrowse, Securable::Of(name))) continue;
+    const catalog::TableStatus status = table->Status();
+    const auto& last = status.publication;
+    const char* state = status.failing ? "FAILING" : (status.lag_ms > 0 ? "BEHIND" : "CURRENT");
+    scan.Add({name.space.catalog, name.space.Text(), name.name, status.paused ? "PAUSED" : state,
+              last ? NumberCell(last->delta_version) : std::nullopt,
+              last ? TimeCell(last->delta_timestamp_ms) : std::nullopt, NumberCell(status.lag_ms),
+              NumberCell(status.max_lag_ms), TimeCell(status.looked_at_ms),
+              UnlessEmpty(status.error), UnlessEmpty(status.breach)});
+  }
+}
+
+void FillOptimizations(SystemScan& scan) {
+  for (const catalog::Job& job : scan.catalog().jobs().ListEnded(catalog::kPredictiveJob)) {
+    const Securable table = Securable::OfKey(job.subject);
+    if (!scan.Allows(Action::kInspect, table)) continue;
+    const catalog::RelationName name = table.Name();
+    const bool succeeded = job.state == "succeeded";
+    scan.Add({name.space.catalog, name.space.Text(), name.name, job.id, job.payload,
+              succeeded ? "SUCCESSFUL" : "FAILED", job.reason, TimeCell(job.started_ms),
+              TimeCell(job.due_ms), UnlessEmpty(succeeded ? "" : job.outcome),
+              UnlessEmpty(succeeded ? job.outcome : "")});
+  }
+}
+
+constexpr auto kTables = std::to_array<SystemTable>({
+    {"access.audit", "event_time timestamptz, event_date date", FillAudit, kAuditSelect, "lines"},
+    {"access.table_lineage",
+     "source_table_full_name, source_table_catalog, source_table_schema, source_table_name, "
+     "target_table_full_name, target_table_catalog, target_table_schema, target_table_name, "
+     "created_by, entity_type, event_time timestamptz, event_date date, event_count long",
+     FillLineage},
+    {"storage.published_tables",
+     "catalog_name, schema_name, table_name, state, converted_delta_version long, "
+     "converted_delta_timestamp timestamptz, lag_ms long, max_lag_ms long, checked_at timestamptz, "
+     "last_error, contract_breach",
+     FillPublished},
+    {"storage.predictive_optimization_operations_history",
+     "catalog_name, schema_name, table_name, operation_id, operation_type, operation_status, "
+     "reason, start_time timestamptz, end_time timestamptz, error, metrics",
+     FillOptimizations,
+     "SELECT * EXCLUDE (metrics), "
+     "CAST(CAST(metrics AS JSON) AS MAP(VARCHAR, VARCHAR)) AS operation_metrics FROM {}"},
+});
+
+}  // namespace
+
+std::span<const SystemTable> SystemCatalog() { return kTables; }
+
+}  // namespace tarn::query
