@@ -16,7 +16,7 @@ Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
       namespaces_(context_.settings, ledger_, grants_),
       relations_(context_, ledger_, grants_, locations_, files_),
       tables_(context_, relations_, files_),
-      views_(clock, relations_, files_) {
+      views_(clock, grants_, relations_, files_) {
   context_.is_mounted = [this](std::string_view url) {
     return std::ranges::any_of(mounts_,
                                [&](const auto& mount) { return mount->Holding(url) != nullptr; });

@@ -6,6 +6,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "base/worker_pool.h"
+#include "catalog/definer.h"
 #include "metastore/access_queries.h"
 
 namespace tarn::catalog {
@@ -179,6 +180,11 @@ void Grants::SetOwner(Caller& caller, const Securable& object, std::string_view 
     metastore::SecurableRow row = RowOf(db, object.Key());
     row.owner_id = principal_id;
     PutSecurable(db, row);
+    if (!SpeaksFor(caller.principal, principal_id)) return;
+    EditSettings(db, caller, object, [&](StringMap& settings) {
+      const auto definer = settings.find(kDefinerSetting);
+      if (definer != settings.end()) definer->second = principal_id;
+    });
   });
 }
 

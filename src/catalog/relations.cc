@@ -334,9 +334,8 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
       for (const Draft& draft : drafts) {
         Apply(db, draft);
         locations_.Claim(db, caller, draft.row.id, draft.claims);
-        if (draft.old_location) continue;
         const Securable object = Securable::Of(draft.name, draft.row.kind);
-        grants_.Created(db, caller, object, draft.comment);
+        if (!draft.old_location) grants_.Created(db, caller, object, draft.comment);
         if (draft.settings) grants_.EditSettings(db, caller, object, draft.settings);
       }
       // After the grants, so that a table has its owner before it is published.

@@ -1,5 +1,7 @@
 #include "catalog/views.h"
 
+#include "catalog/definer.h"
+
 namespace tarn::catalog {
 namespace {
 
@@ -9,10 +11,21 @@ Placement PlacementOf(const ViewMetadata& metadata) {
   return {metadata.location, metadata.properties};
 }
 
+Grants::SettingsEdit DefinedBy(std::string principal_id) {
+  return [id = std::move(principal_id)](StringMap& settings) {
+    settings[std::string(kDefinerSetting)] = id;
+  };
+}
+
 }  // namespace
 
 StoredView Views::Load(const RelationName& name) {
   return LoadVersion(relations_.Get(Kind::kView, name).metadata_location);
+}
+
+DefinedView Views::LoadDefined(const RelationName& name) {
+  const auto lock = relations_.Lock(name);  // so that the two belong together
+  return {Load(name).metadata, grants_.FindSetting(Securable::Of(name), kDefinerSetting)};
 }
 
 StoredView Views::LoadVersion(const std::string& metadata_location) {
@@ -31,6 +44,7 @@ StoredView Views::Create(Caller& caller, const RelationName& name,
   const iceberg::Offer offer = relations_.locations().NewOffer();
   ViewMetadata metadata = NewView(definition, offer, clock_.NowMs());
   Draft draft = relations_.DraftNew(caller, Kind::kView, name, PlacementOf(metadata), offer);
+  draft.settings = DefinedBy(caller.principal.id);
   return WriteAndSave(caller, std::move(draft), std::move(metadata));
 }
 
@@ -43,6 +57,7 @@ StoredView Views::Register(Caller& caller, const RelationName& name,
   StoredView view = LoadVersion(metadata_location);
   CheckLoadable(view.metadata);
   relations_.AddFolders(caller, draft, PlacementOf(view.metadata).Folders());
+  draft.settings = DefinedBy(caller.principal.id);
   Save(caller, draft);
   return view;
 }
@@ -56,6 +71,11 @@ StoredView Views::Commit(Caller& caller, const RelationName& name,
   if (!after) return base;
   Draft draft =
       relations_.DraftNext(caller, name, row, PlacementOf(base.metadata), PlacementOf(*after));
+  if (after->current_version_id != base.metadata.current_version_id) {
+    const std::string owner_id = grants_.Get(Securable::Of(name)).owner_id;
+    draft.settings =
+        DefinedBy(SpeaksFor(caller.principal, owner_id) ? owner_id : caller.principal.id);
+  }
   return WriteAndSave(caller, std::move(draft), *std::move(after));
 }
 

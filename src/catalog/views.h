@@ -13,13 +13,22 @@ struct StoredView {
   iceberg::ViewMetadata metadata;
 };
 
+// A view, and the id of the principal on whose rights its query runs. That is its owner, unless
+// someone else wrote the query or gave the view away: nobody gets another's rights by that means.
+// A view that has no definer runs on its reader's rights.
+struct DefinedView {
+  iceberg::ViewMetadata metadata;
+  std::optional<std::string> definer_id;
+};
+
 // Safe to share between threads. Its calls block, and throw NameError for an absent name.
 class Views {
  public:
-  Views(const Clock& clock, Relations& relations, MetadataFiles& files)
-      : clock_(clock), relations_(relations), files_(files) {}
+  Views(const Clock& clock, const Grants& grants, Relations& relations, MetadataFiles& files)
+      : clock_(clock), grants_(grants), relations_(relations), files_(files) {}
 
   StoredView Load(const RelationName& name);
+  DefinedView LoadDefined(const RelationName& name);
   // A version that the catalog has answered with before. Throws kNotFound if its file is gone.
   StoredView LoadVersion(const std::string& metadata_location);
 
@@ -35,6 +44,7 @@ class Views {
   void Save(Caller& caller, const Draft& draft);
 
   const Clock& clock_;
+  const Grants& grants_;
   Relations& relations_;
   MetadataFiles& files_;
 };

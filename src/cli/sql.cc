@@ -14,7 +14,7 @@
 namespace tarn::cli {
 namespace {
 
-using Format = std::string (*)(const sql::Result&);
+using Format = std::unique_ptr<Printer> (*)();
 
 std::string Variable(const char* name, const char* otherwise = "") {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has started
@@ -23,9 +23,9 @@ std::string Variable(const char* name, const char* otherwise = "") {
 }
 
 Format ParseFormat(std::string_view name) {
-  if (name == "table") return AsTable;
-  if (name == "csv") return AsCsv;
-  if (name == "json") return AsJson;
+  if (name == "table") return TablePrinter;
+  if (name == "csv") return CsvPrinter;
+  if (name == "json") return JsonPrinter;
   throw Error(ErrorCode::kInvalidArgument, "there is no format '{}'", name)
       .WithHint("use table, csv or json");
 }
@@ -44,15 +44,9 @@ std::string ReadScript(const std::string& path) {
   return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
 }
 
-// At once, so that a secret which is shown only once outlasts whatever comes next.
-void Print(const std::string& text) {
-  fmt::print("{}", text);
-  if (std::fflush(stdout) != 0) throw Error(ErrorCode::kStorage, "cannot write to stdout");
-}
-
-sql::Result Execute(SqlClient& client, const query::Source& source) {
+void Execute(SqlClient& client, const query::Source& source, Printer* printer) {
   try {
-    return client.Execute(source);
+    client.Execute(source, printer);
   } catch (const Error& error) {
     const Error shown =
         Error(error.code(), "{}", Printable(error.message())).WithHint(error.hint());
@@ -64,12 +58,14 @@ sql::Result Execute(SqlClient& client, const query::Source& source) {
 
 void RunScript(SqlClient& client, std::string_view text, Format format) {
   query::Script script(text);
-  sql::Result last;
-  while (const auto source = script.Next()) {
-    last = Execute(client, *source);
-    if (format != AsJson) Print(format(last));
+  const auto printer = format();
+  auto source = script.Next();
+  if (!source && format == JsonPrinter) Print("[]\n");
+  while (source) {
+    const auto next = script.Next();
+    Execute(client, *source, next && format == JsonPrinter ? nullptr : printer.get());
+    source = next;
   }
-  if (format == AsJson) Print(format(last));
 }
 
 int Run(const Arguments& arguments) {
@@ -85,7 +81,7 @@ int Run(const Arguments& arguments) {
   }
   const std::string home = Variable("HOME");
   RunShell(home.empty() ? "" : home + "/.tarn_history",
-           [&](const query::Source& source) { Print(format(Execute(client, source))); });
+           [&](const query::Source& source) { Execute(client, source, format().get()); });
   return 0;
 }
 

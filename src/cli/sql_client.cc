@@ -1,16 +1,39 @@
 #include "cli/sql_client.h"
 
+#include <simdjson.h>
+
 #include <algorithm>
+#include <csignal>
+#include <future>
 #include <thread>
 
 #include "base/json.h"
 #include "base/worker_pool.h"
+#include "query/data_type.h"
 #include "sql/failures.h"
 
 namespace tarn::cli {
 namespace {
 
-constexpr auto kPollPause = std::chrono::milliseconds(500);
+constexpr auto kPollPause = std::chrono::milliseconds(50);
+
+volatile std::sig_atomic_t interrupted = 0;
+
+// While it lives, the first Ctrl-C sets `interrupted`, and a second ends the program.
+class Interrupts {
+ public:
+  Interrupts() {
+    interrupted = 0;
+    struct sigaction action{};
+    action.sa_handler = [](int) { interrupted = 1; };
+    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+    sigaction(SIGINT, &action, &usual_);
+  }
+  ~Interrupts() { sigaction(SIGINT, &usual_, nullptr); }
+
+ private:
+  struct sigaction usual_{};
+};
 
 // The router words its refusals as Iceberg does, and the statements' routes as Databricks does.
 Error RefusalIn(const HttpReply& reply, const std::string& url) {
@@ -31,22 +54,28 @@ Error RefusalIn(const HttpReply& reply, const std::string& url) {
           message};
 }
 
-sql::Result ResultIn(const Json& answer) {
-  sql::Result result;
-  for (const Json& column :
-       GetArray(GetMember(GetMember(answer, "manifest"), "schema"), "columns")) {
-    const std::string& type = GetString(column, "type_name");
-    sql::Column& added = result.columns.emplace_back(GetString(column, "name").c_str());
-    if (type == "BOOLEAN") added.type = sql::ColumnType::kBoolean;
-    if (type == "LONG") added.type = sql::ColumnType::kLong;
+using simdjson::dom::element;
+
+std::string_view TextOf(simdjson::simdjson_result<element> member) { return member.get_string(); }
+
+std::vector<sql::Column> ColumnsIn(element answer) {
+  std::vector<sql::Column> columns;
+  for (const element column : answer["manifest"]["schema"]["columns"].get_array()) {
+    Type type{TypeKind::kString};  // what SQL cannot spell, such as a UUID, is shown as text
+    Attempt([&] { type = query::ParseDataType(TextOf(column["type_text"])).type; });
+    columns.emplace_back(std::string(TextOf(column["name"])), std::move(type));
   }
-  for (const Json& cells : GetArray(GetMember(answer, "result"), "data_array")) {
-    sql::Row& row = result.rows.emplace_back(result.columns.size());
-    for (size_t i = 0; i < row.size(); ++i) {
-      if (!cells.at(i).is_null()) row[i] = cells[i].get<std::string>();
+  return columns;
+}
+
+void PrintChunk(element chunk, Printer& printer) {
+  std::vector<std::optional<std::string_view>> cells;
+  for (const element row : chunk["data_array"].get_array()) {
+    for (const element cell : row.get_array()) {
+      cells.push_back(cell.is_null() ? std::nullopt : std::optional(std::string_view(cell)));
     }
   }
-  return result;
+  Print(printer.Add(cells));
 }
 
 }  // namespace
@@ -81,32 +110,61 @@ std::string SqlClient::Send(std::string_view path, std::optional<std::string> bo
   return std::move(reply.body);
 }
 
-sql::Result SqlClient::Execute(const query::Source& source) {
+// Returns the answer of a statement that succeeded.
+std::string SqlClient::Await(const query::Source& source) const {
   Json body = session_;
   body["statement"] = source.text;
   body["start_line"] = source.start.line;
   body["start_column"] = source.start.column;
-  body["wait_timeout"] = "50s";
+  body["wait_timeout"] = "1s";  // until the answer gives its id, it cannot be cancelled
   std::string text;
   if (Attempt([&] { text = body.dump(); })) {
     throw Error(ErrorCode::kInvalidArgument, "the statement is not UTF-8");
   }
-  Json answer = ParseJson(Send("", std::move(text)));
-  const auto state = [&] { return GetString(GetMember(answer, "status"), "state"); };
-  while (state() == "PENDING" || state() == "RUNNING") {
+  simdjson::dom::parser parser;
+  for (text = Send("", std::move(text));;) {
+    const element answer = parser.parse(text);
+    const auto status = answer["status"];
+    const std::string_view state = TextOf(status["state"]);
+    if (state == "SUCCEEDED") return text;
+    if (state == "FAILED") {
+      throw Error(FailureBy(&sql::Failure::sql_state, TextOf(status["sql_state"])).code, "{}",
+                  TextOf(status["error"]["message"]));
+    }
+    if (state != "PENDING" && state != "RUNNING") {
+      throw Error(ErrorCode::kConflict, "the statement was {}", AsciiLower(state));
+    }
+    const std::string path = fmt::format("/{}", TextOf(answer["statement_id"]));
+    if (interrupted != 0) Send(path + "/cancel", "{}");
     std::this_thread::sleep_for(kPollPause);
-    answer = ParseJson(Send("/" + GetString(answer, "statement_id"), std::nullopt));
+    text = Send(path, std::nullopt);
   }
-  if (state() == "FAILED") {
-    const Json& status = answer["status"];
-    const std::string_view sql_state = GetString(status, "sql_state");
-    throw Error(FailureBy(&sql::Failure::sql_state, sql_state).code, "{}",
-                GetString(GetMember(status, "error"), "message"));
+}
+
+void SqlClient::Execute(const query::Source& source, Printer* printer) {
+  const Interrupts interrupts;
+  simdjson::dom::parser parser;
+  const element answer = parser.parse(Await(source));
+  for (const char* key : {"catalog", "schema"}) session_[key] = TextOf(answer["session"][key]);
+  if (printer != nullptr) {
+    const std::string id(TextOf(answer["statement_id"]));
+    const int64_t chunks = answer["manifest"]["total_chunk_count"].get_int64();
+    Print(printer->Begin(ColumnsIn(answer)));
+    element chunk = answer["result"];
+    for (int64_t next = 1; next < chunks; ++next) {
+      if (interrupted != 0) throw Error(ErrorCode::kConflict, "the result was cut short by Ctrl-C");
+      // The next chunk travels while this one is printed.
+      auto coming = std::async(std::launch::async, [&] {
+        return Send(fmt::format("/{}/result/chunks/{}", id, next), std::nullopt);
+      });
+      PrintChunk(chunk, *printer);
+      chunk = parser.parse(coming.get());
+    }
+    PrintChunk(chunk, *printer);
+    Print(printer->End());
   }
-  if (state() != "SUCCEEDED")
-    throw Error(ErrorCode::kConflict, "the statement was {}", AsciiLower(state()));
-  session_ = FindStringMap(answer, "session");
-  return ResultIn(answer);
+  if (interrupted != 0)
+    throw Error(ErrorCode::kConflict, "the statement completed before Ctrl-C could cancel it");
 }
 
 }  // namespace tarn::cli

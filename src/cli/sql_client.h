@@ -4,8 +4,8 @@
 
 #include "base/http_client.h"
 #include "base/text.h"
+#include "cli/sql_output.h"
 #include "query/lexer.h"
-#include "sql/result.h"
 
 namespace tarn::cli {
 
@@ -14,11 +14,13 @@ class SqlClient {
   // `ca_file` may be empty. Throws kInvalidArgument.
   SqlClient(std::string_view url, std::string_view token, std::string ca_file);
 
-  // Waits for the statement to end, and throws its failure. What USE sets lasts.
-  sql::Result Execute(const query::Source& source);
+  // Waits for the statement to end, and throws its failure. Its rows go to `printer`, unless that
+  // is null, a chunk at a time. What USE sets lasts. Meanwhile Ctrl-C cancels it.
+  void Execute(const query::Source& source, Printer* printer);
 
  private:
   std::string Send(std::string_view path, std::optional<std::string> body) const;
+  std::string Await(const query::Source& source) const;
 
   HttpRequest base_;
   StringMap session_;

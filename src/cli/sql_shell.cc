@@ -72,7 +72,7 @@ class Shell {
     return shell->pending_.empty() ? "tarn> " : " ...> ";
   }
 
-  // Ctrl-C drops what has been typed. While a statement runs, it ends the program.
+  // Ctrl-C drops what has been typed. While a statement runs, it cancels that.
   std::optional<std::string> ReadLine() {
     struct sigaction interrupt{};
     struct sigaction usual{};

@@ -122,6 +122,14 @@ DataType Parse(Cursor& cursor, int depth) {
 
 DataType ParseDataType(Cursor& cursor) { return Parse(cursor, 0); }
 
+DataType ParseDataType(std::string_view text) {
+  const StringMap no_parameters;
+  Cursor cursor({.text = text}, no_parameters);
+  DataType type = ParseDataType(cursor);
+  if (!cursor.AtEnd()) cursor.Fail();
+  return type;
+}
+
 std::string DataTypeName(const Type& type, std::string_view narrow_type) {
   for (const Spelling& spelling : kSpellings) {
     if (spelling.kind != type.kind || spelling.narrow_type != narrow_type) continue;

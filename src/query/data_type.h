@@ -16,6 +16,7 @@ struct DataType {
 };
 
 DataType ParseDataType(Cursor& cursor);
+DataType ParseDataType(std::string_view text);
 
 // As DESCRIBE shows it, such as "array<decimal(9,2)>". A type that only Iceberg has keeps its name.
 std::string DataTypeName(const Type& type, std::string_view narrow_type = "");

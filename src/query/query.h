@@ -1,8 +1,10 @@
-// The only way from a user's SQL to a worker: translated, checked against the allow-list, and with
+// The only way from a user's SQL to a worker: parsed, typed and written out again, with
 // each table replaced by a scan of what the caller may read.
 #pragma once
 #include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -10,6 +12,7 @@
 
 #include "base/text.h"
 #include "query/services.h"
+#include "query/term.h"
 #include "schema/predicate.h"
 
 namespace tarn::query {
@@ -21,6 +24,10 @@ struct Context {
   StringMap parameters;  // the values of :name markers
   std::stop_token stop;
   engine::Limits limits;
+  // By name, where that is not STRING. A parameter with a type and no value is NULL.
+  StringMap parameter_types;
+  // Whom current_user() and the policies describe, if not the caller.
+  std::optional<catalog::Principal> invoker;
 };
 
 // Relations that a statement supplies itself, by lower-case name. Each is a SELECT in DuckDB's SQL,
@@ -34,10 +41,16 @@ struct Input {
   Type columns;  // a struct
 };
 
-// Converts an expression in DuckDB's SQL as a value is when it is stored in a column: a fraction is
-// cut, and an overflow fails. Throws kInvalidArgument if Databricks does not store one as the
-// other.
-std::string StoreAs(const std::string& sql, const Type& from, const Type& to);
+// What a result depends on besides its text. It covers the views and functions in that too.
+struct Dependence {
+  bool user = false;             // current_user()
+  std::set<std::string> groups;  // whose membership was asked by name, folded
+  bool every_group = false;      // it was asked of a name that comes from a row
+  bool date = false;             // current_date()
+  bool varies = false;           // now(), rand() and the like
+  // Each table, as it was read before any policy was applied.
+  std::vector<std::pair<catalog::RelationName, table::SnapshotPtr>> snapshots;
+};
 
 // One statement's or job's use of a worker. Its arguments are in Tarn's dialect, and its results in
 // DuckDB's. For one thread, and every call blocks.
@@ -56,22 +69,30 @@ class Query {
   // Translates one expression, which may hold subqueries. The result is in brackets.
   std::string Expression(std::string_view sql, const std::vector<Input>& inputs = {},
                          const Bindings& bindings = {});
-  // As Expression, converted to SqlType(type) as a value is when it is stored in such a column.
-  std::string Assignment(std::string_view sql, const Type& type,
-                         const std::vector<Input>& inputs = {}, const Bindings& bindings = {});
+  Term TypedExpression(std::string_view sql, const std::vector<Input>& inputs = {},
+                       const Bindings& bindings = {});
+  // As Expression, and it must be a boolean.
+  std::string Condition(std::string_view sql, const std::vector<Input>& inputs = {});
+  // One that a table keeps, such as a constraint: it has no subquery, parameter or SQL function.
+  Term StoredExpression(std::string_view sql, const std::vector<Input>& inputs = {});
+  // As Select, with each column as `project` makes it.
+  std::string Select(std::string_view sql, const std::function<Term(Term column)>& project);
+  // Authorises a query as Select does, and returns a line for each table that it would read.
+  std::vector<std::string> Explain(std::string_view sql);
   // The columns of the last Select, as a struct.
-  const Type& columns() const;
+  const Type& columns() const { return columns_; }
   // What a condition on a table's rows implies for its files: true of every row that passes it.
-  // Its columns may be qualified by `alias`.
-  Predicate Implied(std::string_view condition, const table::Layout& layout,
-                    std::string_view alias);
+  // Its columns may be qualified by `alias`, and it may use those of `others` too.
+  Predicate Implied(std::string_view condition, const table::Layout& layout, std::string_view alias,
+                    const std::vector<Input>& others = {});
 
-  // The tables and views that have been read so far, each once.
+  // The tables and views that have been read so far, each once, also within views.
   const std::vector<catalog::RelationName>& sources() const;
+  const Dependence& dependence() const;
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<class Reading> reading_;
+  Type columns_;
 };
 
 }  // namespace tarn::query

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "query/term.h"
 #include "server/routes.h"
 #include "sql/failures.h"
 #include "sql/statement.h"
@@ -14,12 +15,11 @@ namespace {
 using sql::Executions;
 using sql::Status;
 
+constexpr std::string_view kPath = "/api/2.0/sql/statements";
 constexpr size_t kMaxBodyBytes = 256 << 10;
 
-// In the order of their enums.
+// In the order of State.
 constexpr std::array kStates{"PENDING", "RUNNING", "SUCCEEDED", "FAILED", "CANCELED", "CLOSED"};
-constexpr std::array kTypeNames{"STRING", "BOOLEAN", "LONG", "TIMESTAMP"};
-constexpr std::array kTypeTexts{"STRING", "BOOLEAN", "BIGINT", "TIMESTAMP"};
 
 // An absent field has the first of its choices.
 std::string Choice(const Json& body, std::string_view key, std::vector<std::string> choices) {
@@ -65,40 +65,64 @@ sql::Submission ReadSubmission(const Call& call) {
   if (submission.catalog.empty()) submission.catalog = catalog::kMainCatalog;
   if (submission.schema.empty()) submission.schema = sql::kDefaultSchema;
   for (const Json& parameter : FindArray(body, "parameters")) {
-    const auto value = FindString(parameter, "value");
-    if (value) submission.parameters[GetString(parameter, "name")] = *value;
+    const std::string& name = GetString(parameter, "name");
+    submission.parameter_types[name] = FindString(parameter, "type").value_or("STRING");
+    if (const auto value = FindString(parameter, "value")) submission.parameters[name] = *value;
   }
   return submission;
 }
 
-JsonWriter& BeginChunk(JsonWriter& out, const sql::Result& result) {
-  out.BeginObject().Member("chunk_index", 0).Member("row_offset", 0);
-  return out.Member("row_count", std::ssize(result.rows));
+JsonWriter& BeginChunk(JsonWriter& out, const sql::ResultRows& rows, size_t index) {
+  const sql::ResultRows::Chunk& chunk = rows.chunks()[index];
+  out.BeginObject().Member("chunk_index", static_cast<int64_t>(index));
+  return out.Member("row_offset", chunk.row_offset).Member("row_count", chunk.row_count);
 }
 
-// Every result is one chunk.
-void WriteChunk(JsonWriter& out, const sql::Result& result) {
-  BeginChunk(out, result).Key("data_array").BeginArray();
-  for (const sql::Row& row : result.rows) {
-    out.BeginArray();
-    for (const sql::Cell& cell : row) cell ? out.Value(*cell) : out.Raw("null");
-    out.EndArray();
+void WriteChunk(JsonWriter& out, std::string_view id, const sql::ResultRows& rows, size_t index,
+                std::string_view text) {
+  BeginChunk(out, rows, index);
+  if (const size_t next = index + 1; next < rows.chunks().size()) {
+    out.Member("next_chunk_index", static_cast<int64_t>(next));
+    out.Member("next_chunk_internal_link", fmt::format("{}/{}/result/chunks/{}", kPath, id, next));
   }
-  out.EndArray().EndObject();
+  out.Reserve(text.size() + 256);
+  out.Key("data_array").BeginArray().Raw(text).EndArray().EndObject();
 }
 
-void WriteManifest(JsonWriter& out, const sql::Result& result, bool truncated) {
+// One of the names that the API has.
+std::string ApiTypeName(const Type& type) {
+  using enum TypeKind;
+  if (query::IsInterval(type)) return "INTERVAL";
+  if (query::IsVoid(type)) return "NULL";
+  if (query::IsTimestamp(type)) return "TIMESTAMP";
+  if (type.kind == kLong) return "LONG";
+  if (type.kind == kTime || type.kind == kUuid || type.kind == kVariant) return "STRING";
+  if (type.kind == kFixed || type.kind == kGeometry || type.kind == kGeography) return "BINARY";
+  const std::string text = query::TypeText(type);
+  return text.substr(0, text.find_first_of("(<"));
+}
+
+void WriteManifest(JsonWriter& out, const sql::Result& result, const sql::ResultRows& rows) {
   out.BeginObject().Member("format", "JSON_ARRAY").Key("schema").BeginObject();
   out.Member("column_count", std::ssize(result.columns)).Key("columns").BeginArray();
-  for (int position = 0; const sql::Column& column : result.columns) {
-    const auto type = static_cast<size_t>(column.type);
-    out.BeginObject().Member("name", column.name).Member("position", position++);
-    out.Member("type_name", kTypeNames.at(type)).Member("type_text", kTypeTexts.at(type));
+  for (int position = 0; const auto& [name, type] : result.columns) {
+    out.BeginObject().Member("name", name).Member("position", position++);
+    out.Member("type_name", ApiTypeName(type)).Member("type_text", query::TypeText(type));
+    if (type.kind == TypeKind::kDecimal)
+      out.Member("type_precision", type.precision).Member("type_scale", type.scale);
     out.EndObject();
   }
-  out.EndArray().EndObject().Member("total_chunk_count", 1).Key("chunks").BeginArray();
-  BeginChunk(out, result).EndObject().EndArray();
-  out.Member("total_row_count", std::ssize(result.rows)).Member("truncated", truncated).EndObject();
+  out.EndArray()
+      .EndObject()
+      .Member("total_chunk_count", std::ssize(rows.chunks()))
+      .Key("chunks")
+      .BeginArray();
+  for (size_t index = 0; index < rows.chunks().size(); ++index)
+    BeginChunk(out, rows, index).EndObject();
+  out.EndArray()
+      .Member("total_row_count", rows.row_count())
+      .Member("truncated", rows.truncated())
+      .EndObject();
 }
 
 Response Uncached(JsonWriter& out) {
@@ -119,8 +143,8 @@ Response StatusResponse(const Status& status) {
   }
   out.EndObject();
   if (status.result) {
-    WriteManifest(out.Key("manifest"), *status.result, status.truncated);
-    WriteChunk(out.Key("result"), *status.result);
+    WriteManifest(out.Key("manifest"), *status.result, *status.rows);
+    WriteChunk(out.Key("result"), status.id, *status.rows, 0, status.rows->Read(0));
     // Tarn's own addition. A client that sends these with its next statement makes USE last.
     out.Member("session", StringMap{{"catalog", status.catalog}, {"schema", status.schema}});
   }
@@ -138,30 +162,30 @@ void GetStatement(Executions& executions, Call& call) {
   call.respond(StatusResponse(executions.Get(call.principal.id, call.Parameter("id"))));
 }
 
-void GetChunk(Executions& executions, Call& call) {
-  const bool first = call.Parameter("chunk") == "0";
-  const auto result =
-      first ? executions.Get(call.principal.id, call.Parameter("id")).result : nullptr;
-  if (!result) {
-    throw Error(ErrorCode::kNotFound, "the statement has no such chunk")
-        .WithHint("a statement in the state SUCCEEDED has one, with the index 0");
-  }
-  JsonWriter out;
-  WriteChunk(out, *result);
-  call.respond(Uncached(out));
-}
-
-void CancelStatement(Executions& executions, Call& call) {
-  executions.Cancel(call.principal.id, call.Parameter("id"));
-  call.respond(JsonResponse("{}"));
-}
-
 Response Refusal(const Error& error) {
   JsonWriter out;
   out.BeginObject().Member("error_code", FailureBy(&sql::Failure::code, error.code()).error_code);
   Response response = Uncached(out.Member("message", error.what()).EndObject());
   response.status = StatusOf(error.code()).http;
   return response;
+}
+
+void GetChunk(Executions& executions, Call& call) {
+  const std::string id(call.Parameter("id"));
+  const size_t index = ParseInteger<size_t>(call.Parameter("chunk")).value_or(SIZE_MAX);
+  executions.ReadChunk(
+      call.principal.id, id, index,
+      [id, index, respond = call.respond](const auto& rows, const auto& text, const auto& error) {
+        if (error) return respond(Refusal(*error));
+        JsonWriter out;
+        WriteChunk(out, id, rows, index, text);
+        respond(Uncached(out));
+      });
+}
+
+void CancelStatement(Executions& executions, Call& call) {
+  executions.Cancel(call.principal.id, call.Parameter("id"));
+  call.respond(JsonResponse("{}"));
 }
 
 }  // namespace
@@ -171,7 +195,7 @@ void AddSqlRoutes(Executions& executions, std::vector<Route>& routes) {
                        void (*handle)(Executions&, Call&)) {
     routes.push_back({.name = std::move(name),
                       .method = std::move(method),
-                      .pattern = fmt::format("/api/2.0/sql/statements{}", path),
+                      .pattern = fmt::format("{}{}", kPath, path),
                       .handle = [&executions, handle](Call& call) {
                         const auto error = Attempt([&] { handle(executions, call); });
                         if (error) call.respond(Refusal(*error));

@@ -55,7 +55,8 @@ query::Context Session::QueryContext() const {
           .schema = current_schema,
           .parameters = parameters,
           .stop = stop,
-          .limits = {.owner = caller.principal.id}};
+          .limits = {.owner = caller.principal.id},
+          .parameter_types = parameter_types};
 }
 
 Result Execute(Session& session, const Source& source, const StringMap& parameters) {

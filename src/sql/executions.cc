@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/ids.h"
+#include "base/json_writer.h"
 #include "sql/statement.h"
 
 namespace tarn::sql {
@@ -12,6 +13,8 @@ namespace {
 constexpr int kMaxUnfinished = 128;
 constexpr int64_t kKeepMs = kHourMs;
 constexpr size_t kMaxKeptBytes = 32 << 20;
+constexpr int64_t kMaxKeptFileBytes = int64_t{16} << 30;
+constexpr size_t kBytesPerFile = 64 << 10;  // so that the open files are bounded too
 constexpr size_t kBytesPerExecution = 1024;
 
 Source OnlyStatement(const Submission& submission) {
@@ -24,32 +27,26 @@ Source OnlyStatement(const Submission& submission) {
   return *source;
 }
 
-size_t TextBytes(const Row& row) {
-  size_t bytes = 0;
-  for (const Cell& cell : row) bytes += cell ? cell->size() : 0;
-  return bytes;
-}
-
 size_t MemoryOf(const Status& status) {
   size_t bytes = kBytesPerExecution + status.catalog.size() + status.schema.size();
   if (status.error) bytes += 2 * status.error->message().size();
   if (!status.result) return bytes;
-  for (const Row& row : status.result->rows) bytes += TextBytes(row) + (row.size() * sizeof(Cell));
-  return bytes;
+  for (const Column& column : status.result->columns) bytes += sizeof column + column.name.size();
+  return bytes + status.rows->memory_bytes() + (status.rows->file_bytes() > 0 ? kBytesPerFile : 0);
 }
 
-// Returns true if it cut any row.
-bool Truncate(const Submission& submission, std::vector<Row>& rows) {
-  size_t kept = 0;
-  for (size_t bytes = 0; kept < rows.size(); ++kept) {
-    bytes += TextBytes(rows[kept]);
-    if (std::cmp_greater_equal(kept, submission.row_limit.value_or(INT64_MAX)) ||
-        std::cmp_greater(bytes, submission.byte_limit.value_or(INT64_MAX))) {
-      rows.resize(kept);
-      return true;
+void MoveRows(Result& result, ResultRows& rows) {
+  for (const Row& row : std::exchange(result.rows, {})) {
+    JsonWriter out;
+    size_t bytes = 0;
+    out.BeginArray();
+    for (const Cell& cell : row) {
+      cell ? out.Value(*cell) : out.Raw("null");
+      bytes += cell ? cell->size() : 0;
     }
+    if (!rows.Add(out.EndArray().Take(), bytes)) break;
   }
-  return false;
+  rows.Finish();
 }
 
 }  // namespace
@@ -87,22 +84,36 @@ void Executions::Run(Execution& execution, catalog::Caller& caller, const Submis
   execution.status.state = State::kRunning;
   lock.unlock();
 
+  const auto rows = std::make_shared<ResultRows>(services_.catalog.settings().home,
+                                                 submission.row_limit.value_or(INT64_MAX),
+                                                 submission.byte_limit.value_or(INT64_MAX));
   Session session{.catalog = services_.catalog,
                   .caller = caller,
                   .services = services_,
                   .current_catalog = submission.catalog,
                   .current_schema = submission.schema,
-                  .parameters = submission.parameters};
+                  .parameters = submission.parameters,
+                  .stop = execution.stop.get_token(),
+                  .parameter_types = submission.parameter_types,
+                  .rows = rows.get()};
   Result result;
-  auto error =
-      Attempt([&] { result = Execute(session, OnlyStatement(submission), submission.parameters); });
-  const bool truncated = Truncate(submission, result.rows);
+  auto error = Attempt([&] {
+    result = Execute(session, OnlyStatement(submission), submission.parameters);
+    MoveRows(result, *rows);
+  });
 
   lock.lock();
   Status& status = execution.status;
+  // A write whose outcome is unknown must say so.
+  if (error && session.stop.stop_requested() && error->code() != ErrorCode::kOutcomeUnknown) {
+    if (!stopped_) return End(std::move(lock), execution, State::kCanceled);
+    error = catalog::ShuttingDown();
+  }
   status.error = std::move(error);
-  if (!status.error) status.result = std::make_shared<const Result>(std::move(result));
-  status.truncated = truncated;
+  if (!status.error) {
+    status.result = std::make_shared<const Result>(std::move(result));
+    status.rows = rows;
+  }
   status.catalog = std::move(session.current_catalog);
   status.schema = std::move(session.current_schema);
   End(std::move(lock), execution, status.error ? State::kFailed : State::kSucceeded);
@@ -114,8 +125,16 @@ void Executions::EndWait(const std::string& id, bool cancel) {
   if (found == by_id_.end()) return;
   Execution& execution = *found->second;
   if (!cancel) return Reply(std::move(lock), execution);
-  // A client that asked for this does not poll, so it is kept waiting for one that has begun.
-  if (execution.status.state == State::kPending) End(std::move(lock), execution, State::kCanceled);
+  // A client that asked for this does not poll, so it is kept waiting until the statement ends.
+  Cancel(std::move(lock), execution);
+}
+
+void Executions::Cancel(Lock lock, Execution& execution) {
+  if (execution.status.state == State::kPending)
+    return End(std::move(lock), execution, State::kCanceled);
+  std::stop_source stop = execution.stop;
+  lock.unlock();
+  stop.request_stop();
 }
 
 void Executions::End(Lock lock, Execution& execution, State state) {
@@ -123,7 +142,9 @@ void Executions::End(Lock lock, Execution& execution, State state) {
   execution.ended_ms = SteadyMs();
   execution.bytes = MemoryOf(execution.status);
   --lanes_.at(execution.principal_id).unfinished;
+  execution.file_bytes = execution.status.rows ? execution.status.rows->file_bytes() : 0;
   ended_bytes_ += execution.bytes;
+  ended_file_bytes_ += execution.file_bytes;
   Forget();  // before this one joins them, so that it is kept however large it is
   ended_.push_back(by_id_.at(execution.status.id));
   Reply(std::move(lock), execution);
@@ -148,8 +169,10 @@ Status Executions::Deliver(Execution& execution) {
 void Executions::Forget() {
   const int64_t oldest_ms = SteadyMs() - kKeepMs;
   while (!ended_.empty() &&
-         (ended_bytes_ > kMaxKeptBytes || ended_.front()->ended_ms < oldest_ms)) {
+         (ended_bytes_ > kMaxKeptBytes || ended_file_bytes_ > kMaxKeptFileBytes ||
+          ended_.front()->ended_ms < oldest_ms)) {
     ended_bytes_ -= ended_.front()->bytes;
+    ended_file_bytes_ -= ended_.front()->file_bytes;
     by_id_.erase(ended_.front()->status.id);
     ended_.pop_front();
   }
@@ -170,10 +193,32 @@ Status Executions::Get(std::string_view principal_id, std::string_view id) {
   return Deliver(Find(principal_id, id));
 }
 
+void Executions::ReadChunk(std::string_view principal_id, std::string_view id, size_t chunk,
+                           ChunkAnswer answer) {
+  const Lock lock(mutex_);
+  Execution& execution = Find(principal_id, id);
+  const auto rows = execution.status.rows;
+  if (!rows || chunk >= rows->chunks().size()) {
+    throw Error(ErrorCode::kNotFound, "the statement has no such chunk")
+        .WithHint("the manifest of a statement in the state SUCCEEDED lists its chunks");
+  }
+  Deliver(execution);
+  // A result that is being read is the last to be forgotten.
+  const auto place =
+      std::ranges::find(ended_, &execution, [](const auto& each) { return each.get(); });
+  std::rotate(place, place + 1, ended_.end());
+  execution.ended_ms = SteadyMs();
+  readers_.Post([rows, chunk, answer = std::move(answer)] {
+    std::string text;
+    const auto error = Attempt([&] { text = rows->Read(chunk); });
+    answer(*rows, std::move(text), error);
+  });
+}
+
 void Executions::Cancel(std::string_view principal_id, std::string_view id) {
   Lock lock(mutex_);
   Execution& execution = Find(principal_id, id);
-  if (execution.status.state == State::kPending) End(std::move(lock), execution, State::kCanceled);
+  Cancel(std::move(lock), execution);
 }
 
 void Executions::Stop() {
@@ -182,6 +227,8 @@ void Executions::Stop() {
   const auto all = by_id_;
   stopping.unlock();
   timer_.Stop();
+  readers_.Stop();
+  for (const auto& [id, execution] : all) execution->stop.request_stop();
   for (auto& [principal_id, lane] : lanes_) lane.workers.Stop();
   for (const auto& [id, execution] : all) {
     Lock lock(mutex_);

@@ -15,6 +15,7 @@
 #include "query/services.h"
 #include "sql/parser.h"
 #include "sql/result.h"
+#include "sql/result_rows.h"
 
 namespace tarn::sql {
 
@@ -22,6 +23,7 @@ struct Submission {
   std::string text;  // one statement
   Position start;    // of `text` in the script that it comes from
   StringMap parameters;
+  StringMap parameter_types;
   std::string catalog;
   std::string schema;
   std::optional<int64_t> row_limit;
@@ -35,9 +37,10 @@ enum class State : uint8_t { kPending, kRunning, kSucceeded, kFailed, kCanceled,
 struct Status {
   std::string id;
   State state = State::kPending;
-  std::optional<Error> error;            // when kFailed
-  std::shared_ptr<const Result> result;  // when kSucceeded
-  bool truncated = false;
+  std::optional<Error> error;  // when kFailed
+  // When kSucceeded. The result's own rows have moved to `rows`.
+  std::shared_ptr<const Result> result;
+  std::shared_ptr<const ResultRows> rows;
   // The current catalog and schema, as the statement left them.
   std::string catalog;
   std::string schema;
@@ -57,10 +60,15 @@ class Executions {
   void Submit(catalog::Caller caller, Submission submission, Answer answer);
   // A result that holds a secret is given once, here or to `answer`. Its state is then kClosed.
   Status Get(std::string_view principal_id, std::string_view id);
-  // Stops a statement that has not begun. One that has begun is a single change, and completes.
+  // Calls `answer` on another thread with that chunk of the rows, or with why it cannot be read.
+  using ChunkAnswer = std::function<void(const ResultRows& rows, std::string text,
+                                         const std::optional<Error>& error)>;
+  void ReadChunk(std::string_view principal_id, std::string_view id, size_t chunk,
+                 ChunkAnswer answer);
+  // Asks it to stop. One that is past its last use of a worker, or needs none, completes.
   void Cancel(std::string_view principal_id, std::string_view id);
 
-  // Waits for the statements that have begun, and fails the rest.
+  // Cancels the statements that have begun and waits for them, and fails the rest.
   void Stop();
 
  private:
@@ -70,6 +78,8 @@ class Executions {
     Answer answer;  // until it has been called
     int64_t ended_ms = 0;
     size_t bytes = 0;
+    int64_t file_bytes = 0;
+    std::stop_source stop;
   };
   // Each principal has threads of its own, so that its slow statements hold up nobody's REVOKE.
   struct Lane {
@@ -85,6 +95,7 @@ class Executions {
   void End(Lock lock, Execution& execution, State state);
   static void Reply(Lock lock, Execution& execution);
   static Status Deliver(Execution& execution);
+  void Cancel(Lock lock, Execution& execution);
   void Forget();
 
   query::Services& services_;
@@ -93,8 +104,10 @@ class Executions {
   std::map<std::string, std::shared_ptr<Execution>, std::less<>> by_id_;
   std::deque<std::shared_ptr<Execution>> ended_;  // oldest first
   size_t ended_bytes_ = 0;
+  int64_t ended_file_bytes_ = 0;
 
   std::map<std::string, Lane> lanes_;  // by principal
+  WorkerPool readers_{4};
   Timer timer_;
 };
 

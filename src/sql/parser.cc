@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "query/data_type.h"
+#include "query/syntax.h"
 
 namespace tarn::sql {
 
@@ -29,8 +29,24 @@ std::string Parser::TextUntil(Stops stops, std::string_view what) {
   return std::string(TextSince(start));
 }
 
-std::string Parser::QueryText(Stops stops) { return TextUntil(stops, "a query"); }
-std::string Parser::ExpressionText(Stops stops) { return TextUntil(stops, "an expression"); }
+// These parse it here too, so that a syntax error has its place in the statement.
+std::string Parser::QueryText(Stops stops) {
+  const size_t start = Mark();
+  if (stops.size() > 0) return TextUntil(stops, "a query");
+  query::ParseSelect(*this);
+  return std::string(TextSince(start));
+}
+
+std::string Parser::ExpressionText(Stops stops) {
+  const size_t start = Mark();
+  std::string text = TextUntil(stops, "an expression");
+  const size_t end = Mark();
+  Rewind(start);
+  query::ParseExpr(*this);
+  if (Mark() < end) Want("an operator");
+  Rewind(end);
+  return text;
+}
 
 table::ColumnDefinition Parser::DataType() {
   query::DataType parsed = query::ParseDataType(*this);

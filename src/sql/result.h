@@ -6,16 +6,19 @@
 #include <utility>
 #include <vector>
 
+#include "schema/type.h"
+
 namespace tarn::sql {
 
 enum class ColumnType : uint8_t { kString, kBoolean, kLong, kTimestamp };
 
 struct Column {
   // NOLINTNEXTLINE(google-explicit-constructor): so that a list of names is a list of columns
-  Column(const char* name, ColumnType type = ColumnType::kString) : name(name), type(type) {}
+  Column(const char* name, ColumnType type = ColumnType::kString);
+  Column(std::string name, Type type) : name(std::move(name)), type(std::move(type)) {}
 
   std::string name;
-  ColumnType type;
+  Type type;
 };
 
 // Every value is text, as the Statement Execution API sends it. Nullopt is NULL.
@@ -29,7 +32,7 @@ Cell TimestampCell(std::optional<int64_t> ms);
 // With no columns, it is the result of a statement that returns nothing.
 struct Result {
   std::vector<Column> columns;
-  std::vector<Row> rows;
+  std::vector<Row> rows;  // a query adds its own to Session::rows instead
   // It holds a secret, so it is sent once and never kept for a later fetch.
   bool secret = false;
 };

@@ -22,6 +22,8 @@ namespace tarn::sql {
 
 inline constexpr std::string_view kDefaultSchema = "default";
 
+class ResultRows;
+
 struct Session {
   catalog::Catalog& catalog;
   catalog::Caller& caller;
@@ -31,8 +33,11 @@ struct Session {
   std::string current_schema;
   StringMap parameters;
   std::stop_token stop;
+  StringMap parameter_types;
+  ResultRows* rows = nullptr;
 
   query::Context QueryContext() const;
+  query::Query NewQuery() const { return {services, caller, QueryContext()}; }
 
   // These complete a name and fold its catalog. They look nothing up.
   catalog::NamespaceName Schema(const Path& path) const;  // an empty path is the current schema

@@ -87,7 +87,7 @@ def test_failures(server, connect):
         ("SHOW\n  CATALOGUES", "BAD_REQUEST", "42000", "line 2, column 3"),
         ("USE CATALOG x", "NOT_FOUND", "42704", "does not exist"),
         ("CREATE CATALOG main", "ALREADY_EXISTS", "42710", "already exists"),
-        ("SELECT 1", "BAD_REQUEST", "0A000", "does not read or write rows"),
+        ("SELECT * FROM glob('*')", "BAD_REQUEST", "0A000", "no table function"),
         (" -- nothing", "BAD_REQUEST", "42000", "is empty"),
         ("SHOW CATALOGS " + "(" * 100_000, "RESOURCE_EXHAUSTED", "54000", "at most"),
     ]:

@@ -1,8 +1,6 @@
--- Rows are the engines' business.
-select 1;
---! does not read or write rows
-/* a /* nested */ comment */ INSERT INTO t VALUES (1);
---! does not read or write rows
+/* a /* nested */ comment */ select 1;
+--> 1
+--> 1
 
 FROBNICATE;
 --! Syntax error at line 1, column 1: expected

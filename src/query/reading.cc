@@ -1,0 +1,139 @@
+#include "query/reading.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "catalog/catalog.h"
+#include "catalog/open_table.h"
+#include "engine/scan.h"
+#include "query/casts.h"
+#include "query/system_tables.h"
+#include "schema/value_text.h"
+
+namespace tarn::query {
+
+using enum TypeKind;
+
+Reading::Reading(Services& its_services, catalog::Caller& its_caller, Context its_context)
+    : services(its_services),
+      caller(its_caller),
+      context(std::move(its_context)),
+      invoker{.principal = context.invoker.value_or(caller.principal), .origin = caller.origin},
+      now_ms_(services.catalog.clock().NowMs()) {}
+
+engine::Worker& Reading::worker() {
+  if (!worker_) worker_ = services.engine.Take(context.stop, context.limits);
+  return *worker_;
+}
+
+table::SnapshotPtr Reading::Load(const catalog::RelationName& name, const table::AsOf& as_of) {
+  const std::string key = name.Key();
+  for (const Loaded& loaded : loaded_) {
+    if (loaded.key == key && loaded.as_of == as_of) return loaded.snapshot;
+  }
+  const table::SnapshotPtr raw = catalog::OpenTable(services.catalog, caller, name)->Load(as_of);
+  dependence.snapshots.emplace_back(name, raw);
+  return loaded_.emplace_back(key, as_of, services.protect(invoker, name, raw, context.stop))
+      .snapshot;
+}
+
+void Reading::NoteSource(const catalog::RelationName& name) {
+  if (std::ranges::count(sources, name.Key(), &catalog::RelationName::Key) > 0) return;
+  sources.push_back(name);
+  services.catalog.usage().NoteRead(caller, name);
+}
+
+Term Reading::IsMember(const Term& group) {
+  Terms groups{Fill("lower($0)", {kString}, {Cast(group, Type{kString})})};
+  for (const std::string& id : invoker.principal.ids) {
+    const auto row = services.catalog.principals().directory().FindById(id);
+    if (row && row->kind == catalog::PrincipalKind::kGroup) {
+      groups.push_back(StringLiteral(catalog::FoldName(row->name)));
+    }
+  }
+  if (group.literal) {
+    const std::string name = catalog::FoldName(*group.literal);
+    dependence.groups.insert(name);
+    return Literal(std::ranges::count(groups, name, &Term::literal) > 0 ? "true" : "false",
+                   {kBoolean});
+  }
+  dependence.every_group = true;
+  groups.push_back(StringLiteral(std::string(1, '\0')));  // IN needs a value, and no name is this
+  return Apply("in", std::move(groups));
+}
+
+std::optional<Term> Reading::SessionFunction(const std::string& name, const Terms& args) {
+  const auto is = [&](std::string_view names, size_t count = 0) {
+    return args.size() == count && IsOneOf({Token::Kind::kWord, name}, names);
+  };
+  if (is("is_account_group_member|is_member", 1)) return IsMember(args[0]);
+  if (is("current_user|session_user|user")) {
+    dependence.user = true;
+    return StringLiteral(invoker.principal.name);
+  }
+  if (is("current_date|curdate")) {
+    dependence.date = true;
+    return Literal(FormatDate(now_ms_ / kDayMs), {kDate});
+  }
+  if (is("current_timestamp|now|getdate|localtimestamp")) {
+    dependence.varies = true;
+    return Literal(FormatTimestamp(now_ms_ * 1000),
+                   {name == "localtimestamp" ? kTimestamp : kTimestampTz});
+  }
+  return std::nullopt;
+}
+
+// CatalogNames marks a scan's place with its number between two NULs, which no other part of the
+// text can hold.
+std::string Work::Finish(std::string_view sql) {
+  catalog::Catalog& catalog = reading.services.catalog;
+  std::map<size_t, std::string> selects;
+  const auto prepare = [&](size_t index) {
+    Scan& scan = scans.at(index);
+    const Predicate filter = translation.FilterOf(index);
+    if (!scan.snapshot) {
+      const auto implied = [&](const Type&) -> const Predicate& { return filter; };
+      return PrepareSystemTable(catalog, *scan.reader, scan.name, reading.worker(), implied)
+          .value_or("");
+    }
+    catalog.usage().NoteFilter(scan.name, scan.snapshot->layout().columns, filter);
+    return engine::PrepareScan(reading.worker(), *scan.snapshot,
+                               scan.snapshot->LoadFiles({filter}));
+  };
+  std::string whole;
+  for (size_t mark = 0; (mark = sql.find('\0')) != std::string_view::npos;) {
+    const size_t end = sql.find('\0', mark + 1);
+    const size_t index =
+        ParseInteger<size_t>(sql.substr(mark + 1, end - mark - 1)).value_or(SIZE_MAX);
+    if (!selects.contains(index)) selects[index] = prepare(index);
+    whole.append(sql.substr(0, mark)).append(selects[index]);
+    sql.remove_prefix(end + 1);
+  }
+  reading.dependence.varies = reading.dependence.varies || translation.varies;
+  return whole.append(sql);
+}
+
+std::vector<std::string> Work::Explain() {
+  const auto bytes = [](const std::vector<table::DataFile>& files) {
+    const auto add = [](int64_t sum, const table::DataFile& file) { return sum + file.size; };
+    return FormatByteSize(std::accumulate(files.begin(), files.end(), int64_t{0}, add));
+  };
+  std::vector<std::string> lines;
+  for (size_t index = 0; index < scans.size(); ++index) {
+    const Scan& scan = scans[index];
+    // Which files a condition keeps says something of rows that a view may be there to hide.
+    if (scan.concealed) {
+      lines.emplace_back("Scan a table on its view's or function's rights");
+      continue;
+    }
+    std::string& line = lines.emplace_back("Scan " + catalog::Securable::Of(scan.name).FullName());
+    if (!scan.snapshot) continue;
+    const auto kept = scan.snapshot->LoadFiles({translation.FilterOf(index)});
+    const auto all = scan.snapshot->LoadFiles({});
+    line +=
+        fmt::format(": {} of {} files, {} of {}", kept.size(), all.size(), bytes(kept), bytes(all));
+  }
+  return lines;
+}
+
+}  // namespace tarn::query
