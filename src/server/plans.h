@@ -98,7 +98,7 @@ class Plans {
   std::unordered_map<std::string, Plan> plans_;
   bool sweeping_ = false;
   bool stopped_ = false;
-  WorkerPool workers_{32};
+  WorkerPool workers_{64};
   Timer timer_;
 };
 

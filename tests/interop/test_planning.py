@@ -17,6 +17,7 @@ from tools.iceberg_java import compile_program
 
 import engines
 from api import Api, path_of, setting
+from tables import numbered
 
 ON_SERVER = {"scan-planning-mode": "server"}
 SERVER_SCANS, CLIENT_SCANS = (f'tarn_scans_total{{planned_by="{s}"}}' for s in ("server", "client"))
@@ -287,6 +288,33 @@ def test_pyiceberg_plans_on_the_server(lake):
     assert lake.admin.metric(SERVER_SCANS) == before + 5
 
 
+def test_a_delta_table_s_vectors_and_appends_under_another_output(serve, table, log, tmp_path):
+    log.create(features=["deletionVectors"])
+    first = log.add(numbered(range(4)))
+    log.commit(first)
+    server = serve("--mount", f"main.gold={table.path}", "--output", tmp_path / "out")
+    api, catalog = Api(server), server.catalog(**ON_SERVER)
+    start = api.load("gold.t")["metadata"]["current-snapshot-id"]
+    log.commit(log.add(numbered(range(4, 6))))
+    api.load("gold.t")
+    log.delete_rows(first, [1, 2])
+    found = catalog.load_table("gold.t")
+    assert sorted(found.scan().to_arrow()["id"].to_pylist()) == [0, 3, 4, 5]
+    end = found.current_snapshot().snapshot_id
+    (task,) = plan(api, "gold.t", start_snapshot_id=start, end_snapshot_id=end)["file-scan-tasks"]
+    assert task["data-file"]["record-count"] == 2
+
+
+def test_a_table_registered_in_an_external_location(s3):
+    _, url = s3.location()
+    name, catalog = f"lake.{fresh('t')}", s3.server.catalog(**ON_SERVER)
+    rows = pa.table({"id": [1, 2]})
+    catalog.create_table(name, rows.schema, location=f"{url}/t").append(rows)
+    metadata = s3.admin.ok("POST", f"{path_of(name)}/unregister")["metadata-location"]
+    assert catalog.register_table(f"{name}b", metadata).scan("id > 1").count() == 1
+    assert paths(plan(s3.admin, f"{name}b"))[0].startswith(url)
+
+
 def spark_of(lake, session, **settings):
     """It holds a token, and no key to MinIO."""
     engine = lake.principal(lake="CREATE TABLE")
@@ -325,6 +353,7 @@ def test_spark_plans_a_delta_table_on_the_server(lake, spark):
     assert lake.admin.metric(SERVER_SCANS) >= before + 2
 
 
+@pytest.mark.soak
 @pytest.mark.jvm
 def test_plans_hold_every_matching_file_that_java_keeps(disk, seed, scale, tmp_path):
     source = engines.JAVA_SOURCES / "RandomPlans.java"
