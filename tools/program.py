@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from email.message import Message
@@ -130,6 +131,17 @@ class Server(Background):
         if reply.status != 200:
             raise SqlError(f"HTTP {reply.status}: {reply.body.decode()}")
         return reply.json()
+
+    def whole(self, answer: Any) -> Any:
+        """The admin's answer once its statement has ended, with the rows of every chunk."""
+        while answer["status"]["state"] in ("PENDING", "RUNNING"):
+            time.sleep(0.05)
+            answer = self.request(f"{SQL_PATH}/{answer['statement_id']}").json()
+        chunk = answer.get("result", {})
+        while link := chunk.get("next_chunk_internal_link"):
+            chunk = self.request(link).json()
+            answer["result"]["data_array"] += chunk["data_array"]
+        return answer
 
     def sql(self, statement: str, token: str | None = None) -> list[dict[str, str | None]]:
         """The rows of one statement. Raises SqlError if it fails."""

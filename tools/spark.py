@@ -8,7 +8,8 @@ from typing import Any
 from tools import INSTALLED
 
 
-def start_spark(folder: Path) -> Any:
+def start_spark(folder: Path, cores: int | None = None) -> Any:
+    """With `cores` it is tuned for large tables instead, as a benchmark's peer must be."""
     import pyspark
     from pyspark.sql import SparkSession
 
@@ -48,4 +49,13 @@ def start_spark(folder: Path) -> Any:
         "spark.sql.catalog.default_iceberg.cache-enabled": False,
         "spark.sql.catalog.default_iceberg.warehouse": str(folder),
     }
-    return SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+    if cores:
+        settings |= {
+            "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Duser.timezone=UTC",
+            "spark.driver.memory": "6g",
+            "spark.sql.codegen.wholeStage": True,
+            "spark.sql.codegen.factoryMode": "FALLBACK",
+            "spark.sql.adaptive.enabled": True,
+            "spark.sql.shuffle.partitions": 2 * cores,
+        }
+    return SparkSession.builder.master(f"local[{cores or 1}]").config(map=settings).getOrCreate()

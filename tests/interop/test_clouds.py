@@ -113,6 +113,12 @@ def test_publishes_from_one_cloud_into_the_other(tarn, azurite, fake_gcs, cloud,
     tarn.run("verify", table.url, "--output", output, "--rows", check=True)
 
 
+def test_sql_reads_with_no_key_in_the_worker(tarn, table, tmp_path):
+    with tarn.serve(tmp_path / "server", "--mount", f"main.s={table.url}") as server:
+        rows = server.sql("SELECT id, city FROM s.t ORDER BY id")
+    assert [{**row, "id": int(row["id"])} for row in rows] == times(1)
+
+
 def test_serves_a_mount_and_managed_tables(tarn, cloud, table, tmp_path):
     storage, output = (f"{cloud.root}/{uuid.uuid4()}" for _ in range(2))
     flags = ["--mount", f"main.s={table.url.removesuffix('/t')}", "--storage", storage]
