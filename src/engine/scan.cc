@@ -74,10 +74,8 @@ class FileValues {
     if (columns_.empty()) return "";
     columns_.push_back({"n", "UBIGINT"});
     for (size_t i = 0; i < rows_.size(); ++i) rows_[i].emplace_back(std::to_string(i));
-    // DISTINCT tells DuckDB that it may drop the join from a query that uses none of the values.
-    return fmt::format(
-        " LEFT JOIN (SELECT DISTINCT ON (n) n{} FROM {}) AS file_values ON n = file_index", items_,
-        worker.Supply(columns_, rows_));
+    return fmt::format(" LEFT JOIN (SELECT n{} FROM {}) AS file_values ON n = file_index", items_,
+                       worker.Supply(columns_, rows_));
   }
 
  private:

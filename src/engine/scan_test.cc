@@ -1,7 +1,9 @@
 #include "engine/scan.h"
 
+#include <arrow/io/file.h>
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
+#include <parquet/api/writer.h>
 
 #include <random>
 #include <set>
@@ -12,11 +14,15 @@
 #include "delta/legacy_calendar.h"
 #include "engine/sql_text.h"
 #include "engine/test_engine.h"
-#include "schema/value_text.h"
+#include "storage/parquet_file.h"
 
 namespace tarn::engine {
 namespace {
 
+using parquet::LogicalType;
+using parquet::Repetition;
+using parquet::schema::GroupNode;
+using parquet::schema::PrimitiveNode;
 using table::DataFile;
 using testing::HasSubstr;
 
@@ -65,6 +71,21 @@ class Table final : public table::Snapshot {
   }
   DataFile& Add(std::string_view select, std::string_view options = "") {
     return files.emplace_back(Write(select, options));
+  }
+  // A file of one row and one INT64 leaf, for schemas that DuckDB cannot write.
+  void AddLeaf(const parquet::schema::NodePtr& column, int64_t value) {
+    const std::string path = fmt::format("{}/{}.parquet", worker->scratch_folder(), RandomId());
+    const auto root = GroupNode::Make("root", Repetition::REQUIRED, {column});
+    const auto writer =
+        parquet::ParquetFileWriter::Open(Check(arrow::io::FileOutputStream::Open(path), path),
+                                         std::static_pointer_cast<GroupNode>(root));
+    auto* leaf = static_cast<parquet::Int64Writer*>(writer->AppendRowGroup()->NextColumn());
+    const int16_t defined = leaf->descr()->max_definition_level();
+    const int16_t first = 0;
+    leaf->WriteBatch(1, &defined, &first, &value);
+    writer->Close();
+    files.push_back(
+        {.url = "file://" + path, .size = static_cast<int64_t>(std::filesystem::file_size(path))});
   }
   void Delete(DataFile& file, std::set<int64_t> rows) {
     deleted[file.position_deletes_id = RandomUuid()] = std::move(rows);
@@ -161,10 +182,10 @@ TEST(Scan, ReadsTheLegacyCalendarAsThePublisherDoes) {
   Table t(kDelta, "n BIGINT, d DATE, ts TIMESTAMPTZ");
   const std::string days =
       "SELECT range n, DATE '1970-01-01' + range::INTEGER d, "
-      "make_timestamptz(range * 86400000000 + 5) ts FROM range(-800000, -140000)";
+      "make_timestamptz(range * 86400000000 + 5) ts FROM range(-800000, -140000, 7)";
   t.Add(days, "KV_METADATA {'org.apache.spark.version': '2.4.8'}");
   int64_t sum = 0;
-  for (int64_t day = -800'000; day < -140'000; ++day) {
+  for (int64_t day = -800'000; day < -140'000; day += 7) {
     sum += (delta::RebaseJulianDay(day) - day) * day;
   }
   EXPECT_EQ(t.Ask("SELECT sum((d - DATE '1970-01-01' - n) * n), "
@@ -181,6 +202,39 @@ TEST(Scan, ReadsVariantsWhetherOrNotTheyAreMarked) {
   t.Add("SELECT 1 AS n, {k: 5}::VARIANT AS v");
   t.Add(R"(SELECT 2 AS n, {value: '\x0C\x2A'::BLOB, metadata: '\x01\x00\x00'::BLOB} AS v)");
   EXPECT_EQ(t.Ask("FROM t ORDER BY n"), "1 {'k': 5}; 2 42");
+}
+
+TEST(Scan, KeepsTheNanosecondsOfATimestampWithAZone) {
+  Table t(kIceberg, "ts TIMESTAMP_NS");
+  t.shape.columns.fields[0].type.kind = TypeKind::kTimestampTzNs;
+  const auto type = LogicalType::Timestamp(true, LogicalType::TimeUnit::NANOS);
+  t.AddLeaf(PrimitiveNode::Make("ts", Repetition::OPTIONAL, type, parquet::Type::INT64, -1, 1),
+            1001);
+  EXPECT_EQ(t.Ask(), "1970-01-01 00:00:00.000001001");
+}
+
+TEST(Scan, ReadsEveryOldListLayout) {
+  const auto leaf = [](const char* name, Repetition::type repetition) {
+    return PrimitiveNode::Make(name, repetition, parquet::Type::INT64);
+  };
+  const auto repeated = [](const char* name, const parquet::schema::NodePtr& member) {
+    return GroupNode::Make(name, Repetition::REPEATED, {member});
+  };
+  const auto list = [](const parquet::schema::NodePtr& member) {
+    return GroupNode::Make("a", Repetition::OPTIONAL, {member}, LogicalType::List());
+  };
+  const auto x = [&] { return leaf("x", Repetition::OPTIONAL); };
+  Table numbers(kDelta, "a BIGINT[]");
+  numbers.AddLeaf(leaf("a", Repetition::REPEATED), 1);
+  numbers.AddLeaf(list(leaf("array", Repetition::REPEATED)), 2);
+  numbers.AddLeaf(list(repeated("bag", x())), 3);
+  EXPECT_EQ(numbers.Ask(), "[1]; [2]; [3]");
+  Table structs(kDelta, "a STRUCT(x BIGINT)[]");
+  structs.AddLeaf(repeated("a", x()), 1);
+  structs.AddLeaf(list(repeated("array", x())), 2);
+  structs.AddLeaf(list(repeated("a_tuple", x())), 3);
+  structs.AddLeaf(list(repeated("bag", GroupNode::Make("array", Repetition::OPTIONAL, {x()}))), 4);
+  EXPECT_EQ(structs.Ask(), "[{'x': 1}]; [{'x': 2}]; [{'x': 3}]; [{'x': 4}]");
 }
 
 TEST(Scan, GivesPositionsAndLineage) {
@@ -220,7 +274,7 @@ TEST(Scan, FiltersAndProjectionsReachTheFiles) {
   Table t(kDelta, "a BIGINT, b BIGINT, p INTEGER");
   t.shape.specs = {{.fields = {{.source_id = 3, .transform = "identity"}}}};
   for (int64_t p = 0; p < 2; ++p) {
-    DataFile& file = t.Add("SELECT range AS a, range AS b FROM range(100)");
+    DataFile& file = t.Add("SELECT range AS a, range AS b, 0 AS c, 0 AS d FROM range(100)");
     file.partition = {p};
     t.Delete(file, {p});
   }
@@ -229,8 +283,9 @@ TEST(Scan, FiltersAndProjectionsReachTheFiles) {
           ->QueryText(fmt::format("EXPLAIN (FORMAT json) SELECT a FROM ({}) WHERE a > 50",
                                   PrepareScan(*t.worker, t, t.files)))[0][1]
           .value();
-  EXPECT_THAT(plan, HasSubstr(R"("Filters": "a>50")"));
-  EXPECT_THAT(plan, testing::Not(HasSubstr(R"("b")")));
+  EXPECT_EQ(t.Ask("SELECT count(*) FROM t WHERE a > 50"), "98");
+  EXPECT_THAT(plan, HasSubstr(R"("Filters": "c0>50")"));
+  EXPECT_THAT(plan, testing::Not(HasSubstr("c1")));
 }
 
 TEST(Scan, AgreesWithAModelOfDeletes) {

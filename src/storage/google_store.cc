@@ -277,16 +277,18 @@ std::function<std::string(std::string_view, int64_t)> GooglePresigner(
   const auto account = settings.service_account.empty()
                            ? gcs::SigningAccount()
                            : gcs::SigningAccount(settings.service_account);
-  return [client = gcs::Client(options), account](std::string_view url, int64_t lifetime_ms) {
-    const Address object = AddressOf(url);
-    CheckGoogleBucket(object.bucket);
-    // An HTTP client would resolve these.
-    if (url.find("/../") != url.npos || url.find("/./") != url.npos) return std::string();
-    auto signed_url = gcs::Client(client).CreateV4SignedUrl(
-        "GET", std::string(object.bucket), std::string(object.key),
-        gcs::SignedUrlDuration(std::chrono::seconds(lifetime_ms / kSecondMs)), account);
-    return signed_url ? *std::move(signed_url) : "";
-  };
+  const gcs::Scheme scheme(settings.endpoint.starts_with("http:") ? "http" : "https");
+  return
+      [client = gcs::Client(options), account, scheme](std::string_view url, int64_t lifetime_ms) {
+        const Address object = AddressOf(url);
+        CheckGoogleBucket(object.bucket);
+        // An HTTP client would resolve these.
+        if (url.find("/../") != url.npos || url.find("/./") != url.npos) return std::string();
+        auto signed_url = gcs::Client(client).CreateV4SignedUrl(
+            "GET", std::string(object.bucket), std::string(object.key),
+            gcs::SignedUrlDuration(std::chrono::seconds(lifetime_ms / kSecondMs)), account, scheme);
+        return signed_url ? *std::move(signed_url) : "";
+      };
 }
 
 std::unique_ptr<ObjectStore> OpenGoogleStore(const GoogleSettings& settings) {

@@ -152,11 +152,27 @@ class S3Keys final : public Keys, Signer {
       return session(sts_->GetFederationToken(request));
     }
     Aws::STS::Model::AssumeRoleRequest request;
-    request.WithRoleSessionName(SessionName(scope.principal)).WithPolicy(policy);
+    request.SetRoleSessionName(SessionName(scope.principal));
+    if (!policy.empty()) request.SetPolicy(policy);
     request.SetDurationSeconds(seconds);
     if (!settings_.role_arn.empty()) request.SetRoleArn(settings_.role_arn);
     if (!settings_.external_id.empty()) request.SetExternalId(settings_.external_id);
     return session(sts_->AssumeRole(request));
+  }
+
+  // A signed URL ends with the session that signed it, and the store's own may be about to. So a
+  // role signs with another, which is never more than a few minutes old.
+  Aws::Auth::AWSCredentials PresigningKeys() {
+    const S3Client& s3 = client();
+    if (settings_.role_arn.empty()) return s3.credentials()->GetAWSCredentials();
+    const std::scoped_lock lock(presigning_mutex_);
+    if (SteadyMs() < presigning_until_ms_) return presigning_;
+    const Session session = StartSession({.lifetime_ms = kHourMs, .principal = "sql"}, "");
+    if (!session.IsSuccess()) return s3.credentials()->GetAWSCredentials();
+    const auto& minted = session.GetResult();
+    presigning_until_ms_ = SteadyMs() + (5 * kMinuteMs);
+    return presigning_ = {minted.GetAccessKeyId(), minted.GetSecretAccessKey(),
+                          minted.GetSessionToken()};
   }
 
   std::vector<ClientCredential> CredentialsOf(const Aws::STS::Model::Credentials& minted,
@@ -200,6 +216,9 @@ class S3Keys final : public Keys, Signer {
   std::once_flag client_opened_;
   std::optional<S3Client> client_;
   std::shared_ptr<Aws::STS::STSClient> sts_;
+  std::mutex presigning_mutex_;
+  Aws::Auth::AWSCredentials presigning_;
+  int64_t presigning_until_ms_ = 0;
 };
 
 std::string Encoded(const std::string& text) {
@@ -235,7 +254,7 @@ std::string S3Keys::Presign(std::string_view url, int64_t lifetime_ms) {
   const UrlParts server = SplitUrl(origin);
   path.insert(0, server.path);
   const std::string address = fmt::format("{}://{}{}", server.scheme, server.authority, path);
-  const Aws::Auth::AWSCredentials keys = s3.credentials()->GetAWSCredentials();
+  const Aws::Auth::AWSCredentials keys = PresigningKeys();
   if (keys.IsEmpty()) return address;  // the bucket may be public
   const AwsRequest request{.service = "s3",
                            .region = s3.region(),

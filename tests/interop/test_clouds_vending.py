@@ -3,6 +3,7 @@ in, and judge by what Microsoft's and Google's own Python SDKs would sign or sen
 
 import base64
 import contextlib
+import hashlib
 import http.server
 import json
 import ssl
@@ -21,7 +22,7 @@ import requests
 from azure.storage.blob import generate_account_sas
 from azure.storage.filedatalake import UserDelegationKey, generate_directory_sas
 from deltalake import write_deltalake
-from google.auth import downscoped, impersonated_credentials, jwt
+from google.auth import crypt, downscoped, impersonated_credentials, jwt
 from google.auth.transport.requests import Request
 from google.oauth2.credentials import Credentials
 
@@ -261,6 +262,14 @@ def test_azurite_itself_takes_the_signature_of_a_table_that_fills_a_container(az
         assert requests.request(method, target, verify=tls[0]).status_code == expected
 
 
+def test_sql_reads_azure_over_tls_by_a_delegated_signature(azure, tmp_path):
+    upload_table(azure.azurite.put, "sql/mount/t", tmp_path / "t")
+    with serving(
+        azure.env, tmp_path, f"{azure.azurite.root}/sql", "AZURE", azure.options
+    ) as server:
+        assert server.sql("SELECT sum(id) AS n FROM s.t") == [{"n": "6"}]
+
+
 def test_azure_says_why_it_cannot_sign_in(azure, tmp_path):
     options = azure.options | {"client_secret": "stale-secret"}
     with serving(azure.env, tmp_path, f"{Azurite.root}/stale", "AZURE", options) as server:
@@ -351,3 +360,46 @@ def test_google_is_asked_what_its_own_sdk_would_ask(tls, tmp_path):
             published = catalog.load_table("s.t")
             assert published.io.properties["gcs.service.host"] == gcs.url
             assert published.scan().to_arrow() == ROWS
+
+
+def is_signed_by(certificate, request):
+    """Google's V4 signature of a URL, as its documentation defines it."""
+    url = urlsplit(request.path)
+    query = dict(parse_qsl(url.query))
+    signature = bytes.fromhex(query.pop("X-Goog-Signature"))
+    pairs = "&".join(f"{name}={quote(value, safe='')}" for name, value in sorted(query.items()))
+    host = f"host:{request.headers['Host']}\n"
+    canonical = "\n".join([request.command, url.path, pairs, host, "host", "UNSIGNED-PAYLOAD"])
+    scope = query["X-Goog-Credential"].partition("/")[2]
+    digest = hashlib.sha256(canonical.encode()).hexdigest()
+    text = "\n".join(["GOOG4-RSA-SHA256", query["X-Goog-Date"], scope, digest])
+    return crypt.verify_signature(text, signature, certificate.read_text())
+
+
+def test_sql_reads_google_by_signed_urls(tls, tmp_path):
+    admitted = []
+
+    def front(request):
+        path = request.path
+        if "X-Goog-Signature" in path:
+            if not is_signed_by(tls[0], request):
+                return 403, {}, b""
+            admitted.append(name := unquote(urlsplit(path).path).removeprefix("/lake/"))
+            path = f"/download/storage/v1/b/lake/o/{quote(name, safe='')}?alt=media"
+        headers = {name: request.headers[name] for name in ("Range", "Content-Type")}
+        reply = requests.request(
+            request.command, gcs.url + path, data=request.body, headers=headers
+        )
+        kept = {k: v for k, v in reply.headers.lower_items() if k != "transfer-encoding"}
+        return reply.status_code, kept, reply.content
+
+    with FakeGcs(tmp_path / "gcs") as gcs, fake(front) as url:
+        upload_table(gcs.put, f"a/{ODD}/t", tmp_path / "t")
+        key = {"type": "service_account", "client_email": EMAIL, "token_uri": url}
+        key |= {"private_key_id": "1", "private_key": tls[1].read_text()}
+        options = {"service_account_key": json.dumps(key), "endpoint": url}
+        options |= {"iam_endpoint": url, "sts_endpoint": url}
+        with Tarn(gcs.env).serve(tmp_path, "--mount", f"main.s=gs://lake/a/{ODD}") as server:
+            use_keys(server, "gs://lake/a", "GCS", options)
+            assert server.sql("SELECT sum(id) AS n FROM s.t") == [{"n": "6"}]
+    assert {name.rpartition("/")[0] for name in admitted} == {f"a/{ODD}/t"}

@@ -9,7 +9,7 @@ import pytest
 from deltalake import write_deltalake
 
 from bench import tpch
-from tools.minio import BUCKET, KEY
+from tools.minio import BUCKET, KEY, REGION, SECRET
 from tools.processes import wait_for
 from tools.program import SQL_PATH, SqlError
 
@@ -122,6 +122,19 @@ def test_reads_s3_by_signed_urls_that_no_error_shows(serve, minio, tmp_path):
     assert f"s3://{BUCKET}/{key}/{broken}" in message
     assert "X-Amz" not in message
     assert KEY not in message
+
+
+def test_reads_s3_as_a_role(serve, minio, tmp_path):
+    url = f"s3://{BUCKET}/{tmp_path.name}"
+    write_deltalake(f"{url}/t", pa.table({"id": [7]}), storage_options=minio.storage_options)
+    server = serve("--mount", f"main.s={url}")
+    server.sql(
+        f"CREATE STORAGE CREDENTIAL k TYPE S3 OPTIONS (endpoint '{minio.url}', region '{REGION}', "
+        f"access_key_id '{KEY}', secret_access_key '{SECRET}', "
+        "role_arn 'arn:aws:iam::123456789012:role/lake')"
+    )
+    server.sql(f"CREATE EXTERNAL LOCATION l URL '{url}' WITH (STORAGE CREDENTIAL k)")
+    assert server.sql("SELECT id FROM s.t") == [{"id": "7"}]
 
 
 def test_tpch_gives_the_reference_answers(tmp_path):
