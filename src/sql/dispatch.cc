@@ -1,5 +1,6 @@
 // Finds the statement that a text is, and runs it.
 #include "sql/statement.h"
+#include "sql/write_target.h"
 
 namespace tarn::sql {
 namespace {
@@ -12,6 +13,7 @@ std::vector<std::span<const Statement>> Groups() {
       TableStatements(),
       PublishingStatements(),
       DetailStatements(),
+      WriteStatements(),
       QueryStatements(),
       JobStatements(),
       PrincipalStatements(),

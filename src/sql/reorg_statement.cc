@@ -1,0 +1,120 @@
+// REORG TABLE: rewrites the files that keep a table from being erased from, or from being Iceberg.
+#include <fmt/ranges.h>
+
+#include "maintain/reorg.h"
+#include "sql/alter_table.h"
+#include "sql/helpers.h"
+#include "sql/write_target.h"
+#include "table/delta_table.h"
+
+namespace tarn::sql {
+namespace {
+
+using table::DataFile;
+using table::Operation;
+using Files = std::vector<DataFile>;
+
+struct Report {
+  int64_t removed = 0;
+  int64_t added = 0;
+  std::vector<std::string> notices;
+
+  Result ToResult() const {
+    Result result{.columns = {{"num_removed_files", ColumnType::kLong},
+                              {"num_added_files", ColumnType::kLong},
+                              "notices"}};
+    result.rows.push_back({std::to_string(removed), std::to_string(added),
+                           notices.empty() ? Cell() : fmt::to_string(fmt::join(notices, "\n"))});
+    return result;
+  }
+};
+
+void Rewrite(Session& session, const WriteTarget& target, Report& report,
+             const std::function<Files(query::Query&, const table::Snapshot&)>& choose) {
+  const auto done =
+      CommitModified(session, target, Operation::kReorg, [&](auto& query, auto& base) {
+        Files files = choose(query, base);
+        if (files.empty()) return query::Modified();
+        return query::Modified{
+            maintain::RewriteByPartition(query.worker(), base, std::move(files))};
+      });
+  report.removed += std::ssize(done.change.removed);
+  report.added += std::ssize(done.change.added);
+}
+
+Result Purge(Session& session, const Path& path, const std::string& condition) {
+  const WriteTarget target = OpenTarget(session, path, Operation::kReorg, !condition.empty());
+  Report report;
+  Rewrite(session, target, report, [&](query::Query& query, const table::Snapshot& base) {
+    const Predicate filter =
+        condition.empty() ? Predicate() : query.Implied(condition, base.layout(), path.back());
+    return maintain::FindPurgeable(session.catalog.store(), base, filter);
+  });
+  return report.ToResult();
+}
+
+// Each step is a commit that leaves a sound table, so after a failure it can be run again.
+Result Upgrade(Session& session, const Path& path, int version) {
+  const WriteTarget target = OpenTarget(session, path, Operation::kReorg, false);
+  Authorize(session, catalog::Action::kAlter, catalog::Securable::Of(target.name));
+  const table::SnapshotPtr first = target.table->Load();
+  if (first->layout().format != table::Format::kDelta) {
+    throw Error(ErrorCode::kInvalidArgument, "{} is an Iceberg table already", target.name.Text());
+  }
+  const auto is_on = [&](const std::string& key) {
+    return AsciiLower(Lookup(first->layout().properties, key).value_or("")) == "true";
+  };
+  Report report;
+  const auto set = [&](const StringMap& properties) {
+    for (auto& notice : SetTableProperties(session, target.name, properties)) {
+      report.notices.push_back(std::move(notice));
+    }
+  };
+  const auto rewrite_unless = [&](const std::function<bool(const DataFile&)>& fine) {
+    Rewrite(session, target, report, [&](query::Query&, const table::Snapshot& base) {
+      Files files = base.LoadFiles({});
+      std::erase_if(files, fine);
+      return files;
+    });
+  };
+  if (version == 2) {
+    if (is_on("delta.enableDeletionVectors")) set({{"delta.enableDeletionVectors", "false"}});
+    rewrite_unless([](const DataFile& file) { return file.position_deletes_id.empty(); });
+  }
+  const auto compat = [](int number) {
+    return fmt::format("delta.enableIcebergCompatV{}", number);
+  };
+  StringMap properties{{compat(version), "true"}};
+  for (const int other : {1, 2, 3}) {
+    if (other != version && is_on(compat(other))) properties[compat(other)] = "false";
+  }
+  if (!is_on(compat(version))) set(properties);
+  rewrite_unless(
+      [&](const DataFile& file) { return table::IcebergCompatVersion(file) >= version; });
+  // Last, so that the old files are never published, and so never repaired.
+  const std::string key = "delta.universalFormat.enabledFormats";
+  const std::string formats(Lookup(first->layout().properties, key).value_or(""));
+  if (formats.find("iceberg") == std::string::npos) {
+    set({{key, formats.empty() ? "iceberg" : formats + ",iceberg"}});
+  }
+  return report.ToResult();
+}
+
+}  // namespace
+
+Plan Reorg(Parser& parser) {
+  parser.Accept("TABLE");
+  const Path path = parser.TableName();
+  const std::string condition = parser.Accept("WHERE") ? parser.ExpressionText({"APPLY ("}) : "";
+  parser.Expect("APPLY (");
+  if (condition.empty() && parser.Accept("UPGRADE UNIFORM ( ICEBERG_COMPAT_VERSION =")) {
+    const int64_t version = parser.Integer();
+    if (version != 2 && version != 3) parser.Reject("ICEBERG_COMPAT_VERSION is 2 or 3");
+    parser.Expect(") )");
+    return [=](Session& session) { return Upgrade(session, path, static_cast<int>(version)); };
+  }
+  parser.Expect("PURGE )");
+  return [=](Session& session) { return Purge(session, path, condition); };
+}
+
+}  // namespace tarn::sql

@@ -1,0 +1,31 @@
+// What the statements that write rows share: opening their table, and committing to it.
+#pragma once
+#include <functional>
+
+#include "query/row_changes.h"
+#include "sql/statement.h"
+#include "table/table.h"
+
+namespace tarn::sql {
+
+struct WriteTarget {
+  catalog::RelationName name;
+  table::TablePtr table;
+};
+
+// The one door to a table whose rows are to be written. `reads` if what the statement does, or
+// tells, depends on the rows that are there.
+WriteTarget OpenTarget(Session& session, const Path& path, table::Operation operation, bool reads);
+
+using Modify = std::function<query::Modified(query::Query& query, const table::Snapshot& base)>;
+
+// Commits what `modify` makes of the newest version, unless that is nothing. After a conflict with
+// another writer it starts again, a few times.
+query::Modified CommitModified(Session& session, const WriteTarget& target,
+                               table::Operation operation, const Modify& modify);
+
+std::span<const Statement> WriteStatements();
+// Reads what follows REORG.
+Plan Reorg(Parser& parser);
+
+}  // namespace tarn::sql
