@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "query/casts.h"
 #include "query/query.h"
 
 namespace tarn::sql {
@@ -74,21 +75,8 @@ void CheckProperties(const StringMap& properties) {
 
 void CheckStoredExpression(Session& session, std::string_view expression, const Type& columns,
                            const Type* type) {
-  const auto refusal = [](std::string_view what) {
-    return Error(ErrorCode::kInvalidArgument,
-                 "a default, a generated column or a constraint cannot use {}", what)
-        .WithHint("use constants and the row's own columns");
-  };
-  query::Lexer lexer(expression);
-  for (Token token = lexer.Next(); token.kind != Token::Kind::kEnd; token = lexer.Next()) {
-    if (token.kind == Token::Kind::kParameter) throw refusal("a parameter");
-  }
-  query::Query query(session.services, session.caller, session.QueryContext());
-  std::vector<query::Input> row;
-  if (!columns.fields.empty()) row.push_back({"t", columns});
-  type != nullptr ? query.Assignment(expression, *type, row) : query.Expression(expression, row);
-  // It would be read on the rights of whoever writes next.
-  if (!query.sources().empty()) throw refusal("a table");
+  const query::Term value = session.NewQuery().StoredExpression(expression, {{"t", columns}});
+  if (type != nullptr) query::Cast(value, *type);
 }
 
 void CheckColumnRules(Session& session, const table::ColumnDefinition& column,
