@@ -28,6 +28,7 @@ type Engine = Callable[[str], Rows]
 def generate(scale: float, folder: Path) -> None:
     """One Parquet file for each table, in a folder that is also a Delta table."""
     db = connect_duckdb("tpch")
+    db.execute("SET enable_progress_bar = false")
     db.execute(f"CALL dbgen(sf = {scale})")
     for name in TABLES:
         (folder / name).mkdir(parents=True)
@@ -92,6 +93,7 @@ def ask_tarn(server: Server, schema: str, text: str) -> Rows:
 
 def duckdb_on(data: Path) -> Engine:
     db = connect_duckdb()
+    db.execute("SET enable_progress_bar = false")
     for name in TABLES:
         db.read_parquet(str(data / name / "rows.parquet")).create_view(name)
     return lambda text: db.execute(text).fetchall()

@@ -162,8 +162,10 @@ std::string ReadFiles(Worker& worker, std::span<const StoredFile> files,
   for (size_t i = 0; i < files.front().shape->schema.root.members.size(); ++i) {
     columns.push_back(fmt::format("c{}", i));
   }
-  return fmt::format("read_parquet([{}], hive_partitioning = false) AS stored({})",
-                     fmt::join(names, ", "), fmt::join(columns, ", "));
+  // Most writers leave NaN out of a column's bounds, and in SQL it is the greatest value.
+  return fmt::format(
+      "read_parquet([{}], hive_partitioning = false, can_have_nan = true) AS stored({})",
+      fmt::join(names, ", "), fmt::join(columns, ", "));
 }
 
 }  // namespace tarn::engine

@@ -124,6 +124,13 @@ def test_reads_s3_by_signed_urls_that_no_error_shows(serve, minio, tmp_path):
     assert KEY not in message
 
 
+def test_bounds_that_leave_out_nan_hide_no_row(serve, tmp_path):
+    write_deltalake(tmp_path / "t", pa.table({"f": [1.0, float("nan"), 2.0]}))
+    server = serve("--mount", f"main.s={tmp_path}")
+    assert server.sql("SELECT f FROM s.t WHERE f > 5") == [{"f": "NaN"}]
+    assert server.sql("SELECT count(*) AS n FROM s.t WHERE f <= 2") == [{"n": "2"}]
+
+
 def test_reads_s3_as_a_role(serve, minio, tmp_path):
     url = f"s3://{BUCKET}/{tmp_path.name}"
     write_deltalake(f"{url}/t", pa.table({"id": [7]}), storage_options=minio.storage_options)
