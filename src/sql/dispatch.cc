@@ -11,6 +11,8 @@ std::vector<std::span<const Statement>> Groups() {
       GrantStatements(),
       CatalogStatements(),
       TableStatements(),
+      CreateTableStatements(),
+      AlterTableStatements(),
       PublishingStatements(),
       DetailStatements(),
       WriteStatements(),

@@ -1,9 +1,8 @@
-// Registering, listing, renaming, dropping and recovering tables.
+// Listing, renaming, dropping and recovering tables.
 #include <algorithm>
 #include <array>
 
 #include "catalog/recovery.h"
-#include "delta/discovery.h"
 #include "sql/helpers.h"
 
 namespace tarn::sql {
@@ -14,39 +13,6 @@ using catalog::Kind;
 using catalog::NamespaceName;
 using catalog::RelationName;
 using catalog::Securable;
-
-Error OnlyRegisters() {
-  return Error(ErrorCode::kUnsupported, "CREATE TABLE only registers a Delta table that exists")
-      .WithHint(
-          "write CREATE TABLE name USING DELTA LOCATION 'url', or create an Iceberg table "
-          "with an Iceberg engine");
-}
-
-Plan CreateTable(Parser& parser) {
-  const bool if_not_exists = parser.IfNotExists();
-  const Path path = parser.TableName();
-  if (parser.Accept("USING") && AsciiLower(parser.Name("DELTA")) != "delta") throw OnlyRegisters();
-  auto comment = parser.StringAfter("COMMENT");
-  const auto location = parser.StringAfter("LOCATION");
-  if (!comment) comment = parser.StringAfter("COMMENT");
-  if (parser.SeesUnlisted("(|AS|LIKE|PARTITIONED|CLUSTER|TBLPROPERTIES|OPTIONS|SHALLOW|DEEP|CLONE"))
-    throw OnlyRegisters();
-  if (!location) parser.Fail();
-  return [=](Session& session) {
-    const RelationName name = session.Table(path);
-    Authorize(session, Action::kCreateTable, Securable::Of(name.space));
-    return Unless(if_not_exists, ErrorCode::kAlreadyExists, [&] {
-      catalog::Relations& relations = session.catalog.relations();
-      relations.CheckFree(Kind::kDelta, name);
-      catalog::Draft draft = relations.DraftExternalDelta(session.caller, name, *location);
-      if (!delta::IsDeltaTable(session.catalog.store(), draft.row.metadata_location)) {
-        throw Error(ErrorCode::kInvalidArgument, "there is no Delta table at {}", *location);
-      }
-      draft.comment = comment.value_or("");
-      relations.RegisterDelta(session.caller, std::move(draft));
-    });
-  };
-}
 
 // The kind of what is to be changed, which the statement called a table or a view.
 Kind AuthorizeChange(Session& session, const RelationName& name, Kind called) {
@@ -186,8 +152,6 @@ Plan Show(Parser& parser) {
 }
 
 constexpr auto kStatements = std::to_array<Statement>({
-    {"CREATE TABLE", CreateTable},
-    {"CREATE EXTERNAL TABLE", CreateTable},
     {"DROP TABLE", Drop<Kind::kTable>},
     {"DROP VIEW", Drop<Kind::kView>},
     {"ALTER TABLE", Rename<Kind::kTable>},
