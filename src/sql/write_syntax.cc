@@ -52,20 +52,14 @@ std::string WithQuery(const std::string& with, const std::string& text) {
 std::string ParseSourceAlias(Parser& parser) {
   std::string alias = "__tarn_source";
   if (query::IsName(parser.Peek())) alias = parser.TableName().back();
-  while (!parser.Sees("ON")) {
-    if (parser.Peek().kind == Token::Kind::kEnd) parser.Fail();
-    if (parser.Accept("(")) {
-      if (!parser.Sees(")")) parser.QueryText();
-      parser.Expect(")");
-      continue;
-    }
-    parser.AcceptUnlisted("FOR");
-    if (parser.Accept("VERSION|TIMESTAMP|SYSTEM_VERSION|SYSTEM_TIME AS OF") ||
-        parser.AcceptUnlisted("@")) {
-      parser.Take();
-    } else if (const Token& token = parser.Take(); query::IsName(token)) {
-      alias = token.text;
-    }
+  for (int depth = 0; depth > 0 || !parser.Sees("ON");) {
+    if (parser.Peek().kind == Token::Kind::kEnd) parser.Want(depth > 0 ? "')'" : "ON");
+    const bool is_version = depth == 0 && parser.AcceptUnlisted("OF|@");
+    const Token& token = parser.Take();
+    depth += static_cast<int>(Is(token, "(")) - static_cast<int>(Is(token, ")"));
+    const bool is_keyword = Is(token, "FOR") || Is(parser.Peek(), "OF") ||
+                            (Is(parser.Peek(), "AS") && Is(parser.Peek(1), "OF"));
+    if (depth == 0 && query::IsName(token) && !is_version && !is_keyword) alias = token.text;
   }
   return alias;
 }

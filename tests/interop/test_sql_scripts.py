@@ -121,9 +121,8 @@ class Run:
             directives[step["directive"]](self.fill(step["argument"]))
 
 
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
-def test_script(script, tmp_path):
-    text, run = script.read_text(), Run(tmp_path)
+def run_script(run, script):
+    text = script.read_text()
     try:
         for step in STEP.finditer(text):
             try:
@@ -133,3 +132,8 @@ def test_script(script, tmp_path):
                 pytest.fail(f"{script.name}:{line}\n{step[0]}\n{error}", pytrace=False)
     finally:
         run.server.stop()
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+def test_script(script, tmp_path):
+    run_script(Run(tmp_path), script)
