@@ -84,24 +84,11 @@ Relation CatalogNames::AddScan(Scan added) {
   return relation;
 }
 
-// Its conditions cannot be worked out before its columns are known, so it is first asked for no
-// rows.
 std::optional<Relation> CatalogNames::OpenSystemTable(const RelationName& name) {
-  if (name.space.catalog != "system" && !SameName(name.space.Text(), "information_schema")) {
-    return std::nullopt;
-  }
-  std::optional<Type> columns;
-  const auto nothing = [&](const Type& its_columns) {
-    columns = its_columns;
-    return Predicate{.op = Predicate::Op::kFalse};
-  };
-  const auto sql =
-      PrepareSystemTable(reading_.services.catalog, rights_, name, reading_.worker(), nothing);
-  if (!sql) return std::nullopt;
+  std::optional<Type> columns = FindSystemColumns(name);
+  if (!columns) return std::nullopt;
   work_.translation.varies = true;
-  if (columns)
-    return AddScan({.name = name, .system_columns = *std::move(columns), .reader = rights_});
-  return Relation{*sql, Describe(*sql), Securable::Of(name).path};
+  return AddScan({.name = name, .system_columns = *std::move(columns), .reader = rights_});
 }
 
 Relation CatalogNames::Open(const Path& path, const table::AsOf& as_of) {

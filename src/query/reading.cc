@@ -92,9 +92,7 @@ std::string Work::Finish(std::string_view sql) {
     Scan& scan = scans.at(index);
     const Predicate filter = translation.FilterOf(index);
     if (!scan.snapshot) {
-      const auto implied = [&](const Type&) -> const Predicate& { return filter; };
-      return PrepareSystemTable(catalog, *scan.reader, scan.name, reading.worker(), implied)
-          .value_or("");
+      return PrepareSystemTable(catalog, *scan.reader, scan.name, reading.worker(), filter);
     }
     catalog.usage().NoteFilter(scan.name, scan.snapshot->layout().columns, filter);
     return engine::PrepareScan(reading.worker(), *scan.snapshot,

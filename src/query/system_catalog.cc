@@ -1,7 +1,10 @@
 // The tables of catalog `system` that tell what has happened: the audit, lineage, publishing and
 // maintenance.
+#include <fmt/ranges.h>
+
 #include <array>
 
+#include "base/json.h"
 #include "catalog/predictive.h"
 #include "query/system_scan.h"
 #include "schema/value_text.h"
@@ -96,6 +99,15 @@ void FillPublished(SystemScan& scan) {
   }
 }
 
+// From a JSON object of strings. DuckDB reads JSON's quotes, but has = for its colon.
+std::optional<std::string> MapCell(std::string_view json) {
+  std::vector<std::string> pairs;
+  for (const auto& [key, value] : ParseJson(json).get<StringMap>()) {
+    pairs.push_back(ToText(key) + '=' + ToText(value));
+  }
+  return fmt::format("{{{}}}", fmt::join(pairs, ", "));
+}
+
 void FillOptimizations(SystemScan& scan) {
   for (const catalog::Job& job : scan.catalog().jobs().ListEnded(catalog::kPredictiveJob)) {
     const Securable table = Securable::OfKey(job.subject);
@@ -105,28 +117,30 @@ void FillOptimizations(SystemScan& scan) {
     scan.Add({name.space.catalog, name.space.Text(), name.name, job.id, job.payload,
               succeeded ? "SUCCESSFUL" : "FAILED", job.reason, TimeCell(job.started_ms),
               TimeCell(job.due_ms), UnlessEmpty(succeeded ? "" : job.outcome),
-              UnlessEmpty(succeeded ? job.outcome : "")});
+              succeeded ? MapCell(job.outcome) : std::nullopt});
   }
 }
 
 constexpr auto kTables = std::to_array<SystemTable>({
-    {"access.audit", "event_time timestamptz, event_date date", FillAudit, kAuditSelect, "lines"},
+    {"access.audit",
+     "event_time timestamp, event_date date, user_identity struct<email: string>, principal, "
+     "action_name, object, outcome, detail, service_name, source_ip_address, request_id",
+     FillAudit, kAuditSelect, "lines"},
     {"access.table_lineage",
      "source_table_full_name, source_table_catalog, source_table_schema, source_table_name, "
      "target_table_full_name, target_table_catalog, target_table_schema, target_table_name, "
-     "created_by, entity_type, event_time timestamptz, event_date date, event_count long",
+     "created_by, entity_type, event_time timestamp, event_date date, event_count bigint",
      FillLineage},
     {"storage.published_tables",
-     "catalog_name, schema_name, table_name, state, converted_delta_version long, "
-     "converted_delta_timestamp timestamptz, lag_ms long, max_lag_ms long, checked_at timestamptz, "
+     "catalog_name, schema_name, table_name, state, converted_delta_version bigint, "
+     "converted_delta_timestamp timestamp, lag_ms bigint, max_lag_ms bigint, checked_at timestamp, "
      "last_error, contract_breach",
      FillPublished},
     {"storage.predictive_optimization_operations_history",
      "catalog_name, schema_name, table_name, operation_id, operation_type, operation_status, "
-     "reason, start_time timestamptz, end_time timestamptz, error, metrics",
-     FillOptimizations,
-     "SELECT * EXCLUDE (metrics), "
-     "CAST(CAST(metrics AS JSON) AS MAP(VARCHAR, VARCHAR)) AS operation_metrics FROM {}"},
+     "reason, start_time timestamp, end_time timestamp, error, operation_metrics map<string, "
+     "string>",
+     FillOptimizations},
 });
 
 }  // namespace

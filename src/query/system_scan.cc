@@ -3,9 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "engine/sql_text.h"
+#include "query/data_type.h"
 #include "schema/value_text.h"
 
 namespace tarn::query {
@@ -13,17 +13,24 @@ namespace {
 
 constexpr size_t kChunkBytes = size_t{8} << 20;
 
-Type ParseColumns(std::string_view text) {
-  Type columns{.kind = TypeKind::kStruct};
-  for (const auto part : std::views::split(text, ',')) {
-    const std::string_view column = Trim({part.begin(), part.end()});
-    const size_t space = column.find(' ');
-    const bool typed = space != std::string_view::npos;
-    columns.fields.push_back(
-        {.id = static_cast<int32_t>(columns.fields.size()) + 1,
-         .name = std::string(column.substr(0, space)),
-         .type = ParsePrimitiveType(typed ? column.substr(space + 1) : "string").value()});
+void Number(Type& type, int32_t& last_id) {
+  for (Field& field : type.fields) {
+    field.id = ++last_id;
+    Number(field.type, last_id);
   }
+}
+
+Type ParseColumns(std::string_view text) {
+  const StringMap no_parameters;
+  Cursor cursor({.text = text}, no_parameters);
+  Type columns{.kind = TypeKind::kStruct};
+  do {
+    Field& column = columns.fields.emplace_back(Field{.name = cursor.Name()});
+    column.type =
+        cursor.AtEnd() || cursor.Sees(",") ? Type{TypeKind::kString} : ParseDataType(cursor).type;
+  } while (cursor.Accept(","));
+  int32_t last_id = 0;
+  Number(columns, last_id);
   return columns;
 }
 
@@ -40,32 +47,34 @@ const SystemTable* FindSystemTable(const catalog::RelationName& name) {
 
 }  // namespace
 
-std::optional<std::string> PrepareSystemTable(catalog::Catalog& catalog, catalog::Caller& caller,
-                                              const catalog::RelationName& name,
-                                              engine::Worker& worker,
-                                              const ImpliedFilter& implied) {
+std::optional<Type> FindSystemColumns(const catalog::RelationName& name) {
   const SystemTable* table = FindSystemTable(name);
-  if (table == nullptr) return std::nullopt;
+  return table == nullptr ? std::nullopt : std::optional(ParseColumns(table->columns));
+}
+
+std::string PrepareSystemTable(catalog::Catalog& catalog, catalog::Caller& caller,
+                               const catalog::RelationName& name, engine::Worker& worker,
+                               const Predicate& filter) {
+  const SystemTable* table = FindSystemTable(name);
   if (name.space.catalog != catalog::kSystemCatalog) {
     const auto owner = catalog::Securable::Of(catalog::NamespaceName{name.space.catalog});
     catalog.access().Authorize(caller, catalog::Action::kBrowse, owner);
     if (!catalog.FindCatalog(name.space.catalog)) ThrowMissing(owner);
   }
-  SystemScan scan(catalog, caller, name.space.catalog, *table, worker, implied);
+  SystemScan scan(catalog, caller, name.space.catalog, *table, worker, filter);
   table->fill(scan);
   return scan.Finish();
 }
 
 SystemScan::SystemScan(catalog::Catalog& catalog, catalog::Caller& caller, std::string catalog_name,
-                       const SystemTable& table, engine::Worker& worker,
-                       const ImpliedFilter& implied)
+                       const SystemTable& table, engine::Worker& worker, const Predicate& filter)
     : catalog_(catalog),
       caller_(caller),
       catalog_name_(std::move(catalog_name)),
       table_(table),
       worker_(worker),
       layout_{.columns = ParseColumns(table.columns)},
-      pruner_(implied(layout_.columns), layout_) {}
+      pruner_(filter, layout_) {}
 
 bool SystemScan::Allows(catalog::Action action, const catalog::Securable& object) const {
   return catalog_.access().Allows(caller_, action, object);

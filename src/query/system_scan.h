@@ -18,7 +18,7 @@ class SystemScan;
 
 struct SystemTable {
   std::string_view name;  // with its schema, unless that is information_schema
-  // Names between commas, each with its type in Iceberg's spelling unless it is a string.
+  // Names between commas, each with its type unless it is a string.
   std::string_view columns;
   void (*fill)(SystemScan& scan);
   // If set, what DuckDB selects, with {} for the rows that were added.
@@ -34,7 +34,7 @@ std::span<const SystemTable> SystemCatalog();
 class SystemScan {
  public:
   SystemScan(catalog::Catalog& catalog, catalog::Caller& caller, std::string catalog_name,
-             const SystemTable& table, engine::Worker& worker, const ImpliedFilter& implied);
+             const SystemTable& table, engine::Worker& worker, const Predicate& filter);
 
   catalog::Catalog& catalog() const { return catalog_; }
   catalog::Caller& caller() const { return caller_; }

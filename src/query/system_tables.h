@@ -1,6 +1,5 @@
 // The tables that Tarn makes up on demand: each catalog's information_schema, and catalog `system`.
 #pragma once
-#include <functional>
 #include <optional>
 #include <string>
 
@@ -8,13 +7,13 @@
 
 namespace tarn::query {
 
-// What a query's conditions imply for a table with these columns.
-using ImpliedFilter = std::function<Predicate(const Type& columns)>;
+// Returns nullopt if `name` is no such table.
+std::optional<Type> FindSystemColumns(const catalog::RelationName& name);
 
-// Returns a SELECT of the rows that the caller may see, or nullopt if `name` is no such table.
+// Returns a SELECT of the rows that the caller may see, perhaps without some that fail the filter.
 // Throws kForbidden. Blocks.
-std::optional<std::string> PrepareSystemTable(catalog::Catalog& catalog, catalog::Caller& caller,
-                                              const catalog::RelationName& name,
-                                              engine::Worker& worker, const ImpliedFilter& implied);
+std::string PrepareSystemTable(catalog::Catalog& catalog, catalog::Caller& caller,
+                               const catalog::RelationName& name, engine::Worker& worker,
+                               const Predicate& filter);
 
 }  // namespace tarn::query

@@ -46,11 +46,8 @@ size_t PlaceOf(size_t column, const Terms& given, const ViewText& view) {
 }  // namespace
 
 ViewText TextOf(const iceberg::ViewMetadata& metadata) {
-  const auto version = std::ranges::find(metadata.versions, metadata.current_version_id,
-                                         &iceberg::ViewVersion::version_id);
-  if (version == metadata.versions.end())
-    throw Error(ErrorCode::kCorrupt, "it has no current version");
-  const auto& texts = version->representations;
+  const iceberg::ViewVersion& version = metadata.CurrentVersion();
+  const auto& texts = version.representations;
   const auto text = std::ranges::find_if(
       texts, [](const auto& each) { return SameName(each.dialect, kDialect); });
   if (text == texts.end()) {
@@ -59,9 +56,9 @@ ViewText TextOf(const iceberg::ViewMetadata& metadata) {
         fmt::join(texts | std::views::transform(&iceberg::ViewRepresentation::dialect), ", "))
         .WithHint("query it with that engine, or create it again with `tarn sql`");
   }
-  ViewText view{text->sql, version->default_catalog.value_or(""), version->default_namespace};
+  ViewText view{text->sql, version.default_catalog.value_or(""), version.default_namespace};
   for (const auto& schema : metadata.schemas) {
-    if (schema->schema_id == version->schema_id) view.columns = schema->columns;
+    if (schema->schema_id == version.schema_id) view.columns = schema->columns;
   }
   if (view.columns.fields.empty()) throw Error(ErrorCode::kCorrupt, "it has no columns");
   for (const auto name :

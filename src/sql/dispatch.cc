@@ -17,6 +17,7 @@ std::vector<std::span<const Statement>> Groups() {
       DetailStatements(),
       WriteStatements(),
       QueryStatements(),
+      OptimizeStatements(),
       JobStatements(),
       PrincipalStatements(),
       VacuumStatements(),

@@ -64,6 +64,7 @@ std::span<const Statement> PublishingStatements();
 std::span<const Statement> DetailStatements();
 std::span<const Statement> DescribeStatements();
 std::span<const Statement> QueryStatements();
+std::span<const Statement> OptimizeStatements();
 std::span<const Statement> JobStatements();
 std::span<const Statement> PrincipalStatements();
 std::span<const Statement> VacuumStatements();

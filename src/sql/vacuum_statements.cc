@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "catalog/cleaning.h"
-#include "sql/helpers.h"
+#include "sql/maintenance.h"
 
 namespace tarn::sql {
 namespace {
@@ -56,17 +56,10 @@ Result Report(const Vacuumed& done, const VacuumOptions& options) {
                     std::to_string(done.expired_snapshots), std::to_string(done.held_files)}}};
 }
 
-void OpenMaintained(Session& session, const catalog::RelationName& name) {
-  const catalog::Securable table = catalog::Securable::Of(name);
-  Authorize(session, catalog::Action::kModify, table);
-  const auto row = session.catalog.relations().Find(name);
-  if (!row || row->managed_folder.empty()) Authorize(session, catalog::Action::kAlter, table);
-}
-
 Plan Clean(const Path& path, const VacuumOptions& options, decltype(catalog::Vacuum)* clean) {
   return [=](Session& session) {
     const catalog::RelationName name = session.Table(path);
-    OpenMaintained(session, name);
+    AuthorizeMaintenance(session, name);
     VacuumOptions running = options;
     running.stop = session.stop;
     return Report(clean(session.catalog, session.caller, name, std::move(running)), options);
@@ -115,7 +108,7 @@ Plan RewriteManifests(Parser& parser) {
   parser.Expect("REWRITE MANIFESTS");
   return [=](Session& session) {
     const catalog::RelationName name = session.Table(path);
-    OpenMaintained(session, name);
+    AuthorizeMaintenance(session, name);
     const maintain::RewrittenManifests done =
         catalog::RewriteManifests(session.catalog, session.caller, name, /*only_small=*/false);
     return Result{.columns = {{"rewritten_manifests", ColumnType::kLong},
