@@ -8,7 +8,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH root)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc ${root}/src/base/*.cc ${root}/src/schema/*.cc
-  ${root}/src/avro/*.cc ${root}/src/delta/*.cc ${root}/src/iceberg/*.cc ${root}/src/publish/footer.cc)
+  ${root}/src/avro/*.cc ${root}/src/delta/*.cc ${root}/src/iceberg/*.cc ${root}/src/publish/footer.cc
+  ${root}/src/table/pruning.cc)
 list(FILTER sources EXCLUDE REGEX "(_test|/test_[a-z_]+)\\.cc$")
 list(FILTER sources EXCLUDE REGEX
   "/(base/log|http_client|worker_pool|arrow_json|checkpoint|discovery|json_chunks|live_files|snapshot|delete_file)\\.cc$")

@@ -29,6 +29,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"table_commits", TableCommits, true},
     {"view_metadata", ViewMetadata, true},
     {"view_commits", ViewCommits, true},
+    {"scan_filter", ScanFilter, true},
 });
 
 const Target* chosen = nullptr;

@@ -20,6 +20,7 @@ void TableMetadata(std::string_view lines);
 void TableCommits(std::string_view lines);  // a request that creates a table, then its commits
 void ViewMetadata(std::string_view lines);
 void ViewCommits(std::string_view lines);
+void ScanFilter(std::string_view lines);
 
 void Require(bool holds, std::string_view what);
 

@@ -14,6 +14,8 @@ namespace {
 using Op = Predicate::Op;
 using enum Predicate::Op;
 
+constexpr int64_t kMaxNameBytes = int64_t{4} << 20;
+
 // In the order of Op.
 constexpr auto kOpNames = std::to_array<std::string_view>(
     {"true", "false", "and", "or", "not", "is-null", "not-null", "is-nan", "not-nan", "eq",
@@ -63,7 +65,7 @@ class Parser {
   }
 
  private:
-  static void Limit(int count, int most, std::string_view what) {
+  static void Limit(int64_t count, int64_t most, std::string_view what) {
     if (count <= most) return;
     throw Error(ErrorCode::kLimitExceeded, "the filter has over {} {}", most, what)
         .WithHint("send a simpler filter, and apply the rest to the rows");
@@ -113,6 +115,8 @@ class Parser {
   Predicate Test(Op op, const Term& term, const Json& operand) {
     has_json_ &= term.column != nullptr;
     if (term.column == nullptr) return {.op = kIsNull, .field_id = -1};
+    // A short id may stand for a long name, which is then written out each time.
+    Limit(name_bytes_ += std::ssize(term.column->path), kMaxNameBytes, "bytes of column names");
     Predicate predicate{.op = op, .field_id = term.column->field->id, .transform = term.transform};
     WriteTerm(term, out_.BeginObject().Member("type", NameOf(op)).Key("term"));
     try {
@@ -212,6 +216,7 @@ class Parser {
   bool has_json_ = true;
   int nodes_ = 0;
   int values_ = 0;
+  int64_t name_bytes_ = 0;
 };
 
 }  // namespace

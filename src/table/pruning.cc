@@ -1,6 +1,7 @@
 #include "table/pruning.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <utility>
 
@@ -15,10 +16,10 @@ using enum Predicate::Op;
 
 // Asks of one range whether it may hold something that passes.
 struct Check {
-  std::optional<int32_t> spec_id;  // set for a partition field, and not for a column
-  size_t index = 0;
-  Transform through;  // applied to the range first
-  Type source;        // the range's type, for that
+  std::optional<size_t> column;  // among the fields with statistics; absent for a partition field
+  std::vector<std::pair<int32_t, size_t>> places;  // the specs that have that field, and where
+  Transform through;                               // applied to the range first
+  Type source;                                     // the range's type, for that
 
   bool null_passes = false;
   bool nan_passes = false;
@@ -109,10 +110,12 @@ bool MayPass(const Check& check, const ValueRange& range) {
 
 bool MayPass(const Test& test, const KnownRanges& known) {
   for (const Check& check : test.checks) {
-    if (!check.spec_id) {
-      if (!known.columns.empty() && !MayPass(check, *known.columns[check.index])) return false;
-    } else if (check.spec_id == known.spec_id && check.index < known.partition.size()) {
-      if (!MayPass(check, known.partition[check.index])) return false;
+    if (check.column && !known.columns.empty() && !MayPass(check, *known.columns[*check.column])) {
+      return false;
+    }
+    for (const auto& [spec_id, index] : check.places) {
+      if (spec_id != known.spec_id || index >= known.partition.size()) continue;
+      if (!MayPass(check, known.partition[index])) return false;
     }
   }
   const bool decisive = test.op == kOr;
@@ -246,31 +249,35 @@ class Compiler {
     const Type type = term.ResultType(source);
     if (!HasValuesOf(type, leaf)) return {};
 
-    Check check{.index = StatsIndex(leaf.field_id), .through = term, .source = source};
+    Check check{.column = StatsIndex(leaf.field_id), .through = term, .source = source};
     SetComparison(op, leaf.values, type, check);
     // In Iceberg's logic of two values, NOT (x < 5) is true of null and of NaN.
     const bool negates_range = op != leaf.op && op >= kLt && op <= kGtEq;
     check.null_passes =
         op == kIsNull || negates_range || (op != kNotNull && (or_null || IsNegative(op)));
     check.nan_passes |= negates_range && IsFloating(type);
-    Test test;
-    for (const iceberg::PartitionSpec& spec : layout_.specs) {
-      AddPartitionChecks(spec, leaf.field_id, check, test);
-    }
+    Test test{.checks = PartitionChecks(leaf.field_id, check)};
     test.checks.push_back(std::move(check));
     return test;
   }
 
-  static void AddPartitionChecks(const iceberg::PartitionSpec& spec, int32_t field_id,
-                                 const Check& of_column, Test& test) {
-    for (size_t i = 0; i < spec.fields.size(); ++i) {
-      if (spec.fields[i].source_id != field_id) continue;
-      const Transform transform = iceberg::ParseTransform(spec.fields[i].transform);
+  // One for each transform of the column, however many specs have it.
+  std::vector<Check> PartitionChecks(int32_t field_id, const Check& of_column) const {
+    std::map<std::string_view, std::vector<std::pair<int32_t, size_t>>> by_transform;
+    for (const iceberg::PartitionSpec& spec : layout_.specs) {
+      for (size_t i = 0; i < spec.fields.size(); ++i) {
+        if (spec.fields[i].source_id != field_id) continue;
+        by_transform[spec.fields[i].transform].emplace_back(spec.spec_id, i);
+      }
+    }
+    std::vector<Check> checks;
+    for (const auto& [text, places] : by_transform) {
+      const Transform transform = iceberg::ParseTransform(text);
       if (transform.kind >= Transform::Kind::kVoid || !transform.Accepts(of_column.source))
         continue;
       Check check = of_column;
-      check.spec_id = spec.spec_id;
-      check.index = i;
+      check.column.reset();
+      check.places = places;
       if (check.through == transform) {
         check.through = {};
       } else if (check.through == Transform()) {
@@ -278,8 +285,9 @@ class Compiler {
       } else if (transform != Transform()) {
         continue;
       }
-      test.checks.push_back(std::move(check));
+      checks.push_back(std::move(check));
     }
+    return checks;
   }
 
   size_t StatsIndex(int32_t field_id) {
