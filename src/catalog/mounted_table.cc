@@ -81,7 +81,7 @@ MountedTable::MountedTable(Context& context, RelationName name, std::string url,
       published_(!terms_.by_property) {}
 
 publish::Options MountedTable::PublisherOptions() {
-  return {
+  publish::Options options{
       .table = url_,
       .output = output_,
       .copy_limit = context_.settings.copy_limit,
@@ -92,13 +92,15 @@ publish::Options MountedTable::PublisherOptions() {
             const Lock lock(mutex_);
             return allowed && !retired_;
           },
-      .on_properties =
-          [this](const StringMap& properties) {
-            const Lock lock(mutex_);
-            saw_property_ |= publish::EnablesIceberg(properties);
-          },
       .on_progress = [this](const publish::Progress& progress) { NoteProgress(progress); },
   };
+  // A mounted table is published whatever its properties say.
+  if (FindMountSpec(context_.settings, name_.space) != nullptr) return options;
+  options.on_properties = [this](const StringMap& properties) {
+    const Lock lock(mutex_);
+    saw_property_ |= publish::EnablesIceberg(properties);
+  };
+  return options;
 }
 
 void MountedTable::NoteProgress(const publish::Progress& progress) {
@@ -363,7 +365,11 @@ void MountedTable::FinishWork() {
 }
 
 void MountedTable::CatchUp(Lock& lock) {
-  if (!published_ || terms_.paused) return StandStill(lock);
+  // A paused table with no view, as after UNDROP, needs a first snapshot to stand at.
+  const bool is_viewless = published_ && terms_.paused &&
+                           !AttemptUnlocked(lock, [&] { publisher_.Recall(); }) &&
+                           !publisher_.Last();
+  if (!published_ || (terms_.paused && !is_viewless)) return StandStill(lock);
   const Ticket covered = next_ticket_;
   const int64_t start_ms = context_.clock.NowMs();
   const int64_t steady_start_ms = SteadyMs();
@@ -394,16 +400,13 @@ void MountedTable::CatchUp(Lock& lock) {
 void MountedTable::StandStill(Lock& lock) {
   const Ticket covered = next_ticket_;
   catch_up_wanted_ = false;
-  std::optional<Error> error;
-  if (published_) error = AttemptUnlocked(lock, [&] { publisher_.Recall(); });
   FollowLog();
-  const Error paused =
-      Error(ErrorCode::kInvalidArgument, "publishing is paused, and has no snapshot")
-          .WithHint("run ALTER TABLE ... RESUME PUBLISHING");
+  const Error paused = Error(ErrorCode::kUnavailable, "it is paused, and its view cannot be read")
+                           .WithHint("run ALTER TABLE ... RESUME PUBLISHING to see why");
   if (published_ && IsCurrent(/*check_output=*/true, lock).value) {
     Answer(covered, {.value = CurrentView()}, lock);
   } else if (IsAwaited(covered)) {
-    Answer(covered, StaleViewOr(error.value_or(paused)), lock);
+    Answer(covered, StaleViewOr(paused), lock);
   }
   FinishWork();
 }

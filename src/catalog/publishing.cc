@@ -54,7 +54,7 @@ void RecordTerms(Catalog& catalog, MountedTable& table) {
 std::vector<std::string> PublishAndReport(Catalog& catalog, MountedTable& table) {
   const auto error =
       Attempt([&] { Await<ViewPtr>(catalog, [&](const auto& done) { table.Load(done); }); });
-  if (error) return {fmt::format("Iceberg readers have to wait: {}", error->what())};
+  if (error) return {fmt::format("Iceberg engines cannot read it yet: {}", error->what())};
   const TableStatus status = table.Status();
   if (!status.published || !status.publication) return {};
   const publish::Publication& view = *status.publication;

@@ -11,6 +11,7 @@
 #include "base/url.h"
 #include "delta/partition_value.h"
 #include "publish/retention.h"
+#include "publish/uniform_switch.h"
 #include "publish/warnings.h"
 
 namespace tarn::publish {
@@ -45,11 +46,16 @@ std::string FindVariant(const Type& columns) {
 // A published table never moves to format 3 unasked, as that shuts readers out.
 int ChooseFormat(const View& view, const delta::Definition& definition, const Options& options) {
   const std::string variant = FindVariant(definition.columns);
-  const int format = options.format_version.value_or(view.metadata.format_version);
+  // Where a table's own properties are followed, they can ask for format 3 too.
+  const bool asks_for_3 = options.on_properties && EnablesIceberg(definition.configuration) &&
+                          definition.Enables("delta.enableIcebergCompatV3");
+  const int format = options.format_version.value_or(asks_for_3 ? 3 : view.metadata.format_version);
   if (format < 3 && !variant.empty()) {
     throw Error(ErrorCode::kUnsupported, "column {} is a variant, which Iceberg format 2 lacks",
                 variant)
-        .WithHint("run tarn sync with --format-version 3, once your readers support it");
+        .WithHint(
+            "once your readers support it, run tarn sync with --format-version 3, or on a "
+            "server ALTER TABLE ... REDO PUBLISHING");
   }
   return format;
 }

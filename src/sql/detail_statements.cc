@@ -8,6 +8,7 @@
 #include "base/url.h"
 #include "catalog/publishing.h"
 #include "delta/log.h"
+#include "query/data_type.h"
 #include "sql/description.h"
 #include "sql/helpers.h"
 #include "sql/table_syntax.h"
@@ -24,6 +25,8 @@ Cell NumberCell(std::optional<int64_t> number) {
 }
 
 Cell TextCell(const std::string& text) { return text.empty() ? std::nullopt : Cell(text); }
+Type MapType() { return query::ParseDataType("MAP<STRING, STRING>").type; }
+Type ListType() { return query::ParseDataType("ARRAY<STRING>").type; }
 Cell MapCell(const StringMap& map) { return JsonWriter().Value(map).Take(); }
 Cell ListCell(const std::vector<std::string>& list) { return JsonWriter().Array(list).Take(); }
 
@@ -36,8 +39,8 @@ Plan DescribeHistory(Parser& parser) {
                               {"timestamp", kTimestamp},
                               "userName",
                               "operation",
-                              "operationParameters",
-                              "operationMetrics",
+                              {"operationParameters", MapType()},
+                              {"operationMetrics", MapType()},
                               "engineInfo"}};
     for (table::HistoryEntry& entry : table.table->LoadHistory(limit)) {
       // Conditions hold values, and counts tell of rows, that a policy may hide.
@@ -129,14 +132,14 @@ Plan DescribeDetail(Parser& parser) {
         {"location", table.layout().location},
         {{"createdAt", kTimestamp}, TimestampCell(details.created_ms)},
         {{"lastModified", kTimestamp}, TimestampCell(details.modified_ms)},
-        {"partitionColumns", ListCell(table.PartitionTerms())},
-        {"clusteringColumns", ListCell(table.ClusteringKeys())},
+        {{"partitionColumns", ListType()}, ListCell(table.PartitionTerms())},
+        {{"clusteringColumns", ListType()}, ListCell(table.ClusteringKeys())},
         {{"numFiles", kLong}, size(data.files)},
         {{"sizeInBytes", kLong}, size(data.bytes)},
-        {"properties", MapCell(table.properties())},
+        {{"properties", MapType()}, MapCell(table.properties())},
         {{"minReaderVersion", kLong}, NumberCell(details.reader_version)},
         {{"minWriterVersion", kLong}, NumberCell(details.writer_version)},
-        {"tableFeatures", ListCell(details.features)},
+        {{"tableFeatures", ListType()}, ListCell(details.features)},
         {{"clusterByAuto", kBoolean}, BooleanCell(table.entry.settings.contains(kClusterByAuto))},
         {{"deltaLogSizeInBytes", kLong}, size(details.log_bytes)},
         {{"icebergMetadataSizeInBytes", kLong}, size(details.iceberg_bytes)},

@@ -1,5 +1,9 @@
 """When a Delta table is published, as Iceberg engines and the table's own folder show it."""
 
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyarrow.fs import FileSelector
@@ -9,7 +13,7 @@ from tools.processes import wait_for
 from tools.program import SqlError
 
 from api import Api, path_of
-from logs import NUMBERED, Log, with_ids
+from logs import NUMBERED, Log, changed, with_ids
 from tables import local, numbered, numbered_query
 
 FORMATS = "delta.universalFormat.enabledFormats"
@@ -62,26 +66,27 @@ def register(server, log):
     assert len(list(log.root.glob("_iceberg/data/*.parquet"))) == 1
 
 
-def test_set_and_unset(server):
-    server.sql("CREATE TABLE s.t AS SELECT 1L AS id, array(1, 2) AS list")
-    folder = local(described(server)["Location"])
+def test_set_and_unset(server, log):
+    register(server, log)
+    server.sql("ALTER TABLE s.t STOP PUBLISHING")
+    folder = log.root
     assert_hidden(server)
     assert not (folder / "_iceberg").exists()
 
     said = notices(server.sql(f"ALTER TABLE s.t SET TBLPROPERTIES {UNIFORM}"))
-    (copy,) = folder.glob("_iceberg/data/*.parquet")  # the list's elements have no ids
+    (copy,) = folder.glob("_iceberg/data/*.parquet")
     assert "one-way" in said
-    assert f"1 of its 1 files need repaired copies, which take {copy.stat().st_size} bytes" in said
-    server.sql("INSERT INTO s.t VALUES (2, array(3))")
+    assert f"1 of its 2 files need repaired copies, which take {copy.stat().st_size} bytes" in said
+    server.sql("INSERT INTO s.t VALUES (3, 'row-3', 0)")
     assert server.catalog().list_tables("s") == [("s", "t")]
     rows = server.catalog().load_table("s.t").scan().to_arrow().sort_by("id")
-    assert rows.to_pylist() == [{"id": 1, "list": [1, 2]}, {"id": 2, "list": [3]}]
+    assert rows.to_pylist() == numbered([1, 2, 3]).to_pylist()
 
     def size(pattern):
         return str(sum(file.stat().st_size for file in folder.glob(pattern) if file.is_file()))
 
     (detail,) = server.sql("DESCRIBE DETAIL s.t")
-    assert (detail["numFiles"], detail["sizeInBytes"]) == ("2", size("*.parquet"))
+    assert (detail["numFiles"], detail["sizeInBytes"]) == ("3", size("*.parquet"))
     assert detail["deltaLogSizeInBytes"] == size("_delta_log/**/*")
     assert detail["repairedCopiesSizeInBytes"] == size("_iceberg/data/*.parquet")
     assert int(detail["icebergMetadataSizeInBytes"]) > int(size("_iceberg/manifests/*")) > 0
@@ -91,7 +96,7 @@ def test_set_and_unset(server):
     assert_hidden(server)
     assert Api(server).metric('tarn_table_failing{table="main.s.t"}') is None
     server.sql(f"ALTER TABLE s.t SET TBLPROPERTIES ('{FORMATS}' = 'iceberg')")
-    assert ids(server) == [1, 2]
+    assert ids(server) == [1, 2, 3]
 
 
 @pytest.mark.parametrize(
@@ -259,3 +264,62 @@ def test_show_create_table_makes_the_same_table(server, using):
     assert server.sql("SHOW CREATE TABLE s.t") == [{"createtab_stmt": text}]
     assert server.sql("DESCRIBE s.t") == columns
     assert columns[0]["comment"] == "it's \\"
+
+
+@pytest.mark.soak
+def test_publishing_follows_a_model_under_constant_loads(server, seed, scale):
+    server.sql(f"CREATE TABLE s.t (id BIGINT) TBLPROPERTIES {UNIFORM}")
+    folder, api, done = local(described(server)["Location"]), Api(server), threading.Event()
+
+    def load():
+        statuses = set()
+        while not done.wait(0.002):
+            statuses.add(api.send("GET", path_of("s.t")).status)
+        return statuses
+
+    version, served, on, paused = 0, 0, True, False
+    with ThreadPoolExecutor() as pool:
+        loads = [pool.submit(load) for _ in range(2)]
+        try:
+            for step in random.Random(seed).choices(
+                ["commit", "flip", "pause", "redo", "drop"], k=40 * scale
+            ):
+                if step == "commit":
+                    server.sql(f"ALTER TABLE s.t SET TBLPROPERTIES (n = {version})")
+                elif step == "flip" and not paused:
+                    change = (
+                        f"UNSET TBLPROPERTIES ('{FORMATS}')"
+                        if on
+                        else f"SET TBLPROPERTIES {UNIFORM}"
+                    )
+                    server.sql(f"ALTER TABLE s.t {change}")
+                    on = not on
+                elif step == "pause" and on:
+                    server.sql(f"ALTER TABLE s.t {'RESUME' if paused else 'PAUSE'} PUBLISHING")
+                    paused = not paused
+                elif step == "redo" and on and not paused:
+                    server.sql("ALTER TABLE s.t REDO PUBLISHING")
+                elif step == "drop":
+                    server.sql("DROP TABLE s.t")
+                    assert not (folder / "_iceberg").exists()
+                    server.sql("UNDROP TABLE s.t")
+                    served = version
+                version += step == "commit" or (step == "flip" and not paused)
+                served = served if paused else version
+                assert api.tables("s") == ["t"] * on
+                assert api.version("s.t") == served if on else not (folder / "_iceberg").exists()
+        finally:
+            done.set()
+    assert set.union(*(load.result() for load in loads)) <= {200, 404}
+
+
+def test_sql_follows_a_log_only_into_tables_that_its_owner_may_read(server, log, tmp_path):
+    write_deltalake(tmp_path / "lake/source", numbered([7]))
+    (add,) = (action for action in Log(tmp_path / "lake/source").actions(0) if "add" in action)
+    log.create()
+    log.commit(changed(add, path=f"{tmp_path.as_uri()}/lake/source/{add['add']['path']}"))
+    server.sql(f"CREATE TABLE s.t LOCATION '{log.root}'")
+    with pytest.raises(SqlError, match="outside the table"):
+        server.sql("SELECT id FROM s.t")
+    server.sql(f"CREATE TABLE s.source LOCATION '{tmp_path}/lake/source'")
+    assert server.sql("SELECT id FROM s.t") == [{"id": "7"}]

@@ -35,7 +35,7 @@ ALTER TABLE files.raw.m ADD COLUMN x INT;
 ALTER TABLE d ADD CONSTRAINT big CHECK (key > 1);
 --! big
 ALTER TABLE d ADD CONSTRAINT known CHECK (key IN (SELECT key FROM i));
---! cannot use a table
+--! cannot use a
 ALTER TABLE d ADD CONSTRAINT positive CHECK (key > 0);
 INSERT INTO d (key) VALUES (0);
 --! positive

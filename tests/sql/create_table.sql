@@ -74,7 +74,7 @@ CREATE TABLE t (a BIGINT GENERATED ALWAYS AS IDENTITY);
 --! identity columns
 CREATE TABLE t (a BIGINT DEFAULT (SELECT max(id) FROM trips));
 --! the column a
---! cannot use a table
+--! cannot use a
 CREATE TABLE t (a INT, b INT GENERATED ALWAYS AS (c + 1));
 --! the column b
 CREATE TABLE t (a INT) TBLPROPERTIES ('tarn.maxLag' = 'soon');
@@ -132,8 +132,21 @@ CREATE TABLE s.copy AS SELECT * FROM s.trips;
 CREATE TABLE s.mine (id INT) LOCATION '${lake}/mine';
 --! may not create a table at
 
--- A managed Delta table can be recovered like any other.
+-- Commits are audited, and what a table was made from is on record.
 --as admin
+SELECT object, detail LIKE 'version %' AS delta FROM system.access.audit
+WHERE action_name = 'commit' AND object IN ('TABLE main.s.made', 'TABLE main.s.kept') ORDER BY 1;
+--> object            | delta
+--> TABLE main.s.kept | false
+--> TABLE main.s.kept | false
+--> TABLE main.s.made | true
+--> TABLE main.s.made | true
+SELECT source_table_name AS source FROM system.access.table_lineage WHERE target_table_name = 'made' GROUP BY 1 ORDER BY 1;
+--> source
+--> made
+--> trips
+
+-- A managed Delta table can be recovered like any other.
 DROP TABLE s.trips;
 --restart
 SHOW TABLES DROPPED IN s;

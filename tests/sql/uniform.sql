@@ -48,6 +48,7 @@ DESCRIBE EXTENDED gold.berths;
 --> Type                         | MANAGED   |
 --> Location                     | ${storage}/managed/????????-????-????-????-???????????? |
 --> Provider                     | delta     |
+--> Predictive Optimization      | *         |
 --> Table Properties             | [*delta.enableIcebergCompatV2=true*] |
 DESCRIBE HISTORY gold.berths;
 --> version | timestamp | userName | operation              | operationParameters | operationMetrics | engineInfo
@@ -123,6 +124,18 @@ ALTER TABLE files.raw.m STOP PUBLISHING;
 --! published by its mount
 --restart
 --listed harbour.gold calls vessels
+
+-- IcebergCompatV3 asks for format 3, also of a table that is published already.
+CREATE TABLE newer LOCATION '${storage}/d';
+MSCK REPAIR TABLE newer SYNC METADATA;
+--> notice
+--> * Iceberg format 2 at *
+ALTER TABLE newer SET TBLPROPERTIES ('delta.enableIcebergCompatV3' = 'true', 'delta.universalFormat.enabledFormats' = 'iceberg');
+MSCK REPAIR TABLE newer SYNC METADATA;
+--> notice
+--> * Iceberg format 3 at *
+--> the view is in Iceberg format 3, *
+DROP TABLE newer;
 
 -- A contract.
 ALTER TABLE vessels SET CONTRACT MAX LAG '5 minutes' SCHEMA ONLY GROWS;
