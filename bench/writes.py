@@ -105,8 +105,9 @@ def measure(run: Run, server: Server, rows: int) -> Iterator[Figure]:
 
 @benchmark
 def writes(run: Run) -> Iterator[Figure]:
-    """INSERT, DELETE, UPDATE and MERGE on Delta tables of 8,000 and 4,000,000 rows."""
+    """INSERT, DELETE, UPDATE and MERGE on Delta tables of 8,000 and 2,000,000 rows."""
     with Tarn().serve(run.folder) as server:
         server.sql("CREATE SCHEMA b")
-        for rows in 8_000, 4_000_000:
+        server.sql("ALTER SCHEMA b DISABLE PREDICTIVE OPTIMIZATION")
+        for rows in 8_000, 2_000_000:
             yield from measure(run, server, run.size(rows))

@@ -30,6 +30,7 @@ constexpr int64_t kTrialRows = 32'768;
 constexpr int kMostTrials = 3;
 constexpr int64_t kLeastGroupRows = 2'048;
 constexpr int64_t kMostGroupRows = 122'880;
+constexpr size_t kMostOpenFiles = 64;
 constexpr size_t kMostUploads = 8;
 // A sort that spills holds two runs of kMostGroupRows rows on each thread, however wide they are.
 constexpr int64_t kSortBytesPerThread = 300 << 20;
@@ -91,14 +92,17 @@ class Writer {
   }
 
   // `rows` has the columns that Values names.
-  void Copy(std::string_view rows, const std::string& path, std::string_view more_options) {
+  void Copy(std::string_view rows, const std::string& path, std::string_view more_options,
+            std::string_view more_columns = "") {
     std::vector<std::string> names;
     for (const Field& column : stored().fields) {
       names.push_back(fmt::format("__tarn_c{} AS {}", names.size(), QuoteName(column.name)));
     }
-    worker_.Execute(fmt::format(
-        "COPY (SELECT {} FROM {}) TO {} (FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION V1{}{})",
-        fmt::join(names, ", "), rows, QuoteString(path), columns_.field_ids, more_options));
+    worker_.Execute(
+        fmt::format("COPY (SELECT {}{} FROM {}) TO {} (FORMAT parquet, COMPRESSION zstd, "
+                    "PARQUET_VERSION V1{}{})",
+                    fmt::join(names, ", "), more_columns, rows, QuoteString(path),
+                    columns_.field_ids, more_options));
   }
 
   std::string Values() const {
@@ -137,9 +141,13 @@ class Writer {
          fmt::format(", FILE_SIZE_BYTES {}, ROW_GROUP_SIZE_BYTES {}", options_.file_bytes,
                      GroupBytes()));
     worker_.Execute("SET preserve_insertion_order = true");
+    Collect(folder, options_.partition.value_or(std::vector<Value>()));
+  }
+
+  void Collect(const std::string& folder, const std::vector<Value>& partition) {
     for (const ObjectInfo& object : worker_.store().List(NormalizeUrl(folder), "")) {
       NewFile file = Describe(JoinUrl(folder, object.name));
-      file.partition = options_.partition.value_or(std::vector<Value>());
+      file.partition = partition;
       if (file.record_count > 0) files_.push_back(std::move(file));
     }
   }
@@ -159,8 +167,17 @@ class Writer {
                     select, fmt::join(order, ", "), threads_));
     const std::vector<Run> runs = FindRuns();
     const int64_t rows = runs.empty() ? 0 : runs.back().first + runs.back().count;
-    const std::string groups = fmt::format(", ROW_GROUP_SIZE {}", GroupRows(rows));
-    for (const Run& run : runs) WriteRun(run, groups);
+    const int64_t group_rows = GroupRows(rows);
+    for (std::span rest(runs); !rest.empty();) {
+      const size_t count = CountSmall(rest, group_rows);
+      if (count > 1) {
+        WriteSmall(rest.first(count));
+      } else {
+        WriteRun(rest.front(), fmt::format(", ROW_GROUP_SIZE {}", group_rows));
+      }
+      rest = rest.subspan(std::max<size_t>(count, 1));
+    }
+    if (CountRows(files_) != rows) throw Error(ErrorCode::kInternal, "some rows were not written");
     worker_.Execute("DROP TABLE " + name_);
   }
 
@@ -188,6 +205,31 @@ class Writer {
       runs.push_back(std::move(run));
     }
     return runs;
+  }
+
+  // How many of the first runs one COPY should write. Starting a COPY is most of a small one's
+  // cost.
+  size_t CountSmall(std::span<const Run> runs, int64_t most_rows) const {
+    if (!options_.order_by.empty()) return 0;
+    size_t count = 0;
+    while (count < std::min(runs.size(), kMostOpenFiles) && runs[count].count <= kLeastGroupRows &&
+           runs[count].first + runs[count].count - runs[0].first <= most_rows) {
+      ++count;
+    }
+    return count;
+  }
+
+  void WriteSmall(std::span<const Run> runs) {
+    std::string cases;
+    for (const Run& run : runs) {
+      cases += fmt::format(" WHEN rowid < {} THEN {}", run.first + run.count, run.first);
+    }
+    const std::string folder = ScratchPath();
+    Copy(fmt::format("{} WHERE rowid >= {} AND rowid < {}", name_, runs[0].first,
+                     runs.back().first + runs.back().count),
+         folder, ", PARTITION_BY __tarn_run", fmt::format(", CASE{} END AS __tarn_run", cases));
+    for (const Run& run : runs)
+      Collect(fmt::format("{}/__tarn_run={}", folder, run.first), run.partition);
   }
 
   void WriteRun(Run run, std::string_view copy_options) {

@@ -208,6 +208,18 @@ TEST_F(Write, SortsSeveralTimesItsMemory) {
             60'000);
 }
 
+TEST_F(Write, GivesEachOfManyPartitionsOneFile) {
+  Define("p BIGINT, id BIGINT", {{.source_id = 1, .transform = "identity"}});
+  const auto files =
+      Run("SELECT if(range < 5000, 77, range % 200) AS p, range AS id FROM range(9000)");
+  ASSERT_EQ(files.size(), 200U);
+  for (const NewFile& file : files) {
+    const Value& p = file.partition.at(0);
+    EXPECT_TRUE(file.stats.at(1).lower == p && file.stats.at(1).upper == p);
+    EXPECT_EQ(file.record_count, p == Value(int64_t{77}) ? 5020 : 20);
+  }
+}
+
 TEST_F(Write, OnlyDeltaTakesAnEmptyPartitionValueForNull) {
   Define("p VARCHAR, id INTEGER", {{.source_id = 1, .transform = "identity"}});
   const std::string rows = "FROM (VALUES ('', 1), (NULL, 2)) v(p, id)";

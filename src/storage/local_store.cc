@@ -332,13 +332,16 @@ class LocalStore final : public ObjectStore {
 std::unique_ptr<ObjectStore> OpenLocalStore() { return std::make_unique<LocalStore>(); }
 
 void MoveFile(ObjectStore& store, std::string_view local_url, std::string_view url) {
-  if (url.starts_with(kScheme)) {
-    MakeFolder(ParentUrl(url));
-    if (rename(Path(local_url).c_str(), Path(url).c_str()) == 0) return;
-    if (errno != EXDEV) Fail("write", url);
-  }
   const Descriptor file(local_url, O_RDONLY);
   if (!file.is_open()) Fail("read", local_url);
+  if (url.starts_with(kScheme)) {
+    MakeFolder(ParentUrl(url));
+    if (rename(Path(local_url).c_str(), Path(url).c_str()) == 0) {
+      sync_file_range(file.fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
+      return;
+    }
+    if (errno != EXDEV) Fail("write", url);
+  }
   const std::unique_ptr<Upload> upload = store.StartUpload(url);
   std::string buffer(size_t{1} << 20, '\0');
   for (size_t count = buffer.size(), done = 0; count == buffer.size(); done += count) {

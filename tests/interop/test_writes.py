@@ -21,6 +21,7 @@ SCRIPTS = ROOT / "tests/sql/writes"
 def server(tarn, tmp_path_factory):
     with tarn.serve(tmp_path_factory.mktemp("server")) as started:
         started.sql(f"CREATE SCHEMA {NAMESPACE}")
+        started.sql(f"ALTER SCHEMA {NAMESPACE} DISABLE PREDICTIVE OPTIMIZATION")
         yield started
 
 

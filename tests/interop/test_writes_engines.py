@@ -25,7 +25,8 @@ COLUMNS = "id INT NOT NULL, p STRING, n INT"
 # Each statement, and the rows after it, by id.
 LIFE = [
     (
-        "INSERT INTO $t VALUES (1, 'a/b', 1), (2, 'a/b', 2), (3, 'a/b', 3), (4, NULL, 4), (5, 'é %=', 5)",
+        "INSERT INTO $t VALUES (1, 'a/b', 1), (2, 'a/b', 2), (3, 'a/b', 3), "
+        "(4, NULL, 4), (5, 'é %=', 5)",
         {1: ("a/b", 1), 2: ("a/b", 2), 3: ("a/b", 3), 4: (None, 4), 5: ("é %=", 5)},
     ),
     ("DELETE FROM $t WHERE id IN (1, 5)", {2: ("a/b", 2), 3: ("a/b", 3), 4: (None, 4)}),
@@ -48,6 +49,7 @@ def servers(tarn, minio, tmp_path_factory):
             folder = tmp_path_factory.mktemp("server")
             found[kind] = stack.enter_context(tarn.serve(folder, *flags[kind]))
             found[kind].sql(f"CREATE SCHEMA {NAMESPACE}")
+            found[kind].sql(f"ALTER SCHEMA {NAMESPACE} DISABLE PREDICTIVE OPTIMIZATION")
         yield found
 
 
