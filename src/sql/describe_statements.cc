@@ -6,6 +6,7 @@
 
 #include "catalog/publishing.h"
 #include "catalog/statistics.h"
+#include "query/system_tables.h"
 #include "sql/description.h"
 #include "sql/helpers.h"
 #include "sql/table_syntax.h"
@@ -90,7 +91,7 @@ catalog::TableStatus LoadStatus(Session& session, const Description& table) {
 }
 
 StringMap PropertiesOf(const Description& table, const catalog::TableStatus& status) {
-  StringMap properties = table.properties();
+  StringMap properties = table.properties;
   if (table.entry.settings.contains(kClusterByAuto)) properties["clusterByAuto"] = "true";
   if (const auto& view = status.publication) {
     properties[std::string(kConvertedVersion)] = std::to_string(view->delta_version);
@@ -219,6 +220,8 @@ Plan Describe(Parser& parser) {
   const Path column = parser.AtEnd() ? Path() : parser.DottedName(1, "a column's name");
   return [=](Session& session) {
     const RelationName name = session.Table(path);
+    if (const auto columns = query::FindSystemColumns(name))
+      return ColumnsOf({.columns = *columns});
     if (!column.empty()) return DescribeColumn(session, name, column, extended);
     const auto view = FindView(session, name);
     return view ? DescribeView(session, name, *view, extended)

@@ -4,6 +4,7 @@
 #include "catalog/publishing.h"
 #include "query/data_type.h"
 #include "sql/helpers.h"
+#include "table/iceberg_snapshot.h"
 
 namespace tarn::sql {
 namespace {
@@ -39,6 +40,14 @@ Description Description::Load(Session& session, catalog::Action action,
   description.restricted =
       description.policy &&
       !session.catalog.access().Allows(session.caller, catalog::Action::kReadRaw, object);
+  if (description.restricted) return description;
+  description.properties = description.layout().properties;
+  if (description.delta) return description;
+  // The first two are shown as clauses of their own.
+  description.properties.erase("comment");
+  description.properties.erase(std::string(table::kClusterByProperty));
+  description.properties["format-version"] =
+      std::to_string(session.catalog.tables().Load(name)->metadata().format_version);
   return description;
 }
 

@@ -19,7 +19,6 @@ struct Description {
   const std::string& comment() const {
     return entry.comment.empty() ? layout().comment : entry.comment;
   }
-  StringMap properties() const { return restricted ? StringMap() : layout().properties; }
   // As SQL spells them.
   std::vector<std::string> PartitionTerms() const;
   std::vector<std::string> ClusteringKeys() const;
@@ -33,6 +32,7 @@ struct Description {
   catalog::TablePtr delta;  // null for an Iceberg table
   table::TablePtr table;
   table::SnapshotPtr snapshot;
+  StringMap properties;  // as the caller is shown them
 };
 
 // What follows MASK or ROW FILTER.

@@ -136,7 +136,7 @@ Plan DescribeDetail(Parser& parser) {
         {{"clusteringColumns", ListType()}, ListCell(table.ClusteringKeys())},
         {{"numFiles", kLong}, size(data.files)},
         {{"sizeInBytes", kLong}, size(data.bytes)},
-        {{"properties", MapType()}, MapCell(table.properties())},
+        {{"properties", MapType()}, MapCell(table.properties)},
         {{"minReaderVersion", kLong}, NumberCell(details.reader_version)},
         {{"minWriterVersion", kLong}, NumberCell(details.writer_version)},
         {{"tableFeatures", ListType()}, ListCell(details.features)},
@@ -203,7 +203,7 @@ std::string CreateText(const Description& table) {
   if (!table.comment().empty()) text += "\nCOMMENT " + Literal(table.comment());
   if (!table.managed) text += "\nLOCATION " + Literal(layout.location);
   std::vector<std::string> properties;
-  for (const auto& [key, value] : table.properties()) {
+  for (const auto& [key, value] : table.properties) {
     if (!IsBookkeeping(key)) properties.push_back(Literal(key) + " = " + Literal(value));
   }
   add_list("TBLPROPERTIES (\n  ", properties, ",\n  ");

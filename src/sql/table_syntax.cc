@@ -75,8 +75,12 @@ void CheckProperties(const StringMap& properties) {
 
 void CheckStoredExpression(Session& session, std::string_view expression, const Type& columns,
                            const Type* type) {
-  const query::Term value = session.NewQuery().StoredExpression(expression, {{"t", columns}});
-  if (type != nullptr) query::Cast(value, *type);
+  query::Query query = session.NewQuery();
+  const query::Term value = query.StoredExpression(expression, {{"t", columns}});
+  if (type == nullptr) return;
+  const query::Term stored = query::Cast(value, *type);
+  // Only its value shows that a default such as 'abc' is no number.
+  if (columns.fields.empty()) query.worker().QueryText("SELECT " + stored.sql);
 }
 
 void CheckColumnRules(Session& session, const table::ColumnDefinition& column,

@@ -255,7 +255,7 @@ def test_show_create_table_makes_the_same_table(server, using):
     server.sql(
         r"CREATE TABLE s.t (`a-b` DECIMAL(9, 2) NOT NULL COMMENT 'it\'s \\', m MAP<INT, DATE>, "
         f"p INT) USING {using} PARTITIONED BY (p) COMMENT '\"' TBLPROPERTIES "
-        + (UNIFORM if using == "DELTA" else "(a = 1)")
+        + (UNIFORM if using == "DELTA" else "(a = 1, 'format-version' = 3)")
     )
     ((text,),) = (row.values() for row in server.sql("SHOW CREATE TABLE s.t"))
     columns = server.sql("DESCRIBE s.t")
@@ -263,6 +263,7 @@ def test_show_create_table_makes_the_same_table(server, using):
     server.sql(text)
     assert server.sql("SHOW CREATE TABLE s.t") == [{"createtab_stmt": text}]
     assert server.sql("DESCRIBE s.t") == columns
+    assert Api(server).load("s.t")["metadata"]["format-version"] == (2 if using == "DELTA" else 3)
     assert columns[0]["comment"] == "it's \\"
 
 

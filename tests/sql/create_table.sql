@@ -75,6 +75,8 @@ CREATE TABLE t (a BIGINT GENERATED ALWAYS AS IDENTITY);
 CREATE TABLE t (a BIGINT DEFAULT (SELECT max(id) FROM trips));
 --! the column a
 --! cannot use a
+CREATE TABLE t (a INT DEFAULT 'abc');
+--! the column a
 CREATE TABLE t (a INT, b INT GENERATED ALWAYS AS (c + 1));
 --! the column b
 CREATE TABLE t (a INT) TBLPROPERTIES ('tarn.maxLag' = 'soon');
@@ -134,6 +136,7 @@ CREATE TABLE s.mine (id INT) LOCATION '${lake}/mine';
 
 -- Commits are audited, and what a table was made from is on record.
 --as admin
+DESCRIBE system.access.table_lineage;
 SELECT object, detail LIKE 'version %' AS delta FROM system.access.audit
 WHERE action_name = 'commit' AND object IN ('TABLE main.s.made', 'TABLE main.s.kept') ORDER BY 1;
 --> object            | delta
