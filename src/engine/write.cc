@@ -31,6 +31,13 @@ constexpr int kMostTrials = 3;
 constexpr int64_t kLeastGroupRows = 2'048;
 constexpr int64_t kMostGroupRows = 122'880;
 constexpr size_t kMostOpenFiles = 64;
+// Where nothing is sorted, small groups prune no better, and large ones share a dictionary.
+constexpr int64_t kUnsortedGroupRows = 4 * kMostGroupRows;
+// Version 2's encodings are smaller, but older Spark cannot read them in an Iceberg table. Level 2
+// is a fifth quicker than the usual 3, for much the same size.
+constexpr std::string_view kParquetOptions =
+    "FORMAT parquet, PARQUET_VERSION V1, COMPRESSION zstd, COMPRESSION_LEVEL 2, "
+    "WRITE_BLOOM_FILTER false";
 constexpr size_t kMostUploads = 8;
 // A sort that spills holds two runs of kMostGroupRows rows on each thread, however wide they are.
 constexpr int64_t kSortBytesPerThread = 300 << 20;
@@ -98,11 +105,9 @@ class Writer {
     for (const Field& column : stored().fields) {
       names.push_back(fmt::format("__tarn_c{} AS {}", names.size(), QuoteName(column.name)));
     }
-    worker_.Execute(
-        fmt::format("COPY (SELECT {}{} FROM {}) TO {} (FORMAT parquet, COMPRESSION zstd, "
-                    "PARQUET_VERSION V1{}{})",
-                    fmt::join(names, ", "), more_columns, rows, QuoteString(path),
-                    columns_.field_ids, more_options));
+    worker_.Execute(fmt::format("COPY (SELECT {}{} FROM {}) TO {} ({}{}{})", fmt::join(names, ", "),
+                                more_columns, rows, QuoteString(path), kParquetOptions,
+                                columns_.field_ids, more_options));
   }
 
   std::string Values() const {
@@ -119,7 +124,7 @@ class Writer {
 
   // The most that a row group may take in memory. Each thread holds a few, which cannot spill, and
   // a file ends only where one does.
-  int64_t GroupBytes() const { return std::min(options_.file_bytes / 2, memory_ / threads_ / 8); }
+  int64_t GroupBytes() const { return std::min(options_.file_bytes / 3, memory_ / threads_ / 8); }
 
   // The same in rows, by a sample of the sorted table, as an ordered COPY counts no bytes.
   int64_t GroupRows(int64_t rows) {
@@ -138,8 +143,8 @@ class Writer {
     const std::string folder = ScratchPath();
     worker_.Execute("SET preserve_insertion_order = false");  // which ROW_GROUP_SIZE_BYTES needs
     Copy(fmt::format("(SELECT {} FROM ({}))", Values(), select), folder,
-         fmt::format(", FILE_SIZE_BYTES {}, ROW_GROUP_SIZE_BYTES {}", options_.file_bytes,
-                     GroupBytes()));
+         fmt::format(", FILE_SIZE_BYTES {}, ROW_GROUP_SIZE_BYTES {}, ROW_GROUP_SIZE {}",
+                     options_.file_bytes, GroupBytes(), kUnsortedGroupRows));
     worker_.Execute("SET preserve_insertion_order = true");
     Collect(folder, options_.partition.value_or(std::vector<Value>()));
   }

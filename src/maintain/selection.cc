@@ -47,11 +47,11 @@ class Partition {
       urgent_ |= purge;
       Add(needed_, std::move(file));
     } else if (clustering && file.cluster_tag.starts_with(goal_.keys_tag)) {
-      Batch& cluster = optional_[file.cluster_tag];
-      Add(cluster, std::move(file));
+      const size_t place = clusters_.try_emplace(file.cluster_tag, optional_.size()).first->second;
+      if (place == optional_.size()) optional_.emplace_back();
+      Add(optional_[place], std::move(file));
     } else if (!clustering && file.size < goal_.file_bytes / 4 * 3) {
-      Batch& alone = optional_[file.url];
-      Add(alone, std::move(file));
+      Add(optional_.emplace_back(), std::move(file));
     }
   }
 
@@ -69,26 +69,28 @@ class Partition {
  private:
   bool IsFull() const { return goal_.effort == Effort::kFull; }
 
+  // The files keep their order, which is often that of time, so the new ones prune as well.
   size_t TakeOptional() {
-    std::vector<Batch> pieces;
-    pieces.reserve(optional_.size());
-    for (auto& [name, piece] : optional_) pieces.push_back(std::move(piece));
-    std::ranges::sort(pieces, {}, &Batch::bytes);
+    std::vector<int64_t> sizes(optional_.size());
+    std::ranges::transform(optional_, sizes.begin(), &Batch::bytes);
+    std::ranges::sort(sizes);
     const int64_t cheap = goal_.file_bytes / (goal_.effort == Effort::kThrifty ? 16 : 1);
-    size_t count = 0;
-    int64_t smaller = needed_.bytes;
-    for (size_t i = 0; i < pieces.size() && pieces[i].bytes < kClusteringBytes / 4; ++i) {
-      if (pieces[i].bytes <= std::max(smaller, cheap)) count = i + 1;
-      smaller += pieces[i].bytes;
+    int64_t largest = -1;
+    for (int64_t smaller = needed_.bytes; const int64_t size : sizes) {
+      if (size <= std::min(std::max(smaller, cheap), kClusteringBytes / 4)) largest = size;
+      smaller += size;
     }
-    for (size_t i = 0; i < count; ++i) Add(needed_, std::move(pieces[i]));
-    return count;
+    for (Batch& piece : optional_) {
+      if (piece.bytes <= largest) Add(needed_, std::move(piece));
+    }
+    return std::ranges::upper_bound(sizes, largest) - sizes.begin();
   }
 
   const Goal& goal_;
   Batch needed_;
   bool urgent_ = false;
-  std::map<std::string, Batch> optional_;
+  std::vector<Batch> optional_;
+  std::map<std::string, size_t> clusters_;  // by tag: places in optional_
 };
 
 struct PartitionOrder {

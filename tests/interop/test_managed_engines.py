@@ -314,3 +314,19 @@ def test_duckdb_commits_two_tables_at_once(engines, name):
     duckdb.sql("COMMIT")
     for table in tables:
         expect(engines, table, [(1, table)])
+
+
+@jvm
+def test_trino_merges_its_sketches_with_those_of_analyze(servers, engines, name):
+    trino = engines["trino"]
+    trino.run(
+        "CREATE TABLE $t AS SELECT n AS id, 'a name of some length ' || CAST(n % 50 AS varchar) AS "
+        "name, CAST(n % 7 AS decimal(9, 2)) AS price FROM UNNEST(sequence(1, 9000)) AS t (n)",
+        name,
+    )
+    servers["disk"].sql(f"INSERT INTO {NAMESPACE}.{name} VALUES (0, 'new', -1)")
+    servers["disk"].sql(f"ANALYZE TABLE {NAMESPACE}.{name} COMPUTE STATISTICS FOR ALL COLUMNS")
+    for _ in range(2):
+        distinct = {row[0]: row[2] for row in trino.run("SHOW STATS FOR $t", name) if row[0]}
+        assert distinct == {"id": pytest.approx(9001, rel=0.05), "name": 51, "price": 8}
+        trino.run("INSERT INTO $t SELECT * FROM $t", name)
