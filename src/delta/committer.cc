@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/url.h"
 #include "delta/checkpoint_writer.h"
+#include "delta/hadoop_rename.h"
 #include "delta/log.h"
 #include "delta/log_cleanup.h"
 #include "delta/state_loader.h"
@@ -20,20 +21,24 @@ constexpr int kMaxPuts = 3;
 constexpr size_t kMaxWinners = 100'000;
 constexpr int64_t kDefaultCheckpointInterval = 10;
 
-// Returns whether `text` is the commit at `url`. A write that failed may still land, so only a
+// Returns whether `text` is the commit of `version`. A write that failed may still land, so only a
 // commit that is there settles the doubt, and the way to get one is to write the same bytes again.
-bool PutCommit(ObjectStore& store, const std::string& url, const std::string& text) {
+bool PutCommit(ObjectStore& store, const std::string& table, int64_t version,
+               const std::string& text) {
+  const std::string url = CommitUrl(table, version);
   bool in_doubt = false;
   std::string failure = "it vanished";
   for (int attempt = 0; attempt < kMaxPuts; ++attempt) {
     try {
-      if (store.PutIfAbsent(url, text) == PutOutcome::kCreated) return true;
+      if (store.PutIfAbsent(url, text) == PutOutcome::kCreated && !MayBeRenamedOver(table))
+        return true;
     } catch (const Error& error) {
       if (!in_doubt && error.code() != ErrorCode::kOutcomeUnknown) throw;
       failure = error.message();
     }
     // Even a refusal may answer a request that the store's client sent twice.
     in_doubt = true;
+    AwaitRenames(table, version);
     try {
       if (const auto stored = store.Get(url)) return *stored == text;
     } catch (const Error& error) {
@@ -91,7 +96,7 @@ StatePtr CommitAfter(ObjectStore& store, const Clock& clock, StatePtr base, cons
     const CommitPtr commit = std::make_shared<const Commit>(
         ParseCommit(latest->table, version, object, text, Wanted::kEverything));
     const std::shared_ptr<State> next = Advanced(*latest, {&commit, 1});
-    if (!PutCommit(store, url, text)) {
+    if (!PutCommit(store, latest->table, version, text)) {
       const int64_t pause_ms = (RandomId() >> 1) % std::min(2 + (2 * lost), kMaxPauseMs);
       std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
       continue;

@@ -19,7 +19,7 @@ struct Feature {
   std::string_view name;
   int reader_version;  // the lowest that can have it
   int writer_version;
-  std::string_view since;  // the first release of Delta Lake for Spark that has it
+  std::string_view since;  // no earlier release of Delta Lake for Spark has it
   DeltaRs delta_rs;
   std::string_view needs;
 };
@@ -40,8 +40,8 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"inCommitTimestamp", 1, 7, "3.3", DeltaRs::kReads},
     {"icebergCompatV1", 1, 7, "3.0", DeltaRs::kReads, "columnMapping"},
     {"icebergCompatV2", 1, 7, "3.1", DeltaRs::kReads, "columnMapping"},
-    {"icebergCompatV3", 1, 7, "4.1", DeltaRs::kReads, "columnMapping"},
-    {"materializePartitionColumns", 1, 7, "4.1", DeltaRs::kReads},
+    {"icebergCompatV3", 1, 7, "4.0", DeltaRs::kReads, "columnMapping"},
+    {"materializePartitionColumns", 1, 7, "4.0", DeltaRs::kReads},
     {"checkpointProtection", 1, 7, "4.0", DeltaRs::kReads},
     {"deletionVectors", 3, 7, "2.3", DeltaRs::kWrites},
     {"timestampNtz", 3, 7, "2.4", DeltaRs::kWrites},
@@ -51,7 +51,7 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"typeWidening-preview", 3, 7, "3.2", DeltaRs::kNothing},
     {"variantType", 3, 7, "4.0", DeltaRs::kWrites},
     {"variantType-preview", 3, 7, "4.0", DeltaRs::kWrites},
-    {"variantShredding", 3, 7, "4.1", DeltaRs::kNothing, "variantType"},
+    {"variantShredding", 3, 7, "4.0", DeltaRs::kNothing, "variantType"},
     {"variantShredding-preview", 3, 7, "4.0", DeltaRs::kNothing},
 });
 
@@ -70,6 +70,11 @@ void AddImplied(int reader_version, int writer_version, FeatureSet& features) {
     if (feature.reader_version <= reader_version && feature.writer_version <= writer_version)
       features.emplace(feature.name);
   }
+}
+
+bool DefeatsPyArrow(const Feature& feature) {
+  return feature.name == "columnMapping" || feature.name == "deletionVectors" ||
+         feature.name == "v2Checkpoint";
 }
 
 // Names the clients that lack one of `features`, which is not empty.
@@ -168,6 +173,11 @@ std::vector<std::string> UpgradeNotices(const Protocol& before, const Protocol& 
   if (!for_readers.empty()) {
     notices.push_back(fmt::format("It shuts out Delta readers that lack {}.",
                                   ClientsWithout(for_readers, DeltaRs::kNothing)));
+    if (std::ranges::any_of(for_readers, DefeatsPyArrow)) {
+      notices.emplace_back(
+          "delta-rs 1.6 reads such a table with QueryBuilder, but its to_pyarrow_table and "
+          "to_pandas fail, or return NULL for mapped columns.");
+    }
   } else if (after.reader_version > before.reader_version) {
     notices.push_back(fmt::format("It shuts out Delta readers that lack reader version {}.",
                                   after.reader_version));

@@ -6,6 +6,7 @@
 
 #include "base/parallel.h"
 #include "base/url.h"
+#include "delta/hadoop_rename.h"
 #include "delta/log.h"
 
 namespace tarn::delta {
@@ -112,6 +113,11 @@ std::optional<std::vector<CommitPtr>> LoadNewerCommits(ObjectStore& store, const
     if (objects.size() == limit) return std::nullopt;
     objects.push_back(std::move(*object));
   }
+  if (!objects.empty() && MayBeRenamedOver(state.table)) {
+    AwaitRenames(state.table, state.version + std::ssize(objects));
+    for (ObjectInfo& object : objects)
+      object = store.Stat(JoinUrl(LogFolder(state.table), object.name)).value_or(object);
+  }
   // Only now: a log is cleaned oldest first, so this shows that no probe missed a cleaned commit.
   if (!IsSameLog(store, state)) return std::nullopt;
   std::vector<CommitPtr> commits(objects.size());
@@ -133,6 +139,8 @@ StatePtr LoadNewestState(ObjectStore& store, const std::string& table) {
   } else {
     const Log log = ListRecentLog(store, table);
     state = ReplayLog(store, table, log, log.Head().value());
+    // The next call checks the last commit again, but would trust the ones before it.
+    if (AwaitRenames(table, state->version)) return state;
   }
   if (state != known) RememberNewest(state);
   return state;

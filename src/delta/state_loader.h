@@ -11,8 +11,8 @@
 
 namespace tarn::delta {
 
-// An unchanged table costs two requests, and each new commit two more. Throws kNotFound if there is
-// no table.
+// An unchanged table costs two requests, and each new commit two or three more. Throws kNotFound if
+// there is no table.
 StatePtr LoadNewestState(ObjectStore& store, const std::string& table);
 
 // Throws kNotFound if the log does not reach that version.

@@ -6,7 +6,8 @@
   <version>1</version>
   <properties>
     <!-- Spark has the rest, in the versions that it needs. -->
-    <includeGroupIds>io.delta,io.unitycatalog,org.apache.iceberg</includeGroupIds>
+    <includeGroupIds>io.delta,io.unitycatalog,org.apache.iceberg,org.apache.hadoop,software.amazon.awssdk</includeGroupIds>
+    <excludeArtifactIds>hadoop-client-api,hadoop-client-runtime</excludeArtifactIds>
   </properties>
   <dependencies>
     <dependency>
@@ -29,6 +30,31 @@
       <groupId>io.delta</groupId>
       <artifactId>delta-spark_4.1_2.13</artifactId>
       <version>4.4.1</version>
+    </dependency>
+    <!-- For s3a://. Iceberg's bundle has the rest of the AWS SDK, whose own bundle is far larger. -->
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-aws</artifactId>
+      <version>3.4.2</version>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>software.amazon.awssdk</groupId>
+      <artifactId>s3-transfer-manager</artifactId>
+      <version>2.54.17</version>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>software.amazon.awssdk</groupId>
+      <artifactId>apache-client</artifactId>
+      <version>2.54.17</version>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
     </dependency>
   </dependencies>
 </project>
