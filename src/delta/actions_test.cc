@@ -5,7 +5,7 @@
 namespace tarn::delta {
 namespace {
 
-ActionBatch Parse(std::string_view lines, Wanted wanted = Wanted::kEverything) {
+ActionBatch Parse(std::string_view lines, Wanted wanted = Wanted::kLiveFiles) {
   ActionBatch batch("s3://b/t");
   ParseActions(Quoted(lines), wanted, batch);
   return batch;

@@ -15,7 +15,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using enum Operation;
 
-class DeltaCommit : public DeltaTableTest {
+class DeltaWriting : public DeltaTableTest {
  protected:
   // Files a and b, whose ids start at 0 and 10.
   SnapshotPtr CreateTwo(StringMap properties = {}) {
@@ -36,7 +36,7 @@ class DeltaCommit : public DeltaTableTest {
   }
 };
 
-TEST_F(DeltaCommit, ACompactionOutlivesAnAppendButNotADelete) {
+TEST_F(DeltaWriting, ACompactionOutlivesAnAppendButNotADelete) {
   const SnapshotPtr base = CreateTwo();
   Append("c");
   table->Commit(*base, Marking(*base, "b", {1}));
@@ -48,7 +48,7 @@ TEST_F(DeltaCommit, ACompactionOutlivesAnAppendButNotADelete) {
   EXPECT_EQ(table->Commit(*base, {.added = {File("d")}}).snapshot->version(), 4);
 }
 
-TEST_F(DeltaCommit, ConflictsOnlyOverRowsThatWereRead) {
+TEST_F(DeltaWriting, ConflictsOnlyOverRowsThatWereRead) {
   const SnapshotPtr base = CreateTwo();
   Append("blind", 20);
   table->Commit(*base, {.operation = kMerge, .added = {File("merged", 30)}});
@@ -65,13 +65,13 @@ TEST_F(DeltaCommit, ConflictsOnlyOverRowsThatWereRead) {
   EXPECT_NO_THROW(merge(5));
 }
 
-TEST_F(DeltaCommit, ASerializableTableMindsBlindAppends) {
+TEST_F(DeltaWriting, ASerializableTableMindsBlindAppends) {
   const SnapshotPtr base = CreateTwo({{"delta.isolationLevel", "serializable"}});
   Append("c", 20);
   EXPECT_FAILS(kConflict, "WRITE", table->Commit(*base, Deletion(*base, 25)));
 }
 
-TEST_F(DeltaCommit, LosesToAChangeOfRulesButNotOfProperties) {
+TEST_F(DeltaWriting, LosesToAChangeOfRulesButNotOfProperties) {
   const SnapshotPtr base = CreateTwo();
   Set({{"owner", "ann"}});
   Alter(edit::SetClustering{{{"id"}}});
@@ -87,7 +87,7 @@ TEST_F(DeltaCommit, LosesToAChangeOfRulesButNotOfProperties) {
   EXPECT_FAILS(kConflict, "ADD CONSTRAINT", table->Commit(*base, {.added = {File("d")}}));
 }
 
-TEST_F(DeltaCommit, CreatesOnceAndReplacesWhateverIsThere) {
+TEST_F(DeltaWriting, CreatesOnceAndReplacesWhateverIsThere) {
   const SnapshotPtr late = table->Draft(Plain());
   const std::string id = DescribeDelta(*CreateTwo()).table_id;
   EXPECT_FAILS(kAlreadyExists, "just created", table->Commit(*late, {.operation = kCreate}));
@@ -100,7 +100,7 @@ TEST_F(DeltaCommit, CreatesOnceAndReplacesWhateverIsThere) {
   EXPECT_EQ(DescribeDelta(*LoadAfresh()).reader_version, 3);
 }
 
-TEST_F(DeltaCommit, MergesVectorsAndKeepsTagsAndRowIds) {
+TEST_F(DeltaWriting, MergesVectorsAndKeepsTagsAndRowIds) {
   CreateTwo({{"delta.enableRowTracking", "true"}, {"delta.checkpointInterval", "3"}});
   NewFile clustered = File("c");
   clustered.cluster_tag = "cube 7";
@@ -117,7 +117,7 @@ TEST_F(DeltaCommit, MergesVectorsAndKeepsTagsAndRowIds) {
   EXPECT_EQ(Find(*Append("d"), "d").first_row_id, 30);
 }
 
-TEST_F(DeltaCommit, WritesBoundsThatStillBound) {
+TEST_F(DeltaWriting, WritesBoundsThatStillBound) {
   Create({.columns = {ColumnOf("s", TypeKind::kString), ColumnOf("t", TypeKind::kTimestampTz),
                       ColumnOf("d", TypeKind::kDouble), ColumnOf("unindexed", TypeKind::kInt)},
           .properties = {{"delta.dataSkippingStringPrefixLength", "3"},
@@ -134,7 +134,7 @@ TEST_F(DeltaCommit, WritesBoundsThatStillBound) {
             R"("nullCount":{"s":0,"t":1,"d":2}})");
 }
 
-TEST_F(DeltaCommit, RefusesAFeatureByName) {
+TEST_F(DeltaWriting, RefusesAFeatureByName) {
   Create(Plain());
   CommitRaw("{'protocol':{'minReaderVersion':1,'minWriterVersion':7,'writerFeatures':['novel']}}");
   EXPECT_FAILS(kUnsupported, "novel", table->CheckWritable(*table->Load(), kVacuumStart));
@@ -143,7 +143,7 @@ TEST_F(DeltaCommit, RefusesAFeatureByName) {
   EXPECT_FAILS(kUnsupported, "novel", table->Restore({.version = 0}, ""));
 }
 
-TEST_F(DeltaCommit, ACheckpointKeepsTombstonesTransactionsAndDomains) {
+TEST_F(DeltaWriting, ACheckpointKeepsTombstonesTransactionsAndDomains) {
   CreateTwo({{"delta.checkpointInterval", "4"}, {"delta.feature.domainMetadata", "supported"}});
   CommitRaw(
       "{'txn':{'appId':'x','version':7}}\n{'txn':{'appId':'y','version':1}}\n"
@@ -163,7 +163,7 @@ TEST_F(DeltaCommit, ACheckpointKeepsTombstonesTransactionsAndDomains) {
   EXPECT_EQ(state->files.size(), 2);
 }
 
-TEST_F(DeltaCommit, CleansTheLogUpToACheckpointThatHasExpired) {
+TEST_F(DeltaWriting, CleansTheLogUpToACheckpointThatHasExpired) {
   Create(Plain({{"delta.checkpointInterval", "3"},
                 {"delta.enableInCommitTimestamps", "true"},
                 {"delta.logRetentionDuration", "interval 5 days"}}));
@@ -176,7 +176,7 @@ TEST_F(DeltaCommit, CleansTheLogUpToACheckpointThatHasExpired) {
   EXPECT_FAILS(kNotFound, "versions 3 to 9", table->Load({.version = 2}));
 }
 
-TEST_F(DeltaCommit, RestoresFilesVectorsAndColumns) {
+TEST_F(DeltaWriting, RestoresFilesVectorsAndColumns) {
   const SnapshotPtr base = CreateTwo();
   table->Commit(*base, Marking(*base, "a", {0}));
   table->Commit(*base, {.operation = kDelete, .removed = {Find(*base, "b")}});
@@ -191,7 +191,7 @@ TEST_F(DeltaCommit, RestoresFilesVectorsAndColumns) {
   EXPECT_EQ(LoadAfresh()->layout().columns, base->layout().columns);
 }
 
-TEST_F(DeltaCommit, RacingAppendsAllLandWithRowIdsOfTheirOwn) {
+TEST_F(DeltaWriting, RacingAppendsAllLandWithRowIdsOfTheirOwn) {
   Create(Plain({{"delta.enableRowTracking", "true"}}));
   std::vector<std::jthread> writers;
   for (int writer = 0; writer < 4; ++writer) {
@@ -206,7 +206,7 @@ TEST_F(DeltaCommit, RacingAppendsAllLandWithRowIdsOfTheirOwn) {
 }
 
 // Hadoop checks that the name is free, and later renames its temporary file over whatever is there.
-TEST_F(DeltaCommit, SurvivesSparksRenameOnLocalDisk) {
+TEST_F(DeltaWriting, SurvivesSparksRenameOnLocalDisk) {
   const SnapshotPtr base = Create(Plain());
   const std::string log = folder.path() + "/t/_delta_log/";
   const std::string temporary = log + ".00000000000000000001.json.id.tmp";
@@ -220,7 +220,7 @@ TEST_F(DeltaCommit, SurvivesSparksRenameOnLocalDisk) {
   EXPECT_THAT(Files(LoadAfresh()), ElementsAre("spark", "tarn"));
 }
 
-TEST_F(DeltaCommit, ReadsBackACommitWhoseReplyWasLost) {
+TEST_F(DeltaWriting, ReadsBackACommitWhoseReplyWasLost) {
   const SnapshotPtr base = Create(Plain());
   store.FailAt(2, Fault::kAfter);  // after the two probes
   EXPECT_EQ(table->Commit(*base, {.added = {File("a")}}).snapshot->version(), 1);
@@ -229,7 +229,7 @@ TEST_F(DeltaCommit, ReadsBackACommitWhoseReplyWasLost) {
 
 // Whatever fails, a commit that returns is in the log once, and one that throws any error but
 // kOutcomeUnknown is not there.
-RC_GTEST_FIXTURE_PROP(DeltaCommit, HoldsUnderAnyFaultOfStorage, ()) {
+RC_GTEST_FIXTURE_PROP(DeltaWriting, HoldsUnderAnyFaultOfStorage, ()) {
   const SnapshotPtr base = CreateTwo({{"delta.checkpointInterval", "1"}});
   const bool raced = *rc::gen::arbitrary<bool>();
   if (raced) Append("rival", 50);

@@ -2,6 +2,7 @@
 #pragma once
 #include <algorithm>
 
+#include "base/ids.h"
 #include "base/test_failure.h"
 #include "base/url.h"
 #include "delta/log.h"
@@ -89,7 +90,7 @@ class DeltaTableTest : public testing::Test {
     return OpenDeltaTable(*disk, clock, copy, {})->Load();
   }
 
-  TempFolder folder;
+  TempFolder folder{"/dev/shm"};  // on a disk, each commit would wait for it
   std::string location = JoinUrl(folder.url(), "t");
   std::unique_ptr<ObjectStore> disk = OpenLocalStore();
   FaultyStore store{*disk};
