@@ -107,14 +107,8 @@ std::string CheckedValue(const Layout& layout, const Field& field, const std::st
 }
 
 std::string ColumnValue(const Layout& layout, const Field& column) {
-  std::string source = QuoteName(column.name);
-  // Delta's protocol reads an empty partition value as null, so the file must say the same.
-  const TypeKind kind = column.type.kind;
-  if (layout.format == table::Format::kDelta && IsPartitionColumn(layout, column) &&
-      (kind == TypeKind::kString || kind == TypeKind::kBinary)) {
-    source = fmt::format("nullif({}, '')", source);
-  }
-  return CheckedValue(layout, column, column.name, source, "");
+  return CheckedValue(layout, column, column.name,
+                      AsPartitioned(layout, column, QuoteName(column.name)), "");
 }
 
 // Empty if neither the field nor any part of it has an id to write.
@@ -144,6 +138,14 @@ bool IsPartitionColumn(const Layout& layout, const Field& field) {
   return std::ranges::any_of(layout.Spec(layout.default_spec_id).fields, [&](const auto& part) {
     return part.source_id == field.id && part.transform == "identity";
   });
+}
+
+std::string AsPartitioned(const Layout& layout, const Field& column, const std::string& value) {
+  const bool may_be_empty =
+      column.type.kind == TypeKind::kString || column.type.kind == TypeKind::kBinary;
+  const bool loses =
+      may_be_empty && layout.format == table::Format::kDelta && IsPartitionColumn(layout, column);
+  return loses ? fmt::format("nullif({}, '')", value) : value;
 }
 
 bool IsStored(const Field& field) {

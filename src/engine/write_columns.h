@@ -9,6 +9,9 @@ namespace tarn::engine {
 
 // True if the default spec has the column itself, with no transform.
 bool IsPartitionColumn(const table::Layout& layout, const Field& field);
+// A column's value as it will be read: Delta's protocol takes an empty partition value for null.
+std::string AsPartitioned(const table::Layout& layout, const Field& column,
+                          const std::string& value);
 // Neither format stores a column that is always null.
 bool IsStored(const Field& field);
 

@@ -70,26 +70,30 @@ std::string StoreColumns(Query& query, const Layout& layout, std::string_view se
       source = {fmt::format("__tarn_d{}", values.size()), value.type};
       defaults += fmt::format(", {} AS {}", value.sql, source.sql);
     }
-    values.push_back(StoreValue(layout, column, source.sql, source.type, matching.by_name) +
-                     " AS " + QuoteName(column.name));
+    const std::string value = StoreValue(layout, column, source.sql, source.type, matching.by_name);
+    values.push_back(engine::AsPartitioned(layout, column, value) + " AS " +
+                     QuoteName(column.name));
   }
   if (!matching.carried.empty()) values.push_back(matching.carried);
   return fmt::format("SELECT {} FROM (SELECT *{} FROM ({}) AS __tarn_given({}))",
                      fmt::join(values, ", "), defaults, select, fmt::join(names, ", "));
 }
 
-std::string Replace(const std::string& select, const std::vector<std::string>& columns) {
+using Row = std::vector<Input>;  // just one
+
+std::string Replace(const std::string& select, const Row& row,
+                    const std::vector<std::string>& columns) {
   if (columns.empty()) return select;
   return fmt::format("SELECT * REPLACE ({}) FROM ({}) AS {}", fmt::join(columns, ", "), select,
-                     kRow);
+                     QuoteName(row[0].alias));
 }
 
-std::string RowColumn(const Field& column) {
-  return fmt::format("{}.{}", kRow, QuoteName(column.name));
+std::string RowColumn(const Row& row, const Field& column) {
+  return QuoteName(row[0].alias) + '.' + QuoteName(column.name);
 }
 
 std::string Generate(Query& query, const Layout& layout, const std::string& select,
-                     const Sources& sources, const std::vector<Input>& row) {
+                     const Sources& sources, const Row& row) {
   std::vector<std::string> generated;
   for (const Field& column : layout.columns.fields) {
     const std::string& rule = RulesOf(layout, column).generated_as;
@@ -99,19 +103,19 @@ std::string Generate(Query& query, const Layout& layout, const std::string& sele
         StoreValue(layout, column, Cast(computed, column.type).sql, column.type, false);
     if (sources.contains(column.id)) {
       value = engine::FailIf(
-          fmt::format("{} IS DISTINCT FROM {}", RowColumn(column), value),
+          fmt::format("{} IS DISTINCT FROM {}", RowColumn(row, column), value),
           engine::QuoteString(fmt::format(
               "column {} is generated as {}, and a row gives it another value", column.name, rule)),
-          RowColumn(column));
+          RowColumn(row, column));
     }
     generated.push_back(value + " AS " + QuoteName(column.name));
   }
-  return Replace(select, generated);
+  return Replace(select, row, generated);
 }
 
 // The checks ride on a column. As a filter they could be pushed down to rows that the query drops.
 std::string Check(Query& query, const Layout& layout, const std::string& select,
-                  const std::string& required, const std::vector<Input>& row) {
+                  const std::string& required, const Row& row) {
   std::string cases;
   const auto demand = [&](const std::string& condition, const std::string& message) {
     cases +=
@@ -127,8 +131,9 @@ std::string Check(Query& query, const Layout& layout, const std::string& select,
   }
   const auto carrier = std::ranges::find_if(layout.columns.fields, engine::IsStored);
   if (cases.empty() || carrier == layout.columns.fields.end()) return select;
-  return Replace(select, {fmt::format("CASE{} ELSE {} END AS {}", cases, RowColumn(*carrier),
-                                      QuoteName(carrier->name))});
+  return Replace(select, row,
+                 {fmt::format("CASE{} ELSE {} END AS {}", cases, RowColumn(row, *carrier),
+                              QuoteName(carrier->name))});
 }
 
 }  // namespace
@@ -150,7 +155,7 @@ const table::ColumnRules& RulesOf(const Layout& layout, const Field& column) {
 std::string Conform(Query& query, const Layout& layout, std::string_view select,
                     const Type& columns, const Matching& matching) {
   const Sources sources = MatchColumns(layout, columns, matching);
-  const std::vector<Input> row{{std::string(kRow), layout.columns}};
+  const Row row{{matching.alias, layout.columns}};
   const std::string stored = StoreColumns(query, layout, select, columns, sources, matching);
   return Check(query, layout, Generate(query, layout, stored, sources, row), matching.required,
                row);

@@ -19,6 +19,7 @@ struct Matching {
   std::string carried;
   // A further condition that each row must pass, in Tarn's dialect: that of REPLACE WHERE.
   std::string required;
+  std::string alias = "t";  // what it may call the table
 };
 
 // `select` is in DuckDB's SQL, and `columns` is the struct of its columns. Returns a SELECT for

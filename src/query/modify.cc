@@ -44,34 +44,52 @@ std::vector<std::string> OtherColumns(const Layout& layout, const std::vector<Fi
   return names;
 }
 
-// Rows that say DEFAULT in the same places make one VALUES, which leaves those columns out.
-std::map<std::vector<std::string>, std::string> GroupValues(const Insert& insert,
-                                                            const std::vector<std::string>& names) {
-  constexpr size_t kMostGroups = 256;
-  std::map<std::vector<std::string>, std::string> groups;
+// Rows of VALUES that can share a query: they say DEFAULT in the same places, and each column's
+// values are of one kind. Otherwise they would be brought to a common type, making 7 of '007'.
+struct Shape {
+  std::vector<std::string> given;  // as Matching::columns
+  std::vector<TypeKind> kinds;
+
+  bool operator<(const Shape& other) const {
+    return std::tie(given, kinds) < std::tie(other.given, other.kinds);
+  }
+};
+
+std::map<Shape, std::string> GroupValues(Query& query, const Insert& insert,
+                                         const std::vector<std::string>& names) {
+  constexpr size_t kMostShapes = 256;
+  std::map<Shape, std::string> groups;
+  std::vector<TypeKind> kinds;  // NULL goes with the value above it
   for (const std::vector<GivenValue>& row : insert.values) {
     std::vector<std::string> given = names;
     std::vector<std::string> values;
-    for (const GivenValue& value : row) {
-      if (!value && row.size() == names.size()) given[values.size()].clear();
-      values.push_back(value.value_or("NULL"));
+    kinds.resize(row.size());
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (!row[i] && row.size() == names.size()) given[i].clear();
+      values.push_back(row[i].value_or("NULL"));
+      const Type type = query.TypedExpression(values.back()).type;
+      if (!IsVoid(type)) kinds[i] = IsExact(type) ? TypeKind::kDecimal : type.kind;
     }
-    std::string& text = groups[given];
+    std::string& text = groups[{given, kinds}];
     text += fmt::format("{} ({})", text.empty() ? "VALUES" : ",", fmt::join(values, ", "));
   }
-  if (groups.size() > kMostGroups) {
-    throw Error(ErrorCode::kLimitExceeded, "VALUES places DEFAULT in at most {} ways", kMostGroups)
+  if (groups.size() > kMostShapes) {
+    throw Error(ErrorCode::kLimitExceeded, "VALUES mixes types and DEFAULT in at most {} ways",
+                kMostShapes)
         .WithHint("insert the rows in several statements");
   }
   return groups;
 }
 
-std::string InsertedRows(Query& query, const Layout& layout, const Insert& insert,
+std::string InsertedRows(Query& query, const Target& target, const Insert& insert,
                          const std::vector<Fixed>& fixed, const std::string& text,
                          const std::vector<std::string>& names) {
   const std::string select = query.Select(text);
   Type columns = query.columns();
-  Matching matching{.by_name = insert.by_name, .columns = names, .required = insert.replace_where};
+  Matching matching{.by_name = insert.by_name,
+                    .columns = names,
+                    .required = insert.replace_where,
+                    .alias = target.alias};
   if (insert.by_name) {
     matching.columns.clear();
     for (const Field& field : columns.fields) matching.columns.push_back(field.name);
@@ -83,8 +101,8 @@ std::string InsertedRows(Query& query, const Layout& layout, const Insert& inser
     columns.fields.push_back({.type = std::move(typed.type)});
     matching.columns.push_back(column->name);
   }
-  return Conform(query, layout, fmt::format("SELECT *{} FROM ({})", more, select), columns,
-                 matching);
+  return Conform(query, target.snapshot.layout(), fmt::format("SELECT *{} FROM ({})", more, select),
+                 columns, matching);
 }
 
 std::string Overwritten(const Insert& insert, const std::vector<Fixed>& fixed) {
@@ -105,10 +123,10 @@ Modified RunInsert(Query& query, const Target& target, const Insert& insert) {
   const auto names = insert.columns.empty() ? OtherColumns(layout, fixed) : insert.columns;
   RowChanges changes(query, target.snapshot);
   if (!insert.query.empty()) {
-    changes.Insert(InsertedRows(query, layout, insert, fixed, insert.query, names));
+    changes.Insert(InsertedRows(query, target, insert, fixed, insert.query, names));
   }
-  for (const auto& [given, text] : GroupValues(insert, names)) {
-    changes.Insert(InsertedRows(query, layout, insert, fixed, text, given));
+  for (const auto& [shape, text] : GroupValues(query, insert, names)) {
+    changes.Insert(InsertedRows(query, target, insert, fixed, text, shape.given));
   }
   if (insert.overwrite) changes.DeleteWhere(Overwritten(insert, fixed), target.alias);
   return changes.Write();

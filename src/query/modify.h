@@ -20,7 +20,7 @@ struct Insert {
   std::vector<std::pair<std::string, std::string>> partition;
   std::vector<std::string> columns;
   bool by_name = false;
-  // One of the two. Only VALUES that say DEFAULT need the second.
+  // One of the two.
   std::string query;
   std::vector<std::vector<GivenValue>> values;
 };

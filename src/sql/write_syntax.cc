@@ -36,12 +36,14 @@ bool SeesColumnList(const Parser& parser) {
          query::IsOneOf(parser.Peek(2), ",|)");
 }
 
-bool SeesValuesWithDefault(const Parser& parser) {
-  if (!Is(parser.Peek(), "VALUES")) return false;
-  for (size_t i = 1; parser.Peek(i).kind != Token::Kind::kEnd; ++i) {
-    if (Is(parser.Peek(i), "DEFAULT") && query::IsOneOf(parser.Peek(i + 1), ",|)")) return true;
-  }
-  return false;
+// Takes nothing unless the rest of the statement is rows in brackets.
+std::vector<std::vector<GivenValue>> AcceptRows(Parser& parser) {
+  const size_t mark = parser.Mark();
+  std::vector<std::vector<GivenValue>> rows;
+  while (parser.Accept(rows.empty() ? "VALUES (" : ", (")) rows.push_back(ParseValues(parser));
+  if (parser.AtEnd()) return rows;
+  parser.Rewind(mark);
+  return {};
 }
 
 std::string WithQuery(const std::string& with, const std::string& text) {
@@ -153,15 +155,8 @@ query::Insert ParseInsert(Parser& parser, bool overwrite, const std::string& wit
     // A query in brackets could not be told from a part of the condition.
     insert.replace_where = parser.ExpressionText({"SELECT", "VALUES", "WITH", "TABLE"});
   }
-  if (!insert.by_name && SeesValuesWithDefault(parser)) {
-    parser.Expect("VALUES");
-    while (insert.values.empty() || parser.Accept(",")) {
-      parser.Expect("(");
-      insert.values.push_back(ParseValues(parser));
-    }
-  } else {
-    insert.query = WithQuery(with, parser.QueryText());
-  }
+  if (!insert.by_name && with.empty()) insert.values = AcceptRows(parser);
+  if (insert.values.empty()) insert.query = WithQuery(with, parser.QueryText());
   return insert;
 }
 

@@ -28,6 +28,19 @@ INSERT INTO v (l) VALUES (array(struct(0.5)));
 INSERT INTO v (i) VALUES (true);
 --! cannot store boolean in column i
 
+-- Each row of VALUES is converted by itself.
+INSERT OVERWRITE v (t) VALUES ('007'), (8), (NULL);
+SELECT t FROM v WHERE t IS NOT NULL ORDER BY t;
+--> t
+--> 007
+--> 8
+
+-- Delta reads an empty partition value as NULL.
+CREATE TABLE p (p STRING, id INT) PARTITIONED BY (p);
+ALTER TABLE p ADD CONSTRAINT known CHECK (p IS NOT NULL);
+INSERT INTO p VALUES ('', 1);
+--! CHECK constraint known
+
 CREATE TABLE r (id INT, kind STRING DEFAULT 'plain', twice INT GENERATED ALWAYS AS (id * 2))
 TBLPROPERTIES ('delta.feature.allowColumnDefaults' = 'supported');
 ALTER TABLE r ADD CONSTRAINT positive CHECK (id > 0);
