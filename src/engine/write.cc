@@ -39,7 +39,8 @@ constexpr std::string_view kParquetOptions =
     "FORMAT parquet, PARQUET_VERSION V1, COMPRESSION zstd, COMPRESSION_LEVEL 2, "
     "WRITE_BLOOM_FILTER false";
 constexpr size_t kMostUploads = 8;
-// A sort that spills holds two runs of kMostGroupRows rows on each thread, however wide they are.
+// A sort that spills holds two runs of kMostGroupRows rows on each thread, however wide they are,
+// and an ordered COPY on several threads queues row groups that cannot spill.
 constexpr int64_t kSortBytesPerThread = 300 << 20;
 
 int64_t Number(const std::optional<std::string>& text) {
@@ -166,10 +167,9 @@ class Writer {
     }
     if (!options_.order_by.empty()) order.push_back(options_.order_by);
     worker_.Execute(
-        fmt::format("SET threads = {}; CREATE TEMP TABLE {} AS SELECT {} FROM ({}) ORDER BY {}; "
-                    "SET threads = {}",
+        fmt::format("SET threads = {}; CREATE TEMP TABLE {} AS SELECT {} FROM ({}) ORDER BY {}",
                     std::clamp<int64_t>(memory_ / kSortBytesPerThread, 1, threads_), name_, list,
-                    select, fmt::join(order, ", "), threads_));
+                    select, fmt::join(order, ", ")));
     const std::vector<Run> runs = FindRuns();
     const int64_t rows = runs.empty() ? 0 : runs.back().first + runs.back().count;
     const int64_t group_rows = GroupRows(rows);
@@ -183,7 +183,7 @@ class Writer {
       rest = rest.subspan(std::max<size_t>(count, 1));
     }
     if (CountRows(files_) != rows) throw Error(ErrorCode::kInternal, "some rows were not written");
-    worker_.Execute("DROP TABLE " + name_);
+    worker_.Execute(fmt::format("DROP TABLE {}; SET threads = {}", name_, threads_));
   }
 
   std::vector<Run> FindRuns() {
