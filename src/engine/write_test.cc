@@ -220,6 +220,49 @@ TEST_F(Write, GivesEachOfManyPartitionsOneFile) {
   }
 }
 
+TEST_F(Write, CutsUnsortedRowsIntoFilesOfAboutTheSize) {
+  constexpr int64_t kBytes = 500'000;
+  Define("h VARCHAR");
+  const auto files =
+      Run("SELECT md5(range::VARCHAR) AS h FROM range(150000)", {.file_bytes = kBytes});
+  EXPECT_EQ(CountRows(files), 150'000);
+  EXPECT_THAT(files.size(), testing::AnyOf(4, 5, 6));
+  for (const NewFile& file : files) EXPECT_LT(file.size, kBytes * 3 / 2);
+}
+
+// A table, and its snapshot, on which every call fails.
+struct FailingTable final : table::Table, table::Snapshot {
+  explicit FailingTable(ErrorCode failure) : code(failure) {}
+  [[noreturn]] void Fail() const { throw Error(code, "no commit"); }
+
+  table::SnapshotPtr Load(const table::AsOf&) override { Fail(); }
+  std::vector<table::HistoryEntry> LoadHistory(int64_t) override { Fail(); }
+  table::SnapshotPtr Draft(const table::Definition&) override { Fail(); }
+  void CheckWritable(const Snapshot&, table::Operation) override { Fail(); }
+  table::Committed Commit(const Snapshot&, const table::Change&) override { Fail(); }
+  table::Committed Alter(const Snapshot&, std::span<const table::Edit>, std::string_view) override {
+    Fail();
+  }
+  table::Committed Restore(const table::AsOf&, std::string_view) override { Fail(); }
+  std::optional<int64_t> version() const override { Fail(); }
+  const table::Layout& layout() const override { Fail(); }
+  std::vector<table::DataFile> LoadFiles(const table::ScanOptions&) const override { Fail(); }
+  RowPositions LoadDeletedRows(const table::DataFile&) const override { Fail(); }
+
+  ErrorCode code;
+};
+
+TEST_F(Write, AFailedCommitKeepsItsFilesOnlyIfItMayHaveLanded) {
+  Define("id INTEGER");
+  const table::Change change{.added = Run("SELECT 1 AS id")};
+  FailingTable unsure(ErrorCode::kOutcomeUnknown);
+  EXPECT_FAILS(kOutcomeUnknown, "no commit", CommitFiles(worker->store(), unsure, unsure, change));
+  EXPECT_TRUE(worker->store().Stat(change.added.at(0).url));
+  FailingTable lost(ErrorCode::kConflict);
+  EXPECT_FAILS(kConflict, "no commit", CommitFiles(worker->store(), lost, lost, change));
+  EXPECT_FALSE(worker->store().Stat(change.added.at(0).url));
+}
+
 TEST_F(Write, OnlyDeltaTakesAnEmptyPartitionValueForNull) {
   Define("p VARCHAR, id INTEGER", {{.source_id = 1, .transform = "identity"}});
   const std::string rows = "FROM (VALUES ('', 1), (NULL, 2)) v(p, id)";
