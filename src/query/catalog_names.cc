@@ -50,7 +50,6 @@ RelationName CatalogNames::Resolve(const Path& path) const {
   if (path.size() == 2) name.space.levels = {path[0]};
   if (path.size() > 2)
     name.space = {catalog::FoldName(path[0]), {path.begin() + 1, path.end() - 1}};
-  if (name.space.catalog == catalog_alias_) name.space.catalog = home_.catalog;
   return name;
 }
 
@@ -72,8 +71,10 @@ Relation CatalogNames::AddScan(Scan added) {
     throw Error(ErrorCode::kLimitExceeded, "a query reads tables in at most {} places", kMaxScans);
   }
   const Securable object = Securable::Of(added.name);
-  added.concealed = !is_statement_ && !reading_.services.catalog.access().Allows(
-                                          reading_.caller, Action::kRead, object);
+  // A system table's rows depend on who reads it.
+  const catalog::Access& access = reading_.services.catalog.access();
+  added.concealed =
+      !is_statement_ && (!added.snapshot || !access.Allows(reading_.caller, Action::kRead, object));
   const Scan& scan = work_.scans.emplace_back(std::move(added));
   Relation relation{.sql = fmt::format("{0}{1}{0}", '\0', index), .name = object.path};
   for (const Field& field :
@@ -107,6 +108,14 @@ Relation CatalogNames::Open(const Path& path, const table::AsOf& as_of) {
   };
   if (auto system = OpenSystemTable(name)) return timeless(*std::move(system));
   catalog::Catalog& catalog = reading_.services.catalog;
+  const Securable its_catalog = Securable::Of(catalog::NamespaceName{name.space.catalog});
+  if (!is_statement_ && !(catalog.FindCatalog(name.space.catalog) &&
+                          catalog.access().MayKnow(rights_, its_catalog))) {
+    throw Error(ErrorCode::kNotFound, "Catalog does not exist: {}", name.space.catalog)
+        .WithHint(
+            "if that is an engine's own name for a catalog, USE it there and leave it out of the "
+            "view's text");
+  }
   catalog.access().Authorize(rights_, Action::kRead, Securable::Of(name));
   const auto row = catalog.IsDelta(name) ? std::nullopt : catalog.relations().Find(name);
   Relation relation = row && row->kind == catalog::Kind::kView
@@ -148,20 +157,16 @@ void CatalogNames::Expand(const Securable& object, const std::function<void()>& 
 }
 
 Relation CatalogNames::OpenView(const RelationName& name) {
-  catalog::Catalog& catalog = reading_.services.catalog;
   const Securable object = Securable::Of(name, catalog::Kind::kView);
-  const catalog::DefinedView stored = catalog.views().LoadDefined(name);
+  const catalog::DefinedView& stored = reading_.LoadView(name);
   catalog::Caller rights = RightsOf(stored.definer_id.value_or(rights_.principal.id), object);
   const size_t first_scan = work_.scans.size();
   Relation relation;
   Expand(object, [&] {
     const ViewText view = TextOf(stored.metadata);
-    const std::string written_in = catalog::FoldName(view.catalog);
-    const bool known = catalog.FindCatalog(written_in).has_value();
     CatalogNames names(work_, rights,
-                       {known ? written_in : name.space.catalog,
+                       {view.catalog.empty() ? name.space.catalog : catalog::FoldName(view.catalog),
                         view.space.empty() ? name.space.levels : view.space});
-    if (!known) names.catalog_alias_ = written_in;
     Translator translator(work_.translation, names);
     relation = Conform(translator, translator.Query(ParseSelect(view.sql, kNoParameters)), view);
   });
@@ -169,8 +174,7 @@ Relation CatalogNames::OpenView(const RelationName& name) {
   // view leaves out. It moves nothing past an OFFSET.
   const auto scans = work_.scans.begin() + static_cast<ptrdiff_t>(first_scan);
   if (rights.principal.id != rights_.principal.id &&
-      (scans == work_.scans.end() ||
-       std::any_of(scans, work_.scans.end(), std::mem_fn(&Scan::concealed)))) {
+      std::any_of(scans, work_.scans.end(), std::mem_fn(&Scan::concealed))) {
     relation.sql += " OFFSET 0";
   }
   relation.name = object.path;

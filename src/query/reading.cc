@@ -12,7 +12,28 @@
 
 namespace tarn::query {
 
+namespace {
+
 using enum TypeKind;
+
+// A failure to read a table names the table, and its files only from the table's own folder on.
+Error Reworded(const Error& error, const Scan& scan) {
+  const ErrorCode code = error.code();
+  if (!scan.snapshot || code == ErrorCode::kUnavailable || code == ErrorCode::kLimitExceeded)
+    return error;
+  if (scan.concealed) {
+    return Error(code, "a table beneath a view or a function cannot be read")
+        .WithHint("its owner can see why");
+  }
+  const std::string folder = scan.snapshot->layout().location + '/';
+  std::string message = error.message();
+  for (size_t at = 0; (at = message.find(folder, at)) != std::string::npos;)
+    message.erase(at, folder.size());
+  return Error(code, "{}: {}", catalog::Securable::Of(scan.name).FullName(), message)
+      .WithHint(error.hint());
+}
+
+}  // namespace
 
 Reading::Reading(Services& its_services, catalog::Caller& its_caller, Context its_context)
     : services(its_services),
@@ -35,6 +56,12 @@ table::SnapshotPtr Reading::Load(const catalog::RelationName& name, const table:
   dependence.snapshots.emplace_back(name, raw);
   return loaded_.emplace_back(key, as_of, services.protect(invoker, name, raw, context.stop))
       .snapshot;
+}
+
+const catalog::DefinedView& Reading::LoadView(const catalog::RelationName& name) {
+  const std::string key = name.Key();
+  if (!views_.contains(key)) views_.emplace(key, services.catalog.views().LoadDefined(name));
+  return views_.at(key);
 }
 
 void Reading::NoteSource(const catalog::RelationName& name) {
@@ -103,7 +130,11 @@ std::string Work::Finish(std::string_view sql) {
     const size_t end = sql.find('\0', mark + 1);
     const size_t index =
         ParseInteger<size_t>(sql.substr(mark + 1, end - mark - 1)).value_or(SIZE_MAX);
-    if (!selects.contains(index)) selects[index] = prepare(index);
+    try {
+      if (!selects.contains(index)) selects[index] = prepare(index);
+    } catch (const Error& error) {
+      throw Reworded(error, scans.at(index));
+    }
     whole.append(sql.substr(0, mark)).append(selects[index]);
     sql.remove_prefix(end + 1);
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "catalog/securable.h"
+#include "catalog/views.h"
 #include "query/query.h"
 #include "query/translator.h"
 
@@ -20,6 +21,7 @@ class Reading {
   engine::Worker& worker();
   // What the invoker may see of a table. The caller has authorised it.
   table::SnapshotPtr Load(const catalog::RelationName& name, const table::AsOf& as_of);
+  const catalog::DefinedView& LoadView(const catalog::RelationName& name);
   void NoteSource(const catalog::RelationName& name);
 
   // current_user(), current_date() and the others that depend on who asks, or when. Nullopt if
@@ -44,6 +46,7 @@ class Reading {
 
   const int64_t now_ms_;
   std::vector<Loaded> loaded_;
+  std::map<std::string, catalog::DefinedView> views_;  // by key
   std::unique_ptr<engine::Worker> worker_;
 };
 
@@ -101,7 +104,6 @@ class CatalogNames : public Names {
   catalog::Caller& rights_;
   const catalog::NamespaceName home_;
   const Bindings* bindings_ = nullptr;
-  std::string catalog_alias_;  // what the engine that wrote a view called the view's catalog
   bool is_statement_ = false;
   bool confined_ = false;
 };
