@@ -104,6 +104,9 @@ Database::Database() : state_(std::make_unique<State>()) {
   Call(AdbcConnectionInit, &state_->connection, &state_->database);
   Execute(
       "LOAD httpfs; SET TimeZone = 'UTC'; SET Calendar = 'gregorian';"
+      // It loses or invents rows: DuckDB 1.5.1 moves a join's filter beneath LIMIT, and lets a scan
+      // beneath GROUP BY or DISTINCT use it before it is complete (duckdb/duckdb#22963, #22075).
+      "SET disabled_optimizers = 'join_filter_pushdown';"
       // Tables' files never change.
       "SET enable_http_metadata_cache = true; SET validate_external_file_cache = 'NO_VALIDATION';"
       "SET parquet_metadata_cache = true; SET enable_geoparquet_conversion = false;"
