@@ -340,3 +340,13 @@ def test_after_an_upgrade_to_uniform_no_file_needs_a_copy(servers, tarn, minio, 
             for t in clients.PyIceberg(server, minio).load(table.short).scan().plan_files()
         ]
     )
+
+
+@pytest.mark.parametrize("kind", ["delta", "iceberg3"])
+def test_spark_reads_variants(servers, minio, spark, kind):
+    table = Written(servers["disk"], kind, "id INT, v VARIANT")
+    table.sql("""INSERT INTO $t VALUES (1, parse_json('{"a":[1,"b"]}')), (2, NULL)""")
+    name = f"delta.`{table.detail['location']}`" if kind == "delta" else "$t"
+    engine = clients.Spark(servers["disk"], minio, spark)
+    rows = engine.run(f"SELECT to_json(v) FROM {name} ORDER BY id", table.short)
+    assert [text for (text,) in rows] == ['{"a":[1,"b"]}', None]
