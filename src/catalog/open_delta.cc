@@ -7,6 +7,7 @@
 #include "catalog/open_format.h"
 #include "catalog/publishing.h"
 #include "delta/log.h"
+#include "table/deletion_lock.h"
 #include "table/delta_table.h"
 
 namespace tarn::catalog {
@@ -87,6 +88,8 @@ class CatalogedDelta final : public table::Table {
   }
 
   Committed Restore(const table::AsOf& as_of, std::string_view user) override {
+    // Before the name's lock, as a vacuum takes them.
+    const table::DeletionLock lock(log_->Load()->layout().location);
     return Committing([&] { return log_->Restore(as_of, user); });
   }
 

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/url.h"
+#include "delta/log.h"
 #include "maintain/expiry.h"
 #include "maintain/file_use.h"
 #include "table/delta_table.h"
@@ -12,9 +13,19 @@ namespace {
 
 using table::Operation;
 
+// A load may follow the log one commit at a time, and so stop short at a gap.
+table::SnapshotPtr LoadWhole(const FileUse::Task& task) {
+  const std::optional<int64_t> listed =
+      delta::ListRecentLog(task.around.store, task.location).Head();
+  table::SnapshotPtr head = task.table.Load();
+  if (head->version() >= listed) return head;
+  throw Error(ErrorCode::kCorrupt, "the log of {} has version {}, but lacks version {}",
+              task.location, *listed, head->version().value_or(-1) + 1);
+}
+
 class DeltaUse final : public FileUse {
  public:
-  explicit DeltaUse(const Task& task) : FileUse(task), task_(task), head_(task.table.Load()) {
+  explicit DeltaUse(const Task& task) : FileUse(task), task_(task), head_(LoadWhole(task)) {
     // The bare log judges the protocol alone, and not whether Tarn may commit.
     table::OpenDeltaTable(task.around.store, task.around.clock, task.location, {})
         ->CheckWritable(*head_, Operation::kVacuumStart);

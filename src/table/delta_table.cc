@@ -9,7 +9,6 @@
 #include "delta/shape_rules.h"
 #include "delta/state_loader.h"
 #include "schema/value_text.h"
-#include "table/deletion_lock.h"
 #include "table/delta_files.h"
 #include "table/delta_operations.h"
 #include "table/delta_snapshot.h"
@@ -206,7 +205,6 @@ class DeltaTable final : public Table {
   }
 
   Committed Restore(const AsOf& as_of, std::string_view user) override {
-    const DeletionLock lock(location_);
     const StatePtr base = LoadState({});
     const auto target = Open(LoadState(as_of));
     delta::ActionBatch files(location_);

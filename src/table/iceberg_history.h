@@ -17,6 +17,10 @@ StringMap StatementSummary(const Change& change);
 // True if Tarn made it, and it leaves every row as it was.
 bool IsMaintenance(const iceberg::Snapshot& snapshot);
 
+// In such a snapshot's summary: the id of its nearest ancestor that is not one, which stays known
+// when those between have expired.
+inline constexpr std::string_view kSameRowsKey = "tarn.same-rows-as";
+
 // One entry for each snapshot, newest first.
 std::vector<HistoryEntry> IcebergHistory(const iceberg::TableMetadata& table, int64_t limit);
 

@@ -9,6 +9,7 @@
 #include "base/url.h"
 #include "iceberg/manifest_packing.h"
 #include "iceberg/rules.h"
+#include "table/iceberg_history.h"
 
 namespace tarn::table {
 namespace {
@@ -230,6 +231,11 @@ TableUpdates NextSnapshot::Finish(StringMap summary, bool changes_rows) {
 
   snapshot_.summary = std::move(summary);
   snapshot_.summary.merge(iceberg::Summarize(parent_, added_, removed_, changes_rows));
+  if (parent_ != nullptr && IsMaintenance(snapshot_)) {
+    const std::string parent_id = std::to_string(parent_->snapshot_id);
+    snapshot_.summary.emplace(kSameRowsKey,
+                              Lookup(parent_->summary, kSameRowsKey).value_or(parent_id));
+  }
   snapshot_.summary.emplace("manifests-created", std::to_string(pending_.size()));
   snapshot_.summary.emplace("manifests-kept", std::to_string(carried_.size()));
   snapshot_.summary.emplace("manifests-replaced", std::to_string(sources_.size()));

@@ -24,6 +24,8 @@ T* Only(TableUpdates& updates) {
 // An append to another branch loses too, as all branches draw on one sequence of numbers.
 bool LostOnlyToMaintenance(const TableMetadata& table, const iceberg::Snapshot& append,
                            int64_t head_id) {
+  const auto same_rows = Lookup(table.FindSnapshot(head_id)->summary, kSameRowsKey);
+  if (ParseInteger(same_rows.value_or("")) == append.parent_snapshot_id) return true;
   const auto since = CommitsBetween(table, append.parent_snapshot_id, head_id);
   if (!since || !std::ranges::all_of(*since, [](auto* one) { return IsMaintenance(*one); })) {
     return false;
@@ -85,7 +87,7 @@ std::optional<iceberg::TableCommit> RebaseAppend(const IcebergFiles& files,
   const auto branch = files.table.refs.find(moved->name);
   if (Lookup(append.summary, "operation") != "append" || !append.parent_snapshot_id ||
       !append.other_json.empty() || moved->ref.snapshot_id != append.snapshot_id ||
-      branch == files.table.refs.end() ||
+      branch == files.table.refs.end() || !files.table.FindSnapshot(branch->second.snapshot_id) ||
       !LostOnlyToMaintenance(files.table, append, branch->second.snapshot_id)) {
     return std::nullopt;
   }

@@ -330,3 +330,23 @@ def test_trino_merges_its_sketches_with_those_of_analyze(servers, engines, name)
         distinct = {row[0]: row[2] for row in trino.run("SHOW STATS FOR $t", name) if row[0]}
         assert distinct == {"id": pytest.approx(9001, rel=0.05), "name": 51, "price": 8}
         trino.run("INSERT INTO $t SELECT * FROM $t", name)
+
+
+@jvm
+@pytest.mark.parametrize("format_version", [1, 2, 3])
+def test_trino_writes_after_tarn_and_tarn_after_trino(engines, servers, name, format_version):
+    def tarn(statement):
+        servers["disk"].sql(statement.replace("$t", f"{NAMESPACE}.{name}"))
+
+    tarn(
+        "CREATE TABLE $t (id BIGINT, name STRING) USING ICEBERG PARTITIONED BY (name) "
+        "TBLPROPERTIES "
+        f"('format-version' = {format_version}, 'write.delete.mode' = 'merge-on-read')"
+    )
+    tarn("INSERT INTO $t VALUES (1, 'a'), (2, 'a'), (3, 'a'), (4, 'a'), (5, 'b')")
+    tarn("DELETE FROM $t WHERE id = 1")
+    engines["trino"].append(name, [(6, "a")])
+    # Trino deletes only whole partitions in format 1.
+    (engines["trino"] if format_version > 1 else engines["spark"]).delete(name, 2)
+    tarn("DELETE FROM $t WHERE id = 3")
+    expect(engines, name, [(4, "a"), (5, "b"), (6, "a")])
