@@ -144,15 +144,26 @@ Result Join(Call& call) {
 }
 
 Result RegexpReplace(Call& call) {
-  if (call.args.size() != 3 || IsVoid(call.args[2].type)) return std::nullopt;
+  if (call.args.size() != 3 || IsVoid(call.args[1].type) || IsVoid(call.args[2].type))
+    return std::nullopt;
   Term& replacement = call.args[2];
   replacement =
       replacement.constant
-          ? StringLiteral(TranslateReplacement(call.Constant(2)))
+          ? StringLiteral(TranslateReplacement(call.Constant(2), CountGroups(call.Constant(1))))
           : Fill(
                 "CASE WHEN regexp_matches($0, '[\\\\$]') THEN error('a replacement with a "
                 "backslash or a dollar sign must be a constant') ELSE $0 END",
                 {kString}, {Cast(replacement, Type{kString})});
+  return std::nullopt;
+}
+
+// DuckDB gives an empty string for a group that is not there.
+Result RegexpExtract(Call& call) {
+  if (!Has(call, 2, 3) || std::ranges::any_of(call.args, IsVoid, &Term::type)) return std::nullopt;
+  const int groups = CountGroups(call.Constant(1));
+  const int64_t group = call.args.size() == 2 ? 1 : ParseInteger(call.Constant(2)).value_or(-1);
+  if (group < 0 || group > groups)
+    Invalid("{} takes a group of its pattern, from 0 to {}", call.name, groups);
   return std::nullopt;
 }
 
@@ -284,6 +295,7 @@ constexpr Form kForms[] = {
     {"concat", Concat},
     {"concat_ws,array_join", Join},
     {"regexp_replace", RegexpReplace},
+    {"regexp_extract,regexp_extract_all", RegexpExtract},
     {"mask", Mask},
     {"array,map", ArrayOrMap},
     {"named_struct", NamedStruct},

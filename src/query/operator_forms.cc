@@ -17,11 +17,19 @@ void Arity(const Call& call, size_t count) {
 }
 
 // Keeps the operands, for Implied.
-Term Condition(std::string_view pattern, Call& call) {
-  Term term = Fill(pattern, {kBoolean}, call.args);
+Term Condition(Term term, Call& call) {
   term.op = call.name;
   term.operands = std::move(call.args);
+  for (Term& operand : term.operands) {
+    // Or else each level would keep all the text beneath it.
+    if (!operand.op.empty())
+      operand = {.type = operand.type, .op = operand.op, .operands = std::move(operand.operands)};
+  }
   return term;
+}
+
+Term Condition(std::string_view pattern, Call& call) {
+  return Condition(Fill(pattern, {kBoolean}, call.args), call);
 }
 
 // DuckDB compares exact numbers rightly as they are, and can then filter within the scan.
@@ -50,9 +58,8 @@ Result In(Call& call) {
   if (call.args.size() < 2) Mismatch(call);
   MakeComparable(call);
   const std::string list = JoinSql({call.args.begin() + 1, call.args.end()});
-  Term term = Condition("", call);
-  term.sql = fmt::format("({} IN ({}))", term.operands[0].sql, list);
-  return term;
+  return Condition(
+      Compose(fmt::format("({} IN ({}))", call.args[0].sql, list), {kBoolean}, call.args), call);
 }
 
 Result NullTest(Call& call) {
@@ -71,9 +78,8 @@ Result Logic(Call& call) {
   if (call.args.empty() || (call.name == "not") != (call.args.size() == 1)) Mismatch(call);
   for (Term& arg : call.args) arg = AsCondition(std::move(arg), call);
   if (call.name == "not") return Condition("NOT $0", call);
-  Term term = Condition("", call);
-  term.sql = '(' + JoinSql(term.operands, ' ' + call.name + ' ') + ')';
-  return term;
+  return Condition(
+      Compose('(' + JoinSql(call.args, ' ' + call.name + ' ') + ')', {kBoolean}, call.args), call);
 }
 
 Result Like(Call& call) {

@@ -90,7 +90,21 @@ std::string TranslateRegex(std::string_view java) {
   if (java.find("(?U") != kNowhere || (!dot_takes_all && java.find("(?s") != kNowhere)) {
     Refuse("this flag, or (?s) after the start,", "a regular expression");
   }
+  const auto is_ascii = [](char c) { return static_cast<uint8_t>(c) < 0x80; };
+  if (java.find("(?i") != kNowhere && !std::ranges::all_of(java, is_ascii)) {
+    Refuse("(?i) with letters beyond ASCII",
+           "a regular expression");  // Java leaves their case alone
+  }
   return regex;
+}
+
+int CountGroups(std::string_view regex) {
+  int groups = 0;
+  ScanRegex(regex, [&](std::string_view piece, bool in_class) {
+    const std::string_view rest(piece.data(), regex.data() + regex.size());
+    if (!in_class && piece == "(" && (!rest.starts_with("(?") || rest.starts_with("(?<"))) ++groups;
+  });
+  return groups;
 }
 
 bool HasEndAnchor(std::string_view regex) {
@@ -108,13 +122,16 @@ bool MayRepeatNothing(std::string_view regex) {
   return found && (!regex.starts_with('^') || regex.find('|') != kNowhere);
 }
 
-std::string TranslateReplacement(std::string_view java) {
+std::string TranslateReplacement(std::string_view java, int groups) {
   std::string text;
   for (size_t i = 0; i < java.size(); ++i) {
     const char next = i + 1 < java.size() ? java[i + 1] : '\0';
     if (java[i] == '$') {
       if (std::isdigit(static_cast<uint8_t>(next)) == 0)
         Refuse("$ without a group's number", "a replacement");
+      // RE2 would then replace nothing, and a mask would show what it is there to hide.
+      if (next - '0' > groups) Refuse("a group that the pattern lacks", "a replacement");
+      if (groups > 9) Refuse("a pattern of over nine groups", "a replacement by group");
       text += '\\';
     } else {
       if (java[i] == '\\' && ++i == java.size()) Refuse("a backslash at the end", "a replacement");

@@ -8,12 +8,13 @@ namespace tarn::query {
 
 // To RE2, which itself refuses look-around and back-references.
 std::string TranslateRegex(std::string_view java);
-// These take that translation.
+// These take that translation, or the original.
+int CountGroups(std::string_view regex);
 bool HasEndAnchor(std::string_view regex);
 bool MayRepeatNothing(std::string_view regex);
 
 // Of regexp_replace: $1 for a group, and a backslash before a plain character.
-std::string TranslateReplacement(std::string_view java);
+std::string TranslateReplacement(std::string_view java, int groups);
 
 // From "yyyy-MM-dd" to strftime's, or strptime's, "%Y-%m-%d".
 std::string TranslateDatePattern(std::string_view pattern, bool parsing);

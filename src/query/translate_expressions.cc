@@ -79,7 +79,7 @@ Term Translator::Value(const Expr& expr, const Scope& scope) {
     case Kind::kLiteral:
       return Literal(expr.text, expr.type.type);
     case Kind::kParameter:
-      return Value(names_.Parameter(expr.text), scope);
+      return shared_.Copy(Value(names_.Parameter(expr.text), scope));
     case Kind::kName:
       return Name(expr.path, scope);
     case Kind::kCall:
@@ -125,7 +125,7 @@ std::optional<Term> Translator::FindColumn(const Path& path, const Scope& scope)
                   found->name)
           .WithHint("compute it in a subquery");
     }
-    Term term = *found;
+    Term term = shared_.Copy(*found);
     for (size_t i = qualifiers + 1; i < path.size(); ++i) term = FieldOf(term, path[i]);
     term.name = path.back();
     return term;
@@ -138,10 +138,7 @@ Term Translator::Name(const Path& path, const Scope& scope) {
     auto term = each->is_output && in_aggregate_ ? std::nullopt : FindColumn(path, *each);
     if (!term) continue;
     // A subquery's condition on an outer column removes none of the outer rows.
-    if (each != &scope) {
-      term->origin.reset();
-      term->op.clear();
-    }
+    if (each != &scope) term->origin.reset();
     return *std::move(term);
   }
   if (auto term = names_.Call(path, {}, /*bare=*/true)) return *std::move(term);
@@ -153,14 +150,15 @@ Terms Translator::Star(const Expr& star, const Scope& scope) {
   for (const Column& column : scope.columns) {
     if (star.path.empty() ? !column.hidden
                           : Qualifies(star.path, star.path.size(), column.qualifier)) {
-      terms.push_back(column.value);
+      terms.push_back(shared_.Copy(column.value));
     }
   }
   if (terms.empty() && star.path.empty()) Invalid("* needs a FROM clause");
   if (terms.empty()) {
     const Term whole = Name(star.path, scope);
     if (whole.type.kind != kStruct) Invalid("{} is no table or struct, so it has no *", whole.name);
-    for (const Field& field : whole.type.fields) terms.push_back(FieldOf(whole, field.name));
+    for (const Field& field : whole.type.fields)
+      terms.push_back(shared_.Copy(FieldOf(whole, field.name)));
   }
   for (const Expr& left_out : star.args) {
     const std::string sql = left_out.path.size() > 1 ? Name(left_out.path, scope).sql : "";
@@ -249,7 +247,7 @@ Term Translator::Called(const Expr& expr, const Scope& scope) {
     Term term = names_.Call(expr.path, Values(expr.args, scope), /*bare=*/false).value_or(Term());
     if (clauses.distinct || clauses.filter || clauses.over)
       Invalid("{} is no aggregate", expr.path.back());
-    return term;
+    return shared_.Copy(term);
   }
   if (clauses.over) call.over = Over(*clauses.over, scope);
   const bool was_in_aggregate = in_aggregate_;

@@ -64,6 +64,19 @@ std::vector<Type> CommonTypes(const std::vector<Terms>& rows, std::string_view w
 
 }  // namespace
 
+Term Translation::Copy(const Term& term) {
+  constexpr size_t kBytesPerField = 64;
+  copied_bytes += term.sql.size();
+  VisitFields(term.type, [this](const Field&, const std::string& path) {
+    copied_bytes += kBytesPerField + path.size();
+  });
+  CheckSize(copied_bytes);
+  Term copy = term;
+  copy.op.clear();
+  copy.operands.clear();
+  return copy;
+}
+
 Predicate Translation::FilterOf(size_t scan) const {
   const auto has_one_use = [this](size_t index) { return common_table_uses[index] == 1; };
   Predicate all;

@@ -41,10 +41,13 @@ struct Translation {
   int lambda_depth = 0;
   size_t aliases = 0;
   size_t queries = 0;
+  size_t copied_bytes = 0;
   bool varies = false;
   std::vector<int> common_table_uses;
   std::vector<std::pair<Route, Predicate>> filters;
 
+  // For each use of a name, which may stand for a long text or a wide type. Throws kLimitExceeded.
+  Term Copy(const Term& term);
   // True of every row of that scan which the result depends on.
   Predicate FilterOf(size_t scan) const;
 };

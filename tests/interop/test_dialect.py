@@ -108,6 +108,7 @@ def test_what_cannot_have_sparks_meaning_is_refused(server):
         ("regexp_replace('1234\\n', '\\\\d$', '*')", "ends in a line break"),
         ("'a' RLIKE '[a-z&&[^b]]'", "a class within a class"),
         ("'a' RLIKE 'a(?=b)'", "(?="),
+        ("'É' RLIKE '(?i)é'", "letters beyond ASCII"),
         ("s RLIKE s", "must be a constant"),
         ("date_format(ts, 'YYYY-ww')", "YYYY is not supported"),
         ("to_date('69', 'yy')", "yy is not supported"),
@@ -132,6 +133,8 @@ def test_limits_of_size_and_nesting(server):
         ("SELECT *, * FROM (" * 30 + "SELECT 1" + ")" * 30, "at most 10000 columns"),
         ("SELECT struct(s, s AS t) s FROM (" * 40 + "SELECT 1 s" + ")" * 40, "at most"),
         (f"SELECT 'a' AS c0, {doubling}", "is over 16"),
+        (f"SELECT true AS c0, {doubling.replace('||', 'AND')}", "is over 16"),
+        (f"SELECT {'s, ' * 5000} 1 FROM (SELECT struct({'1, ' * 2000} 1) s)", "is over 16"),
     ]:
         status = server.submit(query)["status"]
         assert status.get("sql_state") == "54000", (query[:60], status)
