@@ -34,6 +34,7 @@ def vacuum(run: Run) -> Iterator[Figure]:
     table.create()
     dead = remove_every_other_file(table)
     (blank := run.folder / "blank").touch()
+    os.utime(blank, (0, 0))  # delta-rs goes by a file's own time once its tombstone has expired
     with Tarn().serve(run.folder) as server:
         server.sql(f"CREATE EXTERNAL LOCATION lake URL '{table.root.parent.as_uri()}'")
         server.sql("CREATE SCHEMA main.s")

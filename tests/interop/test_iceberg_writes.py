@@ -162,6 +162,8 @@ def test_rows_keep_their_ids_through_an_upgrade_an_update_and_a_compaction(t):
 def test_equality_deletes_keep_their_meaning_in_rewritten_manifests(t):
     t.create(2)
     t.sql("INSERT INTO $t VALUES (1, 'a'), (2, 'b'), (3, 'c')")
+    # The jars below have no zstd.
+    t.sql("ALTER TABLE $t SET TBLPROPERTIES ('write.parquet.compression-codec' = 'gzip')")
     table = (t.server.rest_uri, t.server.token, f"{NAMESPACE}.{t.name}")
     jars = ["spark/*", "kit/*"]
     run = java("java", jars, JAVA_SOURCES / "Upsert.java", *table, "1=A,4=d,4=D", "2")
