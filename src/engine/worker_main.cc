@@ -23,6 +23,7 @@ namespace tarn::engine {
 namespace {
 
 constexpr int kSocket = STDIN_FILENO;
+constexpr unsigned kResetSeconds = 5;
 // DuckDB counts only its buffers, and spills when they reach this share of the limit.
 constexpr int64_t kBufferPercent = 60;
 // The system counts what is mapped, and a thread maps a stack and an arena that it barely touches.
@@ -181,7 +182,10 @@ class Session {
       Reply({Kind::kReady, std::to_string(DataBytes() - idle_bytes)});
       session->Run(idle_bytes);
       LimitData(RLIM_INFINITY);
+      // An abandoned query may ignore its interruption, and the next statement must not wait.
+      alarm(kResetSeconds);
       session.emplace();
+      alarm(0);
     }
   });
   Reply(Failure(*error));
