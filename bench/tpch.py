@@ -103,10 +103,10 @@ def data_at(scale: float) -> contextlib.AbstractContextManager[Path]:
     return cached(f"TPC-H at scale {scale}", partial(generate, scale))
 
 
-def totals(run: Run, scale: float, *engines: Engine) -> list[float]:
+def totals(rounds: int, scale: float, *engines: Engine) -> list[float]:
     """For each engine, the sum of the queries' median times."""
     each = [
-        medians(run.rounds(3), *(partial(query.time, engine) for engine in engines))
+        medians(rounds, *(partial(query.time, engine) for engine in engines))
         for query in queries(scale)
     ]
     return [sum(column) for column in zip(*each, strict=True)]
@@ -119,7 +119,7 @@ def tpch(run: Run) -> Iterator[Figure]:
     with data_at(scale) as data, tarn_with(data, run.folder) as server:
         ours = [partial(ask_tarn, server, schema) for schema in FORMATS]
         bare = duckdb_on(data)
-        *times, theirs = totals(run, scale, *ours, bare)
+        *times, theirs = totals(run.rounds(3), scale, *ours, bare)
         for schema, time in zip(FORMATS, times, strict=True):
             yield Figure(f"22 queries on {schema}", time, "ms", theirs, "DuckDB", at_most=1.2)
         for text in ("SELECT 1", "SELECT n_name FROM nation WHERE n_nationkey = 7"):
@@ -147,6 +147,6 @@ def tpch_spark(run: Run) -> Iterator[Figure]:
         data = stack.enter_context(data_at(scale))
         theirs = spark_pass(spark, data, scale)
         server = stack.enter_context(tarn_with(data, run.folder / "tarn"))
-        ours = totals(run, scale, *(partial(ask_tarn, server, schema) for schema in FORMATS))
+        ours = totals(1, scale, *(partial(ask_tarn, server, schema) for schema in FORMATS))
     for schema, time in zip(FORMATS, ours, strict=True):
         yield Figure("Spark", theirs, "ms", time, f"Tarn on {schema}", at_least=5)

@@ -1,6 +1,7 @@
 """The worker processes behind SQL: what they hold, and what no statement can do to the server."""
 
 import os
+import resource
 import signal
 from pathlib import Path
 
@@ -39,13 +40,14 @@ def is_well(server):
 
 def start_endless(server):
     answer = server.submit(ENDLESS, wait_timeout="0s")
-    # Only a worker that is in use has more than two threads.
     server.wait_until(lambda: busy(server), "the statement to start")
     return answer
 
 
 def busy(server):
-    return [pid for pid in workers(server) if len(os.listdir(f"/proc/{pid}/task")) > 2]
+    """Only a worker that is in use has a memory limit."""
+    unlimited = resource.RLIM_INFINITY
+    return [p for p in workers(server) if resource.prlimit(p, resource.RLIMIT_DATA)[0] != unlimited]
 
 
 def test_a_worker_starts_on_demand_and_inherits_nothing(serve):
