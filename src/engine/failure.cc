@@ -27,8 +27,17 @@ Error ParseFailure(std::string_view message) {
   for (const auto& [start, its_code] : kCodes) {
     if (message.starts_with(start)) code = its_code;
   }
-  for (const std::string_view tail : {"\nLINE ", "\nStack Trace:"}) {
+  for (const std::string_view tail :
+       {"\nLINE ", "\nStack Trace:", " when casting from source column",
+        "\n\tCandidate functions:"}) {
     message = message.substr(0, message.find(tail));
+  }
+  // It may quote an expression, which is Tarn's SQL and not the user's.
+  const size_t open = message.find('"');
+  if (message.starts_with("Binder Error") && open < message.find("__") &&
+      message.find("__") < message.rfind('"')) {
+    return {code, "{}(an expression){}", message.substr(0, open),
+            message.substr(message.rfind('"') + 1)};
   }
   return {code, "{}", Trim(message)};
 }

@@ -99,6 +99,8 @@ SELECT id FROM d, i;
 --! id is ambiguous
 SELECT name, count(*) FROM d;
 --! "name" must appear in the GROUP BY clause
+SELECT grouping(id + 1) FROM d GROUP BY ROLLUP (id);
+--! GROUPING child (an expression) must be a grouping column
 SELECT id,
   FROM d;
 --! line 2, column 3: expected an expression
