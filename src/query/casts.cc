@@ -13,8 +13,8 @@ using enum TypeKind;
 // In the patterns below, $0 is the value, $1 is CAST or TRY_CAST, and $2 is the type.
 constexpr std::string_view kPlain = "$1($0 AS $2)";
 
-// DuckDB reads more than Spark does: '1.5' as a whole number, 'infinity' as a date. A text that Spark
-// would not read is put in quotes, so that it fails here too.
+// DuckDB reads more than Spark does: '1.5' as a whole number, 'infinity' as a date. A text that
+// Spark would not read is put in quotes, so that it fails here too.
 constexpr std::string_view kTextToWhole =
     R"($1(CASE WHEN regexp_full_match($0, '\s*[+-]?\d+\s*') THEN $0 ELSE '"' || $0 || '"' END AS $2))";
 constexpr std::string_view kTextToFraction =
