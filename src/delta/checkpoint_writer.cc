@@ -143,9 +143,9 @@ Row AppendFile(const FileAction& file, ArrayBuilder& builder) {
 }
 
 arrow::FieldVector OtherActions(bool v2) {
-  const ArrowType text = arrow::utf8();
+  const ArrowType& text = arrow::utf8();
   const ArrowType texts = arrow::list(field("element", text));
-  const ArrowType number = arrow::int64();
+  const ArrowType& number = arrow::int64();
   arrow::FieldVector actions = {
       field("protocol", arrow::struct_({{"minReaderVersion", arrow::int32()},
                                         {"minWriterVersion", arrow::int32()},

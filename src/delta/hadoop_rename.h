@@ -1,5 +1,5 @@
 // On local disk, Spark does not commit by put-if-absent. It writes ".NAME.ID.tmp", checks that NAME
-// is free, and some milliseconds later renames the one over the other, replacing any commit made in
+// is free, and a moment later renames the one over the other, replacing any commit made in
 // between. So a local commit is final only once no such file stands beside it.
 #pragma once
 #include <cstdint>
