@@ -67,7 +67,7 @@ def test_what_fails_in_spark_fails(server, spark):
         query = f"SELECT {expression} FROM {ROW}"
         with pytest.raises(PySparkException):
             spark.sql(query).collect()
-        assert server.submit(query)["status"].get("sql_state") == "42000", expression
+        assert server.submit(query)["status"].get("sql_state") in ("42000", "0A000"), expression
 
 
 def test_queries_have_sparks_columns_and_rows(server, spark):

@@ -71,9 +71,9 @@ SELECT * FROM s.t;
 CREATE OR REPLACE VIEW s.v AS SELECT 1 AS x;
 --! bob lacks MANAGE
 -- A condition that would fail on a row which the view leaves out never sees it.
-SELECT id FROM s.v WHERE CAST(note AS DOUBLE) = 10;
---> id
---> 1
+SELECT count(*) n FROM s.v WHERE parse_json(note) IS NULL;
+--> n
+--> 0
 EXPLAIN SELECT * FROM s.v WHERE note = 'hidden';
 --> plan
 --> Scan a table on its view's or function's rights
