@@ -25,8 +25,9 @@ bool Rebase(Catalog& catalog, ObjectStore& store, TableChange& change) {
     rebased = table::RebaseAppend({store, view->metadata(), check_path}, change.commit,
                                   catalog.clock().NowMs());
   });
-  if (rebased) change.commit = *std::move(rebased);
-  return rebased.has_value();
+  if (!rebased) return false;
+  change.commit = *std::move(rebased);
+  return true;
 }
 
 }  // namespace
