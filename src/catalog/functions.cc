@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/json_writer.h"
 #include "catalog/catalog.h"
+#include "catalog/definer.h"
 #include "metastore/access_queries.h"
 
 namespace tarn::catalog {
@@ -34,7 +35,8 @@ std::optional<Function> Decode(const Grants::Entry* entry) {
                     .schema = GetString(json, "schema"),
                     .comment = entry->comment,
                     .id = std::string(Lookup(entry->settings, kIdSetting).value()),
-                    .owner_id = entry->owner_id};
+                    .owner_id = entry->owner_id,
+                    .definer_id = std::string(Lookup(entry->settings, kDefinerSetting).value())};
   for (const Json& parameter : GetArray(json, "parameters")) {
     function.parameters.push_back({GetString(parameter, "name"), GetString(parameter, "type")});
   }
@@ -54,6 +56,12 @@ std::vector<Function> ListFunctions(Catalog& catalog, const NamespaceName& space
     if (auto function = FindFunction(catalog, object.Name())) functions.push_back(*function);
   }
   return functions;
+}
+
+bool MaySeeBody(const Catalog& catalog, const Caller& caller, const Function& function) {
+  const Securable object = Securable::Function(function.name);
+  return catalog.access().Allows(caller, Action::kExecute, object) ||
+         catalog.access().Allows(caller, Action::kInspect, object);
 }
 
 void SaveFunction(Catalog& catalog, Caller& caller, const Function& function,
@@ -85,6 +93,7 @@ void SaveFunction(Catalog& catalog, Caller& caller, const Function& function,
             .WithHint("write CREATE OR REPLACE FUNCTION");
       }
       settings[std::string(kFunctionSetting)] = text;
+      settings[std::string(kDefinerSetting)] = caller.principal.id;
     });
   });
 }

@@ -30,15 +30,19 @@ struct Function {
   std::string schema;
   std::string comment;
 
-  // Saving ignores these two.
-  std::string id;        // outlasts a replacement, but not a drop
-  std::string owner_id;  // the body runs on this principal's rights
+  // Saving ignores these three.
+  std::string id;  // outlasts a replacement, but not a drop
+  std::string owner_id;
+  std::string definer_id;  // the body runs on this principal's rights
 };
 
 // None of these authorises anything.
 std::optional<Function> FindFunction(Catalog& catalog, const RelationName& name);
 // Those in and beneath a schema or a catalog, in order of name.
 std::vector<Function> ListFunctions(Catalog& catalog, const NamespaceName& space);
+
+// For those who may call it or manage it.
+bool MaySeeBody(const Catalog& catalog, const Caller& caller, const Function& function);
 
 // These block. `replaced` is the function that the caller may replace, or null.
 void SaveFunction(Catalog& catalog, Caller& caller, const Function& function,

@@ -223,10 +223,6 @@ void Grants::Created(Connection& db, Caller& caller, const Securable& object,
   CheckComment(comment);
   Forgotten(db, caller, object);
   PutSecurable(db, {object.Key(), caller.principal.id, std::string(comment)});
-  if (object.type == SecurableType::kTable && !caller.first_settings.empty()) {
-    EditSettings(db, caller, object,
-                 [&](StringMap& settings) { settings = caller.first_settings; });
-  }
   caller.Note("create", object.Text());
 }
 

@@ -52,11 +52,8 @@ PolicyArgument PolicyArgument::Of(const table::Layout& layout, const Field& colu
 }
 
 const Field* PolicyArgument::FindIn(const table::Layout& layout) const {
-  const auto found = std::ranges::find_if(layout.columns.fields, [&](const Field& column) {
-    const PolicyArgument other = Of(layout, column);
-    return other.field_id == field_id && other.physical_name == physical_name;
-  });
-  return IsColumn() && found != layout.columns.fields.end() ? &*found : nullptr;
+  const auto found = std::ranges::find_if(layout.columns.fields, [&](const Field& column) { return IsSameColumn(Of(layout, column)); });
+  return found != layout.columns.fields.end() ? &*found : nullptr;
 }
 
 const std::string& PolicyArgument::NameIn(const table::Layout& layout) const {

@@ -24,6 +24,9 @@ struct PolicyArgument {
   static PolicyArgument Of(const table::Layout& layout, const Field& column);
 
   bool IsColumn() const { return field_id != 0 || !physical_name.empty(); }
+  bool IsSameColumn(const PolicyArgument& other) const {
+    return IsColumn() && field_id == other.field_id && physical_name == other.physical_name;
+  }
   // Null if the layout has no such column.
   const Field* FindIn(const table::Layout& layout) const;
   // A column's present name, as far as `layout` tells.

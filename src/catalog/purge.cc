@@ -1,7 +1,6 @@
 #include "catalog/purge.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "base/log.h"
@@ -9,6 +8,7 @@
 #include "base/url.h"
 #include "catalog/locations.h"
 #include "iceberg/manifest.h"
+#include "storage/delete_folder.h"
 
 namespace tarn::catalog {
 namespace {
@@ -25,7 +25,7 @@ class Purge {
 
   void Run(const RelationRow& table, MetadataFiles& files) {
     std::optional<iceberg::TableMetadata> metadata;
-    if (table.kind == Kind::kDelta) return DeleteFolder(table.managed_folder);
+    if (table.kind == Kind::kDelta) return DeleteManagedFolder(context_, table.managed_folder);
     SkippingDamage(
         [&] { metadata = iceberg::ParseTableMetadata(files.Load(table.metadata_location)); });
     // Iceberg's way to say that another table shares the files.
@@ -37,20 +37,7 @@ class Purge {
       DeleteReachable(*metadata);
       Delete({table.metadata_location});
     }
-    if (!table.managed_folder.empty()) DeleteFolder(table.managed_folder);
-  }
-
-  void DeleteFolder(const std::string& folder) const {
-    if (const UrlParts parts = SplitUrl(folder); parts.scheme == "file") {
-      std::filesystem::remove_all(parts.path);  // which follows no symbolic link
-      return;
-    }
-    std::vector<std::string> urls;
-    for (const ObjectInfo& entry : context_.store.List(folder, "")) {
-      std::string url = JoinUrl(folder, entry.name);
-      entry.is_folder ? DeleteFolder(url) : urls.push_back(std::move(url));
-    }
-    Delete(urls);
+    if (!table.managed_folder.empty()) DeleteManagedFolder(context_, table.managed_folder);
   }
 
  private:
@@ -119,7 +106,9 @@ class Purge {
 }  // namespace
 
 void DeleteManagedFolder(const Context& context, const std::string& folder) {
-  Purge(context, {folder}).DeleteFolder(folder);
+  DeleteFolder(context.store, folder, [&] {
+    if (context.stopping) throw ShuttingDown();
+  });
 }
 
 void PurgeExpired(const Context& context, metastore::Metastore& metastore, MetadataFiles& files) {

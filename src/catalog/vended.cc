@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/json_writer.h"
-#include "catalog/table_view.h"
 #include "storage/key_ring.h"
 
 namespace tarn::catalog {
@@ -76,7 +75,6 @@ void Vended::Render(std::string_view table_path) {
     // Older clients read only `config`, and older Snowflake only this name for the expiry.
     StringMap config = AsStringMap(all.front().config);
     config["expiration-time"] = std::to_string(all.front().expires_ms);
-    if (plans_on_server) config.emplace(kPlanningModeKey, "server");
     JsonWriter out;
     Write(all, out.BeginObject().Member("config", config));
     with_credentials = out.Take();
@@ -86,7 +84,6 @@ void Vended::Render(std::string_view table_path) {
     config["s3.remote-signing-enabled"] = "true";
     config["s3.signer"] = "S3V4RestSigner";  // for PyIceberg
     config["signer.endpoint"] = config["s3.signer.endpoint"] = fmt::format("{}/sign", table_path);
-    if (plans_on_server) config.emplace(kPlanningModeKey, "server");
     with_signer = JsonWriter().BeginObject().Member("config", config).Take();
   }
 }

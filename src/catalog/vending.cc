@@ -86,7 +86,6 @@ VendedPtr Vending::Vend(const Request& request, std::string_view table_path) {
   auto vended = std::make_shared<Vended>();
   vended->made_under = external_.Current();
   vended->policy_version = access_.policy_version();
-  vended->plans_on_server = request.footprint.role == Role::kSanitised;
   vended->tag = ToHex(RandomBytes(8));
   Mint(request, writable, *vended);
   // A load may have waited, and so may the cloud. What was revoked meanwhile stays revoked.

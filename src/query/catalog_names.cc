@@ -193,6 +193,7 @@ Term CatalogNames::CallStored(const RelationName& name, Terms args) {
   }
   CheckUnconfined("a SQL function");
   catalog.access().Authorize(rights_, Action::kExecute, object);
+  reading_.dependence.functions.emplace(object.Key(), *function);
   if (args.size() != function->parameters.size()) {
     Invalid("{} takes {} arguments, and not {}", object.FullName(), function->parameters.size(),
             args.size());
@@ -204,7 +205,7 @@ Term CatalogNames::CallStored(const RelationName& name, Terms args) {
     value.name = parameter.name;
     scope.columns.push_back({{name.name}, std::move(value)});
   }
-  catalog::Caller rights = RightsOf(function->owner_id, object);
+  catalog::Caller rights = RightsOf(function->definer_id, object);
   Term result;
   Expand(object, [&] {
     CatalogNames names(work_, rights, {catalog::FoldName(function->catalog), {function->schema}});

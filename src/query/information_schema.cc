@@ -4,8 +4,10 @@
 #include <array>
 
 #include "base/worker_pool.h"
+#include "catalog/functions.h"
 #include "catalog/listing.h"
 #include "catalog/open_table.h"
+#include "catalog/policies.h"
 #include "query/data_type.h"
 #include "query/system_scan.h"
 
@@ -170,6 +172,38 @@ void FillTablePrivileges(SystemScan& scan) {
   for (const auto& relation : RelationsOf(scan)) AddPrivileges(scan, Securable::Of(relation.name));
 }
 
+void FillRoutines(SystemScan& scan) {
+  for (const NamespaceName& parent : CatalogsOf(scan)) {
+    for (const catalog::Function& function : ListFunctions(scan.catalog(), parent)) {
+      const Securable object = Securable::Function(function.name);
+      if (!scan.Allows(Action::kBrowse, object)) continue;
+      const bool shown = MaySeeBody(scan.catalog(), scan.caller(), function);
+      AddOwned(scan, object,
+               {"FUNCTION", function.returns, UnlessEmpty(shown ? function.body : "")});
+    }
+  }
+}
+
+template <bool kMasks>
+void FillPolicies(SystemScan& scan) {
+  for (const ListedRelation& relation : RelationsOf(scan)) {
+    const auto policy = FindPolicy(scan.catalog(), relation.name);
+    if (!policy) continue;
+    table::Layout layout;  // without it, columns go by the names that they were set under
+    Attempt([&] { layout = LayoutOf(scan, relation); });
+    const auto add = [&](const catalog::PolicyCall& call, TextRow row) {
+      row.emplace_back(Securable::Function(call.function).FullName());
+      row.push_back(UnlessEmpty(call.ArgumentsText(layout, kMasks ? 1 : 0)));
+      scan.Add(RowOf(Securable::Of(relation.name), row));
+    };
+    if (kMasks) {
+      for (const auto& mask : policy->masks) add(mask, {mask.arguments.front().NameIn(layout)});
+    } else if (policy->row_filter) {
+      add(*policy->row_filter, {});
+    }
+  }
+}
+
 constexpr auto kTables = std::to_array<SystemTable>({
     {"catalogs", "catalog_name, catalog_owner, comment", FillCatalogs},
     {"schemata", "catalog_name, schema_name, schema_owner, comment", FillSchemata},
@@ -182,6 +216,15 @@ constexpr auto kTables = std::to_array<SystemTable>({
      "is_nullable, full_data_type, data_type, partition_index int, comment",
      FillColumns},
     {"views", "table_catalog, table_schema, table_name, view_definition", FillViews},
+    {"routines",
+     "routine_catalog, routine_schema, routine_name, routine_type, data_type, routine_definition, "
+     "routine_owner, comment",
+     FillRoutines},
+    {"row_filters", "table_catalog, table_schema, table_name, filter_name, target_columns",
+     FillPolicies<false>},
+    {"column_masks",
+     "table_catalog, table_schema, table_name, column_name, mask_name, using_columns",
+     FillPolicies<true>},
     {"catalog_privileges", "catalog_name, grantee, privilege_type, inherited_from",
      FillNamespacePrivileges<CatalogsOf>},
     {"schema_privileges", "catalog_name, schema_name, grantee, privilege_type, inherited_from",

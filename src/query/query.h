@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "catalog/functions.h"
 #include "query/services.h"
 #include "query/term.h"
 #include "schema/predicate.h"
@@ -50,7 +51,11 @@ struct Dependence {
   bool varies = false;           // now(), rand() and the like
   // Each table, as it was read before any policy was applied.
   std::vector<std::pair<catalog::RelationName, table::SnapshotPtr>> snapshots;
+  std::map<std::string, catalog::Function> functions;  // the SQL functions that it calls, by key
 };
+
+// The folded names of the groups of which is_account_group_member() is true.
+std::set<std::string> GroupsOf(catalog::Catalog& catalog, const catalog::Principal& principal);
 
 // One statement's or job's use of a worker. Its arguments are in Tarn's dialect, and its results in
 // DuckDB's. For one thread, and every call blocks.

@@ -70,13 +70,19 @@ void Reading::NoteSource(const catalog::RelationName& name) {
   services.catalog.usage().NoteRead(caller, name);
 }
 
+std::set<std::string> GroupsOf(catalog::Catalog& catalog, const catalog::Principal& principal) {
+  std::set<std::string> names;
+  for (const std::string& id : principal.ids) {
+    const auto row = catalog.principals().directory().FindById(id);
+    if (row && row->kind == catalog::PrincipalKind::kGroup) names.insert(catalog::FoldName(row->name));
+  }
+  return names;
+}
+
 Term Reading::IsMember(const Term& group) {
   Terms groups{Fill("lower($0)", {kString}, {Cast(group, Type{kString})})};
-  for (const std::string& id : invoker.principal.ids) {
-    const auto row = services.catalog.principals().directory().FindById(id);
-    if (row && row->kind == catalog::PrincipalKind::kGroup) {
-      groups.push_back(StringLiteral(catalog::FoldName(row->name)));
-    }
+  for (const std::string& name : GroupsOf(services.catalog, invoker.principal)) {
+    groups.push_back(StringLiteral(name));
   }
   if (group.literal) {
     const std::string name = catalog::FoldName(*group.literal);

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "derived/sanitiser.h"
 #include "server/rest_call.h"
 
 namespace tarn::server {
@@ -19,7 +20,8 @@ catalog::VendedPtr AuthorizeAndVend(RestCall& call, Action action) {
     return call.Vend(call.name, staged);
   }
   call.Authorize(action, call.name);
-  return call.Vend(call.name, LoadView(call.catalog, call.caller, call.name)->footprint());
+  const catalog::ViewPtr source = call.sanitiser->LoadSource(call.name);
+  return call.Vend(call.name, call.sanitiser->FootprintFor(call.caller.principal, call.name, source->footprint()));
 }
 
 Response Uncached(std::string json) {

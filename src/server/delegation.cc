@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "server/errors.h"
 
 namespace tarn::server {
 namespace {
@@ -44,12 +45,11 @@ Response UnlessCached(const Request& request, Response response) {
   return response;
 }
 
-// A protected table's answer says so already.
 Response WithPlanningMode(const RestCall& call, const catalog::TableView& view, Response response) {
   const auto mode = Lookup(view.metadata().properties, kPlanningProperty);
   const bool on_server =
       mode ? AsciiLower(*mode) == "server" : call.catalog.settings().plan_on_server;
-  if (!on_server || view.footprint().role == Footprint::Role::kSanitised) return response;
+  if (!on_server && view.footprint().role != Footprint::Role::kSanitised) return response;
   std::string text(response.splice.text ? std::string_view(*response.splice.text)
                                         : catalog::kEmptyConfig);
   const size_t inside = catalog::kEmptyConfig.size() - 1;
@@ -77,6 +77,9 @@ Response TableResponse(const ViewPtr& view, Snapshots snapshots) {
 }
 
 void RespondToLoad(const RestCall& call, const ViewPtr& view, Snapshots snapshots) {
+  // It may have a policy under another name, or have been given one while it was loaded.
+  const auto refusal = Attempt([&] { call.catalog.access().CheckUnprotected(call.name, view->footprint().folders.at(0)); });
+  if (refusal) return call.respond(ErrorResponse(*refusal));
   Response response = TableResponse(view, snapshots);
   if (WantsAccess(call.request, view->footprint())) {
     const VendedPtr vended = call.catalog.vending().FindCached(

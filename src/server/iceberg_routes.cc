@@ -69,7 +69,7 @@ void GetConfig(Catalog& catalog, bool read_only, Call& call) {
   call.respond(JsonResponse(out.EndArray().EndObject().Take()));
 }
 
-void Dispatch(Catalog& catalog, Workers& workers, const Operation& operation, bool read_only,
+void Dispatch(Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers, const Operation& operation, bool read_only,
               Call& call) {
   catalog::Caller caller = OutsideCaller(call, read_only, operation.name);
   auto catalog_name = FindWarehouse(catalog, caller, call.Parameter("catalog"));
@@ -85,6 +85,7 @@ void Dispatch(Catalog& catalog, Workers& workers, const Operation& operation, bo
                                                                     : catalog::Kind::kView,
       .read_only = read_only,
       .workers = &workers.reads,
+      .sanitiser = &sanitiser,
       .plans = &workers.plans,
       .plan_id = call.Parameter("plan-id")};
   const bool writes = Writes(operation.rule.action);
@@ -107,7 +108,7 @@ void Dispatch(Catalog& catalog, Workers& workers, const Operation& operation, bo
 
 }  // namespace
 
-void AddIcebergRoutes(Catalog& catalog, Workers& workers, std::vector<Route>& routes) {
+void AddIcebergRoutes(Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers, std::vector<Route>& routes) {
   for (const std::string_view root : {kIcebergRestPath, kReadOnlyIcebergPath}) {
     for (const Operation* operation : AllOperations()) {
       routes.push_back({
@@ -115,7 +116,7 @@ void AddIcebergRoutes(Catalog& catalog, Workers& workers, std::vector<Route>& ro
           .method = std::string(operation->method),
           .pattern = fmt::format("{}/v1/catalogs/{{catalog}}{}", root, operation->path),
           .handle = [&, operation, read_only = root == kReadOnlyIcebergPath](
-                        Call& call) { Dispatch(catalog, workers, *operation, read_only, call); },
+                        Call& call) { Dispatch(catalog, sanitiser, workers, *operation, read_only, call); },
       });
     }
     routes.push_back({.name = "getConfig",

@@ -6,6 +6,7 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include "derived/sanitiser.h"
 #include "server/plans.h"
 #include "table/manifest_cache.h"
 
@@ -43,7 +44,7 @@ std::vector<prometheus::MetricFamily> CollectTables(const catalog::Catalog& cata
   return registry.Collect();
 }
 
-std::vector<prometheus::MetricFamily> CollectPlanning(Plans& plans) {
+std::vector<prometheus::MetricFamily> CollectPlanning(Plans& plans, const derived::Sanitiser& sanitiser) {
   prometheus::Registry registry;
   const auto counters = [&](const std::string& name, const std::string& help) -> auto& {
     return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
@@ -58,6 +59,7 @@ std::vector<prometheus::MetricFamily> CollectPlanning(Plans& plans) {
   auto& scans = counters("tarn_scans_total", "Scans that Tarn planned, or that clients reported");
   count(scans, {{"planned_by", "server"}}, plans.server_scans);
   count(scans, {{"planned_by", "client"}}, plans.client_scans);
+  count(counters("tarn_sanitised_files_total", "Data files to which a policy was applied"), {}, sanitiser.files_sanitised());
   gauge("tarn_open_plans", "Plans that are being made, or have pages to fetch", plans.OpenCount());
   const table::ManifestCache::Usage cache = table::ManifestCache::Shared().usage();
   auto& reads = counters("tarn_manifest_reads_total", "Reads of manifests and manifest lists");
@@ -70,10 +72,9 @@ std::vector<prometheus::MetricFamily> CollectPlanning(Plans& plans) {
 }  // namespace
 
 struct Metrics::State {
-  State(const catalog::Catalog& served, Plans& its_plans) : catalog(served), plans(its_plans) {}
-
   const catalog::Catalog& catalog;
   Plans& plans;
+  const derived::Sanitiser& sanitiser;
   prometheus::Registry registry;
   prometheus::Family<prometheus::Counter>& requests = prometheus::BuildCounter()
                                                           .Name("tarn_http_requests_total")
@@ -86,8 +87,8 @@ struct Metrics::State {
           .Register(registry);
 };
 
-Metrics::Metrics(const catalog::Catalog& catalog, Plans& plans)
-    : state_(std::make_unique<State>(catalog, plans)) {}
+Metrics::Metrics(const catalog::Catalog& catalog, Plans& plans, const derived::Sanitiser& sanitiser)
+    : state_(std::make_unique<State>(catalog, plans, sanitiser)) {}
 
 Metrics::~Metrics() = default;
 
@@ -108,7 +109,7 @@ std::string Metrics::Text() const {
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(state_->registry.Collect()) +
          serializer.Serialize(CollectTables(state_->catalog)) +
-         serializer.Serialize(CollectPlanning(state_->plans));
+         serializer.Serialize(CollectPlanning(state_->plans, state_->sanitiser));
 }
 
 }  // namespace tarn::server

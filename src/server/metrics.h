@@ -7,6 +7,10 @@
 
 #include "catalog/catalog.h"
 
+namespace tarn::derived {
+class Sanitiser;
+}
+
 namespace tarn::server {
 
 class Plans;
@@ -14,7 +18,7 @@ class Plans;
 // Safe to share between threads.
 class Metrics {
  public:
-  Metrics(const catalog::Catalog& catalog, Plans& plans);
+  Metrics(const catalog::Catalog& catalog, Plans& plans, const derived::Sanitiser& sanitiser);
   ~Metrics();
 
   // Counts one answered request.

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "catalog/open_table.h"
+#include "derived/sanitiser.h"
 #include "server/delegation.h"
 #include "server/errors.h"
 #include "server/plans.h"
@@ -17,8 +18,22 @@ using catalog::ViewPtr;
 Plans::Owner OwnerOf(const RestCall& call) { return {call.caller.principal.id, call.name.Key()}; }
 
 // Differs once the name means another table, or the caller is to read other files than before.
-std::string IdentityOf(const catalog::TableView& view) {
-  return view.metadata().table_uuid + view.footprint().key;
+std::string IdentityOf(const catalog::TableView& view, const catalog::Footprint& footprint) {
+  return view.metadata().table_uuid + footprint.key;
+}
+
+// The snapshots whose manifests a scan reads.
+std::vector<int64_t> SnapshotsOf(const table::ScanRequest& request,
+                                 const iceberg::TableMetadata& metadata) {
+  std::vector<int64_t> ids;
+  for (const iceberg::Snapshot* snapshot = request.snapshot;
+       snapshot != nullptr && ids.size() < metadata.snapshots.size();) {
+    ids.push_back(snapshot->snapshot_id);
+    const std::optional<int64_t> parent = snapshot->parent_snapshot_id;
+    if (!request.appended_after || !parent || parent == request.appended_after) break;
+    snapshot = metadata.FindSnapshot(*parent);
+  }
+  return ids;
 }
 
 void Audit(catalog::Catalog& catalog, const catalog::Caller& caller,
@@ -30,6 +45,7 @@ void Audit(catalog::Catalog& catalog, const catalog::Caller& caller,
 // It outlives its request.
 struct Job {
   catalog::Catalog& catalog;
+  derived::Sanitiser& sanitiser;
   Plans& plans;
   catalog::Caller caller;
   catalog::RelationName name;
@@ -50,9 +66,12 @@ struct Job {
   }
 
   Plans::Outcome Plan() const {
-    const ViewPtr view = LoadView(catalog, caller, name);
+    const ViewPtr source = sanitiser.LoadSource(name);
+    table::RestScan scan = table::ParseRestScan(*body, source->metadata());
+    const ViewPtr view = sanitiser.Protect(caller.principal, name, source,
+                                           SnapshotsOf(scan.request, source->metadata()));
     const iceberg::TableMetadata& metadata = view->metadata();
-    table::RestScan scan = table::ParseRestScan(*body, metadata);
+    if (view != source) scan = table::ParseRestScan(*body, metadata);
     scan.for_pyiceberg = for_pyiceberg;
     const auto pages = std::make_shared<table::ScanPages>(
         metadata, scan,
@@ -65,7 +84,7 @@ struct Job {
     ++plans.server_scans;
     catalog.usage().NoteRead(caller, name);
     catalog.usage().NoteFilter(name, scan.layout.columns, scan.request.filter);
-    return {.pages = pages, .made_from = IdentityOf(*view), .footprint = view->footprint()};
+    return {.pages = pages, .made_from = IdentityOf(*view, view->footprint()), .footprint = view->footprint()};
   }
 };
 
@@ -85,10 +104,11 @@ Response NoSuchPlan(std::string_view type) {
 // A plan ends if it no longer lists what its owner may read.
 std::optional<Plans::Outcome> FindCurrent(RestCall& call, const std::string& id) {
   auto outcome = call.plans->Find(id, OwnerOf(call));
-  if (!outcome || !outcome->pages ||
-      outcome->made_from == IdentityOf(*LoadView(call.catalog, call.caller, call.name))) {
-    return outcome;
-  }
+  if (!outcome || !outcome->pages) return outcome;
+  const ViewPtr source = call.sanitiser->LoadSource(call.name);
+  const catalog::Footprint footprint =
+      call.sanitiser->FootprintFor(call.caller.principal, call.name, source->footprint());
+  if (outcome->made_from == IdentityOf(*source, footprint)) return outcome;
   call.plans->Cancel(id, OwnerOf(call));
   return std::nullopt;
 }
@@ -123,6 +143,7 @@ Response PlanScan(RestCall& call) {
   const std::string id = call.plans->Start(
       owner,
       Job{.catalog = call.catalog,
+          .sanitiser = *call.sanitiser,
           .plans = *call.plans,
           .caller = call.caller,
           .name = call.name,
@@ -189,7 +210,7 @@ void NoteScanReport(RestCall& call, const Json& report) {
   if (filter == nullptr || !filter->is_object() || call.catalog.FindMount(call.name.space)) return;
   // The filter is only a hint for clustering, so one that cannot be read fails nothing.
   Attempt([&] {
-    const ViewPtr view = LoadView(call.catalog, call.caller, call.name);
+    const ViewPtr view = call.sanitiser->LoadSource(call.name);
     const Type& columns = view->metadata().CurrentSchema().columns;
     const iceberg::ColumnNames names(columns, columns, /*case_sensitive=*/false);
     call.catalog.usage().NoteFilter(

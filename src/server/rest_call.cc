@@ -1,7 +1,6 @@
 #include "server/rest_call.h"
 
 #include <algorithm>
-#include <future>
 #include <ranges>
 #include <utility>
 
@@ -45,17 +44,6 @@ catalog::RelationName RestCall::Identifier(const Json& identifier) const {
                               .name = GetString(identifier, "name")};
   named.Check();
   return named;
-}
-
-catalog::ViewPtr LoadView(catalog::Catalog& catalog, const catalog::Caller& /*caller*/,
-                          const catalog::RelationName& name) {
-  if (!catalog.IsDelta(name)) return catalog.tables().Load(name);
-  const auto promise = std::make_shared<std::promise<catalog::Outcome<catalog::ViewPtr>>>();
-  catalog.LoadDelta(name, [promise](const auto& loaded) { promise->set_value(loaded); });
-  const auto [view, error] = promise->get_future().get();
-  if (error) throw Error(*error);
-  if (!view) throw catalog::NoSuchRelation(catalog::Kind::kTable, name);
-  return view;
 }
 
 Response Answering(const std::function<Response()>& handle) {

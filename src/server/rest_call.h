@@ -11,6 +11,10 @@
 #include "server/paging.h"
 #include "server/router.h"
 
+namespace tarn::derived {
+class Sanitiser;
+}
+
 namespace tarn::server {
 
 inline constexpr int64_t kMaxBodyValues = 1'000'000;
@@ -29,6 +33,7 @@ struct RestCall {
 
   bool read_only = false;         // it came by the read-only path
   WorkerPool* workers = nullptr;  // for a shortcut that finds that it must block
+  derived::Sanitiser* sanitiser = nullptr;
   Plans* plans = nullptr;
   std::string plan_id;  // in the path
 
@@ -83,10 +88,6 @@ std::span<const Operation> TableOperations();
 std::span<const Operation> ViewOperations();
 std::span<const Operation> CredentialOperations();
 std::span<const Operation> PlanOperations();
-
-// The table as this caller is served it, of any kind. It authorises nothing. Blocks.
-catalog::ViewPtr LoadView(catalog::Catalog& catalog, const catalog::Caller& caller,
-                          const catalog::RelationName& name);
 
 // Counts a scan that a client has planned for itself. Blocks.
 void NoteScanReport(RestCall& call, const nlohmann::json& report);

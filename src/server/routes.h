@@ -9,6 +9,10 @@
 #include "server/router.h"
 #include "sql/executions.h"
 
+namespace tarn::derived {
+class Sanitiser;
+}
+
 namespace tarn::server {
 
 inline constexpr std::string_view kIcebergRestPath = "/api/2.1/unity-catalog/iceberg-rest";
@@ -28,7 +32,7 @@ struct Workers {
   }
 };
 
-void AddIcebergRoutes(catalog::Catalog& catalog, Workers& workers, std::vector<Route>& routes);
+void AddIcebergRoutes(catalog::Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers, std::vector<Route>& routes);
 
 void AddSqlRoutes(sql::Executions& executions, std::vector<Route>& routes);
 

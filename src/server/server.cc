@@ -18,9 +18,9 @@ Server::Server(ObjectStore& store, const Clock& clock, catalog::Settings setting
           std::move(engine)),
       services_{.catalog = catalog_,
                 .engine = engine_,
-                .protect = [](const auto&, const auto&, table::SnapshotPtr snapshot,
-                              const auto&) { return snapshot; }},
-      metrics_(catalog_, workers_.plans),
+                .protect = [this](const catalog::Caller& caller, const catalog::RelationName& name, table::SnapshotPtr snapshot, const std::stop_token& stop) {
+ return sanitiser_.Protect(caller.principal, name, std::move(snapshot), stop); }},
+      metrics_(catalog_, workers_.plans, sanitiser_),
       router_(catalog_.authenticator(), metrics_, Routes()),
       watcher_(catalog_, clock),
       housekeeper_(catalog_) {
@@ -34,6 +34,7 @@ Server::~Server() {
   http_.Drain(5 * kSecondMs);
   engine_.Stop();
   catalog_.Stop();
+  sanitiser_.Stop();
   http_.Drain(kSecondMs);
   executions_.Stop();
   workers_.plans.Stop();
@@ -47,7 +48,7 @@ Server::~Server() {
 
 std::vector<Route> Server::Routes() {
   std::vector<Route> routes;
-  AddIcebergRoutes(catalog_, workers_, routes);
+  AddIcebergRoutes(catalog_, sanitiser_, workers_, routes);
   AddOAuthRoutes(catalog_.authenticator(), url(), routes);
   AddMonitoringRoutes(catalog_.access(), metrics_, scrapes_, routes);
   AddSqlRoutes(executions_, routes);
@@ -60,6 +61,10 @@ std::vector<jobs::JobKind> Server::JobKinds() {
   if (const auto retention_ms = catalog_.settings().audit_retention_ms) {
     kinds.push_back(jobs::AuditRetention(catalog_, *retention_ms));
   }
+  kinds.push_back({.name = std::string(derived::kSanitiseJob),
+                   .run = std::bind_front(&derived::Upkeep::Run, &upkeep_),
+                   .survey = std::bind_front(&derived::Upkeep::Survey, &upkeep_),
+                   .survey_period_ms = 15 * kSecondMs});
   return kinds;
 }
 

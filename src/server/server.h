@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "catalog/catalog.h"
+#include "derived/upkeep.h"
 #include "engine/engine.h"
 #include "jobs/housekeeper.h"
 #include "jobs/scheduler.h"
@@ -38,6 +39,8 @@ class Server {
   catalog::Catalog catalog_;
   engine::Engine engine_;
   query::Services services_;
+  derived::Sanitiser sanitiser_{services_};
+  derived::Upkeep upkeep_{sanitiser_};
   Workers workers_{.plans = Plans(catalog_.clock())};
   Metrics metrics_;
   WorkerPool scrapes_{1};

@@ -3,7 +3,9 @@
 #include <array>
 
 #include "base/json.h"
+#include "base/url.h"
 #include "catalog/yielding.h"
+#include "derived/upkeep.h"
 #include "server/delegation.h"
 #include "server/errors.h"
 #include "server/rest_call.h"
@@ -29,6 +31,7 @@ Snapshots SnapshotsWanted(const Request& request) {
 
 bool LoadWithoutWorker(RestCall& call) {
   const Snapshots snapshots = SnapshotsWanted(call.request);
+  if (call.catalog.access().IsProtected(call.name)) return false;
   if (call.catalog.IsDelta(call.name)) {
     call.catalog.LoadDelta(call.name, [call, snapshots](const catalog::Outcome<ViewPtr>& loaded) {
       if (loaded.error) return call.respond(ErrorResponse(*loaded.error));
@@ -43,8 +46,10 @@ bool LoadWithoutWorker(RestCall& call) {
 }
 
 Response Load(RestCall& call) {
-  return LoadResponse(call, LoadView(call.catalog, call.caller, call.name),
-                      SnapshotsWanted(call.request));
+  const ViewPtr source = call.sanitiser->LoadSource(call.name);
+  const ViewPtr view = call.sanitiser->Protect(call.caller.principal, call.name, source,
+                                               derived::CurrentSnapshotIds(*source));
+  return LoadResponse(call, view, SnapshotsWanted(call.request));
 }
 
 bool ExistsInMount(RestCall& call) {
@@ -90,6 +95,14 @@ Response ReportMetrics(RestCall& call) {
   return response;
 }
 
+// For what would answer with a table's own metadata.
+void RefuseIfProtected(const RestCall& call, const catalog::RelationName& name) {
+  if (!call.catalog.access().IsProtected(name)) return;
+  throw Error(ErrorCode::kForbidden, "{} has a row filter or a mask, which this would go around",
+              catalog::Securable::Of(name).FullName())
+      .WithHint("drop those first");
+}
+
 Response Create(RestCall& call) {
   const Json body = call.Body();
   const catalog::RelationName name = call.NameIn(body);
@@ -107,13 +120,17 @@ Response Register(RestCall& call) {
   // Only what was authorised may be replaced, and not a table that appears meanwhile.
   const bool replaces =
       FindBool(body, "overwrite").value_or(false) && call.catalog.relations().Find(name);
-  if (replaces) call.Authorize(catalog::Action::kAlter, name);
+  if (replaces) {
+ call.Authorize(catalog::Action::kAlter, name);
+ RefuseIfProtected(call, name);
+}
   const ViewPtr view = call.catalog.tables().Register(
       call.caller, name, GetString(body, "metadata-location"), replaces);
   return WithAccess(call, name, view->footprint(), TableResponse(view));
 }
 
 Response Unregister(RestCall& call) {
+  RefuseIfProtected(call, call.name);
   return TableResponse(call.catalog.tables().Unregister(call.caller, call.name));
 }
 
@@ -157,9 +174,11 @@ Response Drop(RestCall& call) {
   if (purge != "true" && purge != "false") {
     throw Error(ErrorCode::kInvalidArgument, "purgeRequested must be true or false");
   }
+  const bool had_copies = call.catalog.access().IsProtected(call.name);
   call.catalog.relations().Drop(
       call.caller, Kind::kTable, call.name,
       purge == "true" ? catalog::Removal::kPurge : catalog::Removal::kDrop);
+  if (had_copies) derived::RequestUpkeep(call.catalog, call.name, "it was dropped");
   return NoContent();
 }
 
@@ -167,12 +186,13 @@ Response Rename(RestCall& call) { return RenameRelation(Kind::kTable, call); }
 
 // Later commits may have deleted the file, and the specification allows a newer state.
 Response Replay(RestCall& call, const std::string& metadata_location) {
+  const catalog::RelationName name = call.name.name.empty() ? call.NameIn(call.Body()) : call.name;
+  RefuseIfProtected(call, name);
+  call.catalog.access().CheckUnprotected(name, NormalizeUrl(metadata_location));
   try {
     return TableResponse(call.catalog.tables().LoadVersion(metadata_location));
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kNotFound) throw;
-    const catalog::RelationName name =
-        call.name.name.empty() ? call.NameIn(call.Body()) : call.name;
     call.Authorize(catalog::Action::kRead, name);
     return TableResponse(call.catalog.tables().Load(name));
   }

@@ -31,6 +31,7 @@ struct Creation {
   std::optional<Format> format;
   std::optional<std::string> location;
   Clustering clustering;
+  PolicyClauses policy;
   table::Definition definition;
   std::string select;
 };
@@ -98,6 +99,8 @@ void ParseClauses(Parser& parser, Creation& creation) {
       definition.properties = parser.Options();
     } else if (accept("COMMENT")) {
       definition.comment = parser.String();
+    } else if (accept("WITH")) {
+      if (!creation.policy.AcceptRowFilter(parser)) parser.Fail();
     } else if (accept("LOCATION")) {
       creation.location = parser.String();
     } else {
@@ -163,6 +166,14 @@ std::string FindMismatch(const table::Definition& stated, const table::Layout& l
   return std::ranges::all_of(stated.properties, is_set) ? "" : "properties";
 }
 
+// Both arguments must last until the table is created.
+catalog::Grants::SettingsEdit FirstSettings(const Creation& creation, const catalog::Policy& policy) {
+  return [&](StringMap& settings) {
+    creation.clustering.StoreIn(settings);
+    policy.StoreIn(settings);
+  };
+}
+
 // Returns false if there is no Delta table at the location, and the statement can make one.
 bool Register(Session& session, const RelationName& name, const Creation& creation) {
   catalog::Catalog& catalog = session.catalog;
@@ -177,17 +188,19 @@ bool Register(Session& session, const RelationName& name, const Creation& creati
         .WithHint("give the folder that holds _delta_log, or list the columns of a new table");
   }
   catalog.relations().AddFolders(session.caller, draft, {});  // before another's log is read
+  catalog::Policy policy;
   if (!stated.columns.empty() || !stated.partition_by.empty() || !stated.cluster_by.empty() ||
-      !stated.properties.empty()) {
+      !stated.properties.empty() || !creation.policy.Empty()) {
     const auto log = table::OpenDeltaTable(catalog.store(), catalog.clock(), url,
                                            {.check_path = catalog::SharedPaths(catalog, name)});
     if (const std::string what = FindMismatch(stated, log->Load()->layout()); !what.empty()) {
       throw Error(ErrorCode::kInvalidArgument, "the Delta table at {} has other {}", url, what)
           .WithHint("register it with LOCATION alone, and then ALTER it");
     }
+    policy = creation.policy.Resolve(session, name, *log->Load());
   }
   draft.comment = stated.comment;
-  draft.settings = std::bind_front(&Clustering::StoreIn, creation.clustering);
+  draft.settings = FirstSettings(creation, policy);
   catalog.relations().RegisterDelta(session.caller, std::move(draft));
   return true;
 }
@@ -215,9 +228,10 @@ void Rebind(const table::Layout& before, const table::Layout& after, catalog::Po
   std::ranges::for_each(policy.masks, rebind);
 }
 
-// Gives `target` the statement's definition and rows, in place of `old` if there is one.
+// Gives `target` the statement's definition and rows, in place of `old` if there is one. Sets
+// `policy` to what its clauses mean there, before the commit.
 table::Committed Fill(Session& session, const RelationName& name, const Creation& creation,
-                      table::Table& target, const table::Snapshot* old = nullptr) {
+                      table::Table& target, catalog::Policy& policy, const table::Snapshot* old = nullptr) {
   table::Definition definition = creation.definition;
   query::Query query(session.services, session.caller, session.QueryContext());
   const std::string select = creation.select.empty() ? "" : query.Select(creation.select);
@@ -234,9 +248,10 @@ table::Committed Fill(Session& session, const RelationName& name, const Creation
   for (const auto& column : definition.columns) {
     CheckColumnRules(session, column, draft->layout().columns);
   }
-  if (auto policy = FindPolicy(session.catalog, name); policy && old != nullptr) {
-    Rebind(old->layout(), draft->layout(), *policy);
+  if (auto kept = FindPolicy(session.catalog, name); kept && old != nullptr) {
+    Rebind(old->layout(), draft->layout(), *kept);
   }
+  policy = creation.policy.Resolve(session, name, *draft);
   target.CheckWritable(*draft, table::Operation::kCreate);
   table::Change change{.operation = table::Operation::kCreate,
                        .user = session.caller.principal.name};
@@ -263,13 +278,14 @@ Result Create(Session& session, const RelationName& name, const Creation& creati
   const bool may_register =
       format == Format::kDelta && creation.location && creation.select.empty();
   if (may_register && Register(session, name, creation)) return {};
+  catalog::Policy policy;
   const auto target =
       OpenNewTable(session.catalog, session.caller, name,
                    {.format = format,
                     .location = creation.location,
                     .comment = creation.definition.comment,
-                    .settings = std::bind_front(&Clustering::StoreIn, creation.clustering)});
-  return Notices(Fill(session, name, creation, *target).notices);
+                    .settings = FirstSettings(creation, policy)});
+  return Notices(Fill(session, name, creation, *target, policy).notices);
 }
 
 // It stays the same table, so it keeps its history, its owner, its grants and its policies.
@@ -285,7 +301,16 @@ Result Replace(Session& session, const RelationName& name, const Creation& creat
                 moves ? "location" : "format")
         .WithHint("DROP it first, or create a table of another name");
   }
-  const table::Committed committed = Fill(session, name, creation, *target, old.get());
+  if (!creation.policy.Empty()) Authorize(session, Action::kManage, object);
+  // The new rows must never be there without their policy.
+  if (!creation.policy.Empty() && !creation.select.empty()) {
+    const catalog::Policy early = creation.policy.Resolve(session, name, *old);
+    const auto held = session.catalog.relations().Lock(name);
+    if (!session.catalog.relations().Find(name)) ThrowMissing(object);
+    AddPolicy(session, name, early);
+  }
+  catalog::Policy added;
+  const table::Committed committed = Fill(session, name, creation, *target, added, old.get());
   catalog::Grants& grants = session.catalog.grants();
   const auto lock = session.catalog.relations().Lock(name);
   if (!session.catalog.relations().Find(name)) ThrowMissing(object);
@@ -294,6 +319,7 @@ Result Replace(Session& session, const RelationName& name, const Creation& creat
       Rebind(layout, committed.snapshot->layout(), policy);
     });
   }
+  if (!creation.policy.Empty()) AddPolicy(session, name, added);
   grants.EditSettings(session.caller, object,
                       std::bind_front(&Clustering::StoreIn, creation.clustering));
   grants.SetComment(session.caller, object, creation.definition.comment);
@@ -322,7 +348,7 @@ Plan ParseRest(Parser& parser, Creation creation) {
   creation.path = parser.TableName();
   if (parser.Sees("(") && !parser.Sees("( SELECT")) {
     creation.definition.columns = BracketedList(
-        parser, [&](Parser&) { return ParseColumn(parser, parser.Name("a column's name")); });
+        parser, [&](Parser&) { return ParseColumn(parser, parser.Name("a column's name"), &creation.policy); });
   }
   ParseClauses(parser, creation);
   if (parser.SeesUnlisted("LIKE|SHALLOW|DEEP|CLONE")) {

@@ -1,4 +1,5 @@
 // Finds the statement that a text is, and runs it.
+#include "sql/policy_clauses.h"
 #include "sql/statement.h"
 #include "sql/write_target.h"
 
@@ -9,6 +10,8 @@ std::vector<std::span<const Statement>> Groups() {
   return {
       // One to a line.
       GrantStatements(),
+      FunctionStatements(),
+      PolicyStatements(),
       CatalogStatements(),
       TableStatements(),
       CreateTableStatements(),

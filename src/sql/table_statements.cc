@@ -3,6 +3,7 @@
 #include <array>
 
 #include "catalog/recovery.h"
+#include "derived/upkeep.h"
 #include "sql/helpers.h"
 
 namespace tarn::sql {
@@ -33,8 +34,10 @@ Plan Drop(Parser& parser) {
   return [if_exists, path = parser.TableName()](Session& session) {
     const RelationName name = session.Table(path);
     return Unless(if_exists, ErrorCode::kNotFound, [&] {
+      const bool had_copies = session.catalog.access().IsProtected(name);
       session.catalog.relations().Drop(session.caller, AuthorizeChange(session, name, kCalled),
                                        name, catalog::Removal::kPurgeIfManaged);
+      if (had_copies) derived::RequestUpkeep(session.catalog, name, "it was dropped");
     });
   };
 }

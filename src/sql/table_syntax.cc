@@ -24,7 +24,7 @@ const Field* FindColumn(const Type& columns, const table::ColumnPath& path) {
   return field;
 }
 
-table::ColumnDefinition ParseColumn(Parser& parser, std::string name) {
+table::ColumnDefinition ParseColumn(Parser& parser, std::string name, PolicyClauses* policy) {
   table::ColumnDefinition column = parser.DataType();
   Field& field = column.field;
   table::ColumnRules& rules = column.rules;
@@ -48,7 +48,7 @@ table::ColumnDefinition ParseColumn(Parser& parser, std::string name) {
       parser.Expect("(");
       rules.generated_as = parser.ExpressionText();
       parser.Expect(")");
-    } else {
+    } else if (policy == nullptr || !policy->AcceptMask(parser, field.name)) {
       return column;
     }
   }

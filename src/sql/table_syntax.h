@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "catalog/predictive.h"
-#include "sql/statement.h"
+#include "sql/policy_clauses.h"
 #include "table/change.h"
 
 namespace tarn::sql {
@@ -32,8 +32,9 @@ table::ColumnPath ParseColumnPath(Parser& parser);
 // Null if there is none.
 const Field* FindColumn(const Type& columns, const table::ColumnPath& path);
 
-// What follows a column's name: its type, then NOT NULL, COMMENT, DEFAULT and GENERATED ALWAYS AS.
-table::ColumnDefinition ParseColumn(Parser& parser, std::string name);
+// What follows a column's name: its type, then NOT NULL, COMMENT, DEFAULT and GENERATED ALWAYS AS;
+// and MASK, if there are `policy` clauses to add it to.
+table::ColumnDefinition ParseColumn(Parser& parser, std::string name, PolicyClauses* policy = nullptr);
 
 struct Clustering {
   std::vector<table::ColumnPath> columns;

@@ -5,6 +5,7 @@
 
 #include "catalog/cleaning.h"
 #include "sql/maintenance.h"
+#include "derived/upkeep.h"
 
 namespace tarn::sql {
 namespace {
@@ -62,7 +63,11 @@ Plan Clean(const Path& path, const VacuumOptions& options, decltype(catalog::Vac
     AuthorizeMaintenance(session, name);
     VacuumOptions running = options;
     running.stop = session.stop;
-    return Report(clean(session.catalog, session.caller, name, std::move(running)), options);
+    const auto done = clean(session.catalog, session.caller, name, std::move(running));
+    if (session.catalog.access().IsProtected(name)) {
+      derived::RequestUpkeep(session.catalog, name, "it was vacuumed");
+    }
+    return Report(done, options);
   };
 }
 

@@ -1,0 +1,175 @@
+#include "derived/copy_store.h"
+
+#include <algorithm>
+#include <chrono>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/parallel.h"
+#include "base/url.h"
+#include "storage/delete_folder.h"
+
+namespace tarn::derived {
+namespace {
+
+// A pass over several files sorts its output by file, which a large file is spared.
+constexpr size_t kMostFilesInPass = 500;
+constexpr int64_t kMostBytesInPass = int64_t{32} << 20;
+
+size_t FilesInNextPass(std::span<const table::DataFile> files) {
+  size_t count = 1;
+  for (int64_t bytes = files[0].size; count < std::min(files.size(), kMostFilesInPass); ++count) {
+    if ((bytes += files[count].size) > kMostBytesInPass) break;
+  }
+  return count;
+}
+
+}  // namespace
+
+void DeleteFiles(ObjectStore& store, const std::string& folder,
+                 const std::function<bool(const std::string&, const ObjectInfo&)>& is_doomed) {
+  std::vector<std::string> urls;
+  for (const ObjectInfo& object : store.List(folder, "")) {
+    std::string url = JoinUrl(folder, object.name);
+    if (!object.is_folder && is_doomed(url, object)) urls.push_back(std::move(url));
+  }
+  ParallelFor(urls.size(), store.RequestsPerCore(folder),
+              [&](size_t i, size_t) { store.Delete(urls[i]); });
+}
+
+CopyStore::CopyStore(ObjectStore& store, const Clock& clock, std::string data_folder,
+                     std::string index_folder)
+    : store_(store),
+      clock_(clock),
+      data_folder_(std::move(data_folder)),
+      index_folder_(std::move(index_folder)) {}
+
+std::unique_lock<std::timed_mutex> CopyStore::TakeTurn(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    std::unique_lock turn(turn_, std::chrono::milliseconds(50));
+    if (turn) return turn;
+  }
+  throw Error(ErrorCode::kUnavailable, "cancelled while waiting for sanitised copies");
+}
+
+// With the mutex held.
+void CopyStore::LoadIndex() {
+  if (loaded_) return;
+  const std::vector<ObjectInfo> objects = store_.List(index_folder_, "");
+  std::vector<std::string> texts(objects.size());
+  ParallelFor(objects.size(), store_.RequestsPerCore(index_folder_), [&](size_t i, size_t) {
+    texts[i] = store_.Get(JoinUrl(index_folder_, objects[i].name)).value_or("");
+  });
+  // Whatever is lost or damaged is made again.
+  std::unordered_set<std::string> present;
+  for (const ObjectInfo& object : store_.List(data_folder_, "")) {
+    present.insert(JoinUrl(data_folder_, object.name));
+  }
+  const auto is_present = [&](const CopyFile& file) { return present.contains(file.url); };
+  for (const std::string& text : texts) {
+    try {
+      for (const CopyPtr& copy : ParseCopies(text)) {
+        copy->used_ms = clock_.NowMs();
+        if (std::ranges::all_of(copy->files, is_present)) copies_[copy->key] = copy;
+      }
+    } catch (const Error&) {
+      Log(LogLevel::kWarning, "an index of copies is damaged").With("folder", index_folder_);
+    }
+  }
+  loaded_ = true;
+}
+
+void CopyStore::WriteIndex(std::span<const CopyPtr> copies) {
+  store_.Put(JoinUrl(index_folder_, RandomUuid()), EncodeCopies(copies));
+}
+
+std::vector<CopyPtr> CopyStore::Find(std::span<const Fingerprint> keys) {
+  const int64_t now_ms = clock_.NowMs();
+  std::vector<CopyPtr> found(keys.size());
+  const std::scoped_lock lock(mutex_);
+  LoadIndex();
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const auto copy = copies_.find(keys[i]);
+    if (copy == copies_.end()) continue;
+    copy->second->used_ms = now_ms;
+    found[i] = copy->second;
+  }
+  return found;
+}
+
+std::vector<CopyPtr> CopyStore::Cover(std::span<const table::DataFile> files, const CopyKeys& keys,
+                                      const Make& make, const std::stop_token& stop) {
+  std::vector<Fingerprint> wanted;
+  for (const table::DataFile& file : files) wanted.push_back(keys.Of(file));
+  std::vector<CopyPtr> found = Find(wanted);
+  if (std::ranges::count(found, nullptr) == 0) return found;
+
+  const auto turn = TakeTurn(stop);
+  found = Find(wanted);
+  std::vector<table::DataFile> lacking;
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (!found[i]) lacking.push_back(files[i]);
+  }
+  for (std::span<const table::DataFile> rest = lacking; !rest.empty();) {
+    const auto pass = rest.first(FilesInNextPass(rest));
+    rest = rest.subspan(pass.size());
+    std::vector<std::vector<CopyFile>> parts = make(pass);
+    std::vector<CopyPtr> made;
+    for (size_t i = 0; i < pass.size(); ++i) {
+      made.push_back(std::make_shared<Copy>(keys.Of(pass[i]), pass[i].url, std::move(parts[i]),
+                                            clock_.NowMs()));
+    }
+    WriteIndex(made);
+    const std::scoped_lock lock(mutex_);
+    for (const CopyPtr& copy : made) copies_[copy->key] = copy;
+  }
+  return Find(wanted);
+}
+
+std::vector<CopyPtr> CopyStore::List() {
+  const std::scoped_lock lock(mutex_);
+  LoadIndex();
+  std::vector<CopyPtr> all;
+  for (const auto& [key, copy] : copies_) all.push_back(copy);
+  return all;
+}
+
+size_t CopyStore::Remove(const std::function<bool(const Copy&)>& is_doomed,
+                         const std::stop_token& stop) {
+  const auto turn = TakeTurn(stop);
+  size_t removed = 0;
+  {
+    const std::scoped_lock lock(mutex_);
+    LoadIndex();
+    removed = std::erase_if(copies_, [&](const auto& held) { return is_doomed(*held.second); });
+  }
+  const std::vector<CopyPtr> kept = List();
+  const std::vector<ObjectInfo> index = store_.List(index_folder_, "");
+  if (removed > 0 || index.size() > 1) {
+    WriteIndex(kept);
+    DeleteFiles(store_, index_folder_, [&](const std::string&, const ObjectInfo& object) {
+      return std::ranges::binary_search(index, object.name, {}, &ObjectInfo::name);
+    });
+  }
+  std::unordered_set<std::string_view> urls;
+  for (const CopyPtr& copy : kept) {
+    for (const CopyFile& file : copy->files) urls.insert(file.url);
+  }
+  DeleteFiles(store_, data_folder_,
+              [&](const std::string& url, const ObjectInfo&) { return !urls.contains(url); });
+  return removed;
+}
+
+void CopyStore::Clear(const std::stop_token& stop) {
+  const auto turn = TakeTurn(stop);
+  {
+    const std::scoped_lock lock(mutex_);
+    copies_.clear();
+    loaded_ = true;
+  }
+  DeleteFolder(store_, index_folder_);
+  DeleteFolder(store_, data_folder_);
+}
+
+}  // namespace tarn::derived

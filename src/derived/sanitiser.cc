@@ -1,0 +1,219 @@
+#include "derived/sanitiser.h"
+
+#include <chrono>
+
+#include "base/log.h"
+#include "base/url.h"
+#include "catalog/catalog.h"
+#include "storage/delete_folder.h"
+
+namespace tarn::derived {
+namespace {
+
+using catalog::Principal;
+using catalog::RelationName;
+using catalog::Securable;
+using catalog::ViewPtr;
+
+constexpr std::string_view kIndexFolder = "_index";
+constexpr int kMostAttempts = 3;
+
+// Homes that share storage must not tidy each other's copies away.
+std::string RootOf(const catalog::Catalog& catalog) {
+  return JoinUrl(SanitisedFolder(catalog.settings()),
+                 ToHex(catalog::AsBytes(catalog.vault().Sign("sanitised folder")).substr(0, 4)));
+}
+
+void AddFolders(ObjectStore& store, const std::string& folder, std::set<std::string>& names) {
+  for (ObjectInfo& object : store.List(folder, "")) {
+    if (object.is_folder && object.name != kIndexFolder) names.insert(std::move(object.name));
+  }
+}
+
+}  // namespace
+
+void Discreetly(const RelationName& table, const std::function<void()>& work) {
+  std::optional<PolicyError> told;
+  const std::optional<Error> error = Attempt([&] {
+    try {
+      work();
+    } catch (const PolicyError& harmless) {
+      told = harmless;
+    }
+  });
+  if (told) throw PolicyError(*told);
+  if (!error) return;
+  const std::string name = Securable::Of(table).FullName();
+  const std::string incident = ToHex(RandomBytes(6));
+  Log(LogLevel::kWarning, "cannot sanitise")
+      .With("table", name)
+      .With("incident", incident)
+      .With("error", error->what());
+  const bool may_pass = error->code() == ErrorCode::kUnavailable || error->code() == ErrorCode::kStorage;
+  throw PolicyError(
+      Error(may_pass ? ErrorCode::kUnavailable : ErrorCode::kForbidden,
+            "cannot apply the policy of {}; the cause is withheld, as it may quote hidden rows", name)
+          .WithHint(fmt::format("an admin will find it in the server's log, as incident {}", incident)));
+}
+
+Sanitiser::Sanitiser(const query::Services& services)
+    : catalog_(services.catalog), policies_(services), root_(RootOf(catalog_)) {}
+
+void Sanitiser::Stop() {
+  stop_.request_stop();
+  makers_.Stop();
+}
+
+// The table was loaded before its policy is looked for, and its name may have been taken from it
+// in between.
+std::optional<catalog::Policy> Sanitiser::PolicyOver(const RelationName& table,
+                                                     std::string_view location) {
+  std::optional<catalog::Policy> policy = FindPolicy(catalog_, table);
+  if (policy && policy->location == location) return policy;
+  catalog_.access().CheckUnprotected(table, location);
+  const Securable object = Securable::Of(table);
+  if (catalog_.grants().policy_version() != 0 && catalog_.FindMount(table.space) == nullptr &&
+      catalog::Grants::Reading(catalog_.grants()).Find(object.Key()) == nullptr) {
+    ThrowMissing(object);
+  }
+  return policy;
+}
+
+Sanitising Sanitiser::Begin(const Principal& reader, const RelationName& table,
+                            const catalog::Policy& policy, const std::stop_token& stop) {
+  const std::string key = policies_.KeyOf(policies_.LoadBasis(table, policy, stop), reader);
+  return {policies_, table, policy, reader, key, Folder(policy.id, key), files_sanitised_, stop};
+}
+
+bool Sanitiser::WithPolicy(const Principal& reader, const RelationName& table,
+                           std::string_view location, const std::stop_token& stop,
+                           const std::function<void(const Sanitising&)>& work) {
+  for (int attempt = 1;; ++attempt) {
+    const std::optional<catalog::Policy> policy = PolicyOver(table, location);
+    if (!policy) return false;
+    bool done = false;
+    Discreetly(table, [&] {
+      try {
+        const Sanitising sanitising = Begin(reader, table, *policy, stop);
+        sanitising.folder->used_ms = catalog_.clock().NowMs();
+        work(sanitising);
+        done = true;
+      } catch (const PolicyChanged&) {
+        if (attempt == kMostAttempts) throw;
+      }
+    });
+    if (done) return true;
+  }
+}
+
+table::SnapshotPtr Sanitiser::Protect(const Principal& reader, const RelationName& table,
+                                      table::SnapshotPtr source, const std::stop_token& stop) {
+  WithPolicy(reader, table, NormalizeUrl(source->layout().location), stop,
+             [&](const Sanitising& work) { source = work.Snapshot(*source); });
+  return source;
+}
+
+ViewPtr Sanitiser::Protect(const Principal& reader, const RelationName& table,
+                           const ViewPtr& source, std::span<const int64_t> snapshot_ids) {
+  ViewPtr view = source;
+  WithPolicy(reader, table, source->footprint().folders.at(0), stop_.get_token(),
+             [&](const Sanitising& work) { view = AwaitView(work, source, snapshot_ids); });
+  return view;
+}
+
+ViewPtr Sanitiser::LoadSource(const RelationName& table) {
+  if (!catalog_.IsDelta(table)) return catalog_.tables().Load(table);
+  const auto promise = std::make_shared<std::promise<catalog::Outcome<ViewPtr>>>();
+  catalog_.LoadDelta(table, [promise](const auto& loaded) { promise->set_value(loaded); });
+  const catalog::Outcome<ViewPtr> loaded = promise->get_future().get();
+  if (loaded.value) return loaded.value;
+  if (!loaded.error) throw NoSuchRelation(catalog::Kind::kTable, table);
+  // Why a commit cannot be published may be a path or a value in it.
+  if (catalog_.access().IsProtected(table)) Discreetly(table, [&] { throw Error(*loaded.error); });
+  throw Error(*loaded.error);
+}
+
+catalog::Footprint Sanitiser::FootprintFor(const Principal& reader, const RelationName& table,
+                                           const catalog::Footprint& source) {
+  catalog::Footprint footprint = source;
+  WithPolicy(reader, table, source.folders.at(0), stop_.get_token(), [&](const Sanitising& work) {
+    footprint = {catalog::Footprint::Role::kSanitised, {work.folder->location()}};
+  });
+  return footprint;
+}
+
+ViewPtr Sanitiser::AwaitView(const Sanitising& work, const ViewPtr& source,
+                             std::span<const int64_t> snapshot_ids) {
+  const std::string view_key = ViewKey(*source, snapshot_ids);
+  if (ViewPtr view = work.folder->FindView(view_key)) return view;
+  std::shared_future<ViewPtr> view;
+  {
+    const std::scoped_lock lock(mutex_);
+    const std::string key = work.key + view_key;
+    if (!views_in_hand_.contains(key)) {
+      const auto task = std::make_shared<std::packaged_task<ViewPtr()>>(
+          [work, source, ids = std::vector(snapshot_ids.begin(), snapshot_ids.end())] {
+            return work.View(source, ids);
+          });
+      views_in_hand_.emplace(key, task->get_future());
+      makers_.Post([this, task, key] {
+        (*task)();
+        const std::scoped_lock done(mutex_);
+        views_in_hand_.erase(key);
+      });
+    }
+    view = views_in_hand_.at(key);
+  }
+  const std::chrono::milliseconds patience(catalog_.settings().load_wait_ms);
+  if (view.wait_for(patience) == std::future_status::ready) return view.get();
+  throw PolicyError(Error(ErrorCode::kUnavailable, "the sanitised copies of {} are being made",
+                          Securable::Of(work.table).FullName())
+                        .WithHint("try again shortly: the work goes on"));
+}
+
+std::shared_ptr<PolicyFolder> Sanitiser::Folder(const std::string& policy_id,
+                                                const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<PolicyFolder>& folder = folders_[{policy_id, key}];
+  if (!folder) {
+    folder = std::make_shared<PolicyFolder>(
+        catalog_.store(), catalog_.clock(), fmt::format("{}/{}/{}", root_, policy_id, key),
+        fmt::format("{}/{}/{}/{}", root_, policy_id, kIndexFolder, key));
+  }
+  return folder;
+}
+
+std::set<std::string> Sanitiser::ListPolicies() {
+  std::set<std::string> ids;
+  AddFolders(catalog_.store(), root_, ids);
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, folder] : folders_) ids.insert(name.first);
+  return ids;
+}
+
+std::set<std::string> Sanitiser::ListKeys(const std::string& policy_id) {
+  std::set<std::string> keys;
+  AddFolders(catalog_.store(), JoinUrl(root_, policy_id), keys);
+  AddFolders(catalog_.store(), fmt::format("{}/{}/{}", root_, policy_id, kIndexFolder), keys);
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, folder] : folders_) {
+    if (name.first == policy_id) keys.insert(name.second);
+  }
+  return keys;
+}
+
+void Sanitiser::Delete(const std::string& policy_id, const std::string& key,
+                       const std::stop_token& stop) {
+  Folder(policy_id, key)->Clear(stop);
+  // One that is in use stays, since two objects for one folder would not take turns.
+  const std::scoped_lock lock(mutex_);
+  const auto found = folders_.find({policy_id, key});
+  if (found != folders_.end() && found->second.use_count() == 1) folders_.erase(found);
+}
+
+void Sanitiser::Delete(const std::string& policy_id, const std::stop_token& stop) {
+  for (const std::string& key : ListKeys(policy_id)) Delete(policy_id, key, stop);
+  DeleteFolder(catalog_.store(), JoinUrl(root_, policy_id));
+}
+
+}  // namespace tarn::derived

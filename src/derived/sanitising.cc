@@ -1,0 +1,172 @@
+#include "derived/sanitising.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "catalog/catalog.h"
+#include "catalog/open_table.h"
+#include "derived/copy_snapshot.h"
+#include "engine/scan.h"
+#include "engine/write.h"
+#include "table/iceberg_snapshot.h"
+
+namespace tarn::derived {
+namespace {
+
+using table::DataFile;
+
+table::SnapshotPtr LoadVersion(const Sanitising& work, const table::AsOf& as_of) {
+  catalog::Catalog& catalog = work.policies.services().catalog;
+  catalog::Caller server = ServerCaller(catalog);
+  return OpenTable(catalog, server, work.table)->Load(as_of);
+}
+
+// A query has read its functions and pinned its mapping tables by the time it is translated. If the
+// key is still the same then, they are the ones that the key stands for.
+void CheckUnchanged(const Sanitising& work) {
+  const auto policy = FindPolicy(work.policies.services().catalog, work.table);
+  if (!policy || policy->id != work.policy.id) throw PolicyChanged();
+  const Basis basis = work.policies.LoadBasis(work.table, *policy, work.stop);
+  if (work.policies.KeyOf(basis, work.reader) != work.key) throw PolicyChanged();
+}
+
+// The output is partitioned by the number of its source file, which is stored nowhere.
+table::Layout PassLayout(const Type& columns, const std::string& data_folder) {
+  table::Layout layout = CopyLayout(columns, data_folder);
+  int32_t id = 1;
+  VisitFields(columns, [&](const Field& field, const auto&) { id = std::max(id, field.id + 1); });
+  layout.columns.fields.push_back({id, std::string(engine::kFileColumn), {.kind = TypeKind::kLong}});
+  layout.specs.front().fields = {{id, iceberg::kFirstPartitionFieldId, "file", "identity"}};
+  layout.writes_partition_columns = false;
+  return layout;
+}
+
+std::vector<std::vector<CopyFile>> RunPass(const Sanitising& work, const BoundPolicy& policy,
+                                           const table::Snapshot& source, const Type& columns,
+                                           std::span<const DataFile> files) {
+  query::Services& services = work.policies.services();
+  catalog::Caller server = ServerCaller(services.catalog);
+  query::Query query(
+      services, server,
+      PolicyContext(work.stop, work.reader));
+  const std::string scan = PrepareScan(query.worker(), source, files, {.position = true});
+  const std::string select = policy.Select(query, scan, columns);
+  CheckUnchanged(work);
+  engine::WriteOptions options;
+  if (files.size() == 1) options.partition = std::vector<Value>{int64_t{0}};
+  const table::Layout layout = PassLayout(columns, work.folder->copies().data_folder());
+  std::vector<std::vector<CopyFile>> parts(files.size());
+  for (const table::NewFile& file : WriteFiles(query.worker(), layout, select, options)) {
+    parts.at(std::get<int64_t>(file.partition.at(0))).push_back(CopyFile::Of(file, columns));
+  }
+  work.files_sanitised += std::ssize(files);
+  return parts;
+}
+
+std::vector<CopyPtr> Cover(const Sanitising& work, const table::Snapshot& source,
+                           std::span<const DataFile> files, const Type& columns) {
+  const BoundPolicy policy(work.table, work.policy, source.layout(),
+                           [&] { return LoadVersion(work, {}); });
+  const auto make = [&](std::span<const DataFile> pass) {
+    return RunPass(work, policy, source, columns, pass);
+  };
+  return work.folder->copies().Cover(files, CopyKeys(source.layout(), columns), make, work.stop);
+}
+
+// A published table's rows come from its Delta version, since that is what SQL reads too.
+table::SnapshotPtr LoadSource(const Sanitising& work, const catalog::ViewPtr& view, int64_t id) {
+  const iceberg::TableMetadata& metadata = view->metadata();
+  if (view->footprint().role == catalog::Footprint::Role::kPublished) {
+    const auto version = Lookup(metadata.FindSnapshot(id)->summary, publish::kDeltaVersionProperty);
+    return LoadVersion(work, {.version = ParseInteger(version.value())});
+  }
+  const auto branch = std::ranges::find_if(metadata.refs, [&](const auto& ref) {
+    return ref.second.snapshot_id == id && ref.second.type == "branch";
+  });
+  catalog::Catalog& catalog = work.policies.services().catalog;
+  return OpenIcebergSnapshot(
+      catalog.store(), {view, &metadata},
+      branch != metadata.refs.end() ? table::AsOf{.ref = branch->first} : table::AsOf{.version = id},
+      catalog::PathsOf(catalog, work.table, view->footprint()));
+}
+
+std::vector<Fingerprint> KeysOf(std::span<const DataFile> files, const CopyKeys& keys) {
+  std::vector<Fingerprint> all;
+  for (const DataFile& file : files) all.push_back(keys.Of(file));
+  return all;
+}
+
+std::vector<DataFile> LoadParentFiles(const Sanitising& work, const catalog::ViewPtr& view,
+                                      const iceberg::Snapshot& snapshot) {
+  if (!snapshot.parent_snapshot_id) return {};
+  try {
+    return LoadSource(work, view, *snapshot.parent_snapshot_id)->LoadFiles({});
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kNotFound) throw;
+    return {};  // history starts here
+  }
+}
+
+std::optional<SnapshotCopies> Gather(const Sanitising& work, const catalog::ViewPtr& view,
+                                     const iceberg::TableMetadata& sanitised, bool may_copy,
+                                     const iceberg::Snapshot& snapshot) {
+  const table::SnapshotPtr source = LoadSource(work, view, snapshot.snapshot_id);
+  const Type& columns = sanitised.FindSchema(snapshot.schema_id.value())->columns;
+  const std::vector<DataFile> files = source->LoadFiles({});
+  const CopyKeys keys(source->layout(), columns);
+  CopyStore& store = work.folder->copies();
+  const std::vector<CopyPtr> live =
+      may_copy ? Cover(work, *source, files, columns) : store.Find(KeysOf(files, keys));
+  if (std::ranges::count(live, nullptr) > 0) return std::nullopt;
+
+  const std::vector<Fingerprint> before = KeysOf(LoadParentFiles(work, view, snapshot), keys);
+  std::unordered_set<Fingerprint> gone(before.begin(), before.end());
+  SnapshotCopies copies;
+  for (const CopyPtr& copy : live) (gone.erase(copy->key) > 0 ? copies.existing : copies.added).push_back(copy);
+  copies.deleted = store.Find(std::vector(gone.begin(), gone.end()));
+  return copies;
+}
+
+}  // namespace
+
+std::vector<int64_t> CurrentSnapshotIds(const catalog::TableView& view) {
+  const iceberg::Snapshot* current = view.metadata().CurrentSnapshot();
+  return current != nullptr ? std::vector{current->snapshot_id} : std::vector<int64_t>();
+}
+
+std::string ViewKey(const catalog::TableView& source, std::span<const int64_t> snapshot_ids) {
+  return fmt::format("{} {} {}", source.metadata_location(), source.metadata().last_updated_ms,
+                     fmt::join(snapshot_ids, " "));
+}
+
+table::SnapshotPtr Sanitising::Snapshot(const table::Snapshot& source) const {
+  const Type columns = CopyColumns(source.layout().columns);
+  return SnapshotOfCopies(source.version(), CopyLayout(columns, folder->copies().data_folder()),
+                          Cover(*this, source, source.LoadFiles({}), columns));
+}
+
+catalog::ViewPtr Sanitising::View(const catalog::ViewPtr& source,
+                                  std::span<const int64_t> snapshot_ids) const {
+  const std::string view_key = ViewKey(*source, snapshot_ids);
+  if (catalog::ViewPtr view = folder->FindView(view_key)) return view;
+  const iceberg::TableMetadata metadata = SanitisedMetadata(source->metadata(), folder->location());
+  return folder->MakeView(view_key, metadata, snapshot_ids, [&](const auto& snapshot) {
+    return Gather(*this, source, metadata, /*may_copy=*/true, snapshot);
+  });
+}
+
+void Sanitising::ListHistory(const catalog::ViewPtr& source, int most_snapshots) const {
+  const iceberg::TableMetadata metadata = SanitisedMetadata(source->metadata(), folder->location());
+  const auto gather = [&](const auto& snapshot) {
+    return Gather(*this, source, metadata, /*may_copy=*/false, snapshot);
+  };
+  const iceberg::Snapshot* snapshot = metadata.CurrentSnapshot();
+  while (most_snapshots-- > 0 && snapshot != nullptr && snapshot->parent_snapshot_id) {
+    snapshot = metadata.FindSnapshot(*snapshot->parent_snapshot_id);
+    if (!folder->List(metadata, *snapshot, gather)) return;
+  }
+}
+
+}  // namespace tarn::derived

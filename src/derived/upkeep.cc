@@ -1,0 +1,180 @@
+#include "derived/upkeep.h"
+
+#include <fmt/ranges.h>
+
+#include <ranges>
+
+#include "catalog/catalog.h"
+#include "catalog/open_table.h"
+
+namespace tarn::derived {
+namespace {
+
+using catalog::Policy;
+using catalog::RelationName;
+using catalog::Securable;
+
+constexpr int64_t kRecentReadMs = 7 * kDayMs;
+// Past this many, a policy is taken to be personal, and is applied only for those who come.
+constexpr size_t kMostUnaskedPolicies = 8;
+constexpr int kListedAncestors = 20;
+
+table::SnapshotPtr LoadNewest(catalog::Catalog& catalog, const RelationName& table) {
+  catalog::Caller server = ServerCaller(catalog);
+  return OpenTable(catalog, server, table)->Load();
+}
+
+}  // namespace
+
+void RequestUpkeep(catalog::Catalog& catalog, const RelationName& table, std::string reason) {
+  // A job that has failed under one policy, and waits for its retry, must not stand in for the
+  // next.
+  catalog.jobs().Add({.kind = std::string(kSanitiseJob),
+                      .subject = Securable::Of(table).Key(),
+                      .payload = FindPolicy(catalog, table).value_or(Policy()).id,
+                      .reason = std::move(reason)});
+}
+
+Upkeep::Upkeep(Sanitiser& sanitiser)
+    : sanitiser_(sanitiser), catalog_(sanitiser.policies().services().catalog) {}
+
+// Those who have read it lately, and those whom a grant lets read it with an engine.
+Upkeep::Readers Upkeep::ChooseReaders(const RelationName& table, const Basis& basis) {
+  const catalog::Directory& directory = catalog_.principals().directory();
+  const Securable object = Securable::Of(table);
+  const auto add = [&](const catalog::Principal& principal, Readers& readers) {
+    readers.emplace(sanitiser_.policies().KeyOf(basis, principal), principal);
+  };
+  Readers readers;
+  for (const auto kind :
+       {catalog::PrincipalKind::kUser, catalog::PrincipalKind::kServicePrincipal}) {
+    for (const catalog::PrincipalRow& row : directory.List(kind)) {
+      const catalog::PrincipalPtr principal = directory.Resolve(row.id);
+      if (!principal || principal->is_admin || readers.size() > kMostUnaskedPolicies) continue;
+      const catalog::Caller caller{.principal = *principal, .origin = {.outside = true}};
+      if (catalog_.access().Allows(caller, catalog::Action::kRead, object))
+        add(*principal, readers);
+    }
+  }
+  if (readers.size() > kMostUnaskedPolicies) readers.clear();
+  const int64_t since_ms = catalog_.clock().NowMs() - kRecentReadMs;
+  for (const auto& tally :
+       catalog_.usage().Load(catalog::Use::Kind::kRead, since_ms, object.Key())) {
+    const auto row = directory.Find(tally.use.principal);
+    if (const auto principal = row ? directory.Resolve(row->id) : nullptr) add(*principal, readers);
+  }
+  return readers;
+}
+
+Upkeep::Seen Upkeep::Look(const RelationName& table, const Policy& policy,
+                          const std::stop_token& stop) {
+  Seen now{.rows = std::to_string(catalog_.clock().NowMs() / kHourMs)};
+  // The job reports what fails here.
+  Attempt([&] {
+    const table::SnapshotPtr newest = LoadNewest(catalog_, table);
+    now.rows += fmt::format(" {} {}", newest->version().value_or(-1),
+                            CopyKeys(newest->layout(), {}).Of({}).Hex());
+    const Basis basis = sanitiser_.policies().LoadBasis(table, policy, stop);
+    now.access = fmt::format("{} {} {}", catalog_.grants().version(),
+                             catalog_.principals().directory().version(), basis.text);
+    const auto before = seen_.find(policy.id);
+    now.readers =
+        before != seen_.end() && before->second.access == now.access
+            ? before->second.readers
+            : fmt::to_string(fmt::join(ChooseReaders(table, basis) | std::views::keys, " "));
+  });
+  return now;
+}
+
+void Upkeep::Survey(const std::stop_token& stop) {
+  std::map<std::string, Seen> seen;
+  for (const RelationName& table : ListProtected(catalog_)) {
+    const std::optional<Policy> policy = FindPolicy(catalog_, table);
+    if (!policy || stop.stop_requested()) continue;
+    const Seen& now = seen[policy->id] = Look(table, *policy, stop);
+    const Seen& before = seen_[policy->id];
+    if (now.readers != before.readers) {
+      RequestUpkeep(catalog_, table, "its readers, or what they may see, changed");
+    } else if (now.rows != before.rows) {
+      RequestUpkeep(catalog_, table, "it changed, or an hour passed");
+    }
+  }
+  seen_ = std::move(seen);
+  if (swept_at_ != catalog_.grants().policy_version()) DeleteDropped(stop);
+}
+
+void Upkeep::DeleteDropped(const std::stop_token& stop) {
+  const uint64_t version = catalog_.grants().policy_version();
+  std::set<std::string> dropped = sanitiser_.ListPolicies();
+  for (const RelationName& table : ListProtected(catalog_)) {
+    if (const auto policy = FindPolicy(catalog_, table)) dropped.erase(policy->id);
+  }
+  // A table that was renamed meanwhile may have been missed.
+  if (catalog_.grants().policy_version() != version) return;
+  for (const std::string& id : dropped) sanitiser_.Delete(id, stop);
+  // A reader that was under way may yet write there, so the next survey looks again.
+  if (dropped.empty()) swept_at_ = version;
+}
+
+void Upkeep::MakeAhead(const RelationName& table, const Policy& policy, const Readers& readers,
+                       const table::Snapshot& newest, const std::stop_token& stop) {
+  catalog::ViewPtr source;  // stays null for a Delta table that only SQL reads
+  Attempt([&] { source = sanitiser_.LoadSource(table); });
+  std::exception_ptr failure;
+  for (const auto& [key, reader] : readers) {
+    const Sanitising work = sanitiser_.Begin(reader, table, policy, stop);
+    try {
+      if (!source) {
+        work.Snapshot(newest);
+        continue;
+      }
+      work.View(source, CurrentSnapshotIds(*source));
+      Attempt([&] { work.ListHistory(source, kListedAncestors); });
+    } catch (const PolicyChanged&) {
+      return;  // that change brings a job of its own
+    } catch (const Error&) {
+      failure = std::current_exception();  // a mask may fail for one reader alone
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+std::string Upkeep::Refresh(const RelationName& table, const Policy& policy,
+                            const std::stop_token& stop) {
+  std::unordered_set<std::string> live;
+  std::optional<Readers> readers;
+  // Whatever stops the making, erased rows must not stay.
+  const std::optional<Error> failure = Attempt([&] {
+    Discreetly(table, [&] {
+      const table::SnapshotPtr newest = LoadNewest(catalog_, table);
+      for (table::DataFile& file : newest->LoadFiles({})) live.insert(std::move(file.url));
+      readers = ChooseReaders(table, sanitiser_.policies().LoadBasis(table, policy, stop));
+      MakeAhead(table, policy, *readers, *newest, stop);
+    });
+  });
+  // A scan may go on for as long as its credentials do.
+  const int64_t idle_ms = catalog_.settings().credential_lifetime_ms;
+  size_t deleted = 0;
+  for (const std::string& key : sanitiser_.ListKeys(policy.id)) {
+    const bool is_idle =
+        sanitiser_.Folder(policy.id, key)->used_ms < catalog_.clock().NowMs() - idle_ms;
+    if (readers && !readers->contains(key) && is_idle) {
+      sanitiser_.Delete(policy.id, key, stop);
+    } else {
+      Discreetly(table,
+                 [&] { deleted += sanitiser_.Folder(policy.id, key)->Tidy(live, idle_ms, stop); });
+    }
+  }
+  if (failure) throw Error(*failure);
+  return fmt::format("effective policies: {}, live files: {}, copies deleted: {}", readers->size(),
+                     live.size(), deleted);
+}
+
+std::string Upkeep::Run(const catalog::Job& job, const std::stop_token& stop) {
+  if (swept_at_ != catalog_.grants().policy_version()) DeleteDropped(stop);
+  const RelationName table = Securable::OfKey(job.subject).Name();
+  const std::optional<Policy> policy = FindPolicy(catalog_, table);
+  return policy ? Refresh(table, *policy, stop) : "the table has no policy";
+}
+
+}  // namespace tarn::derived

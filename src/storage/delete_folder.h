@@ -1,0 +1,15 @@
+// Deleting all that lies beneath a folder.
+#pragma once
+#include <functional>
+#include <string>
+
+#include "storage/object_store.h"
+
+namespace tarn {
+
+// Follows no symbolic link. `before_each` is called before each request to an object store, and may
+// throw to stop the work. Blocks.
+void DeleteFolder(ObjectStore& store, const std::string& folder,
+                  const std::function<void()>& before_each = [] {});
+
+}  // namespace tarn
