@@ -55,6 +55,7 @@ def assert_hidden(server):
     with pytest.raises(NoSuchTableError):
         catalog.load_table("s.t")
     Api(server).refusal(404, "GET", path_of("s.t") + "/credentials")
+    Api(server).refusal(404, "POST", path_of("s.t") + "/plan", {})
 
 
 def register(server, log):
@@ -197,6 +198,7 @@ def test_a_paused_table_serves_its_last_snapshot_whatever_the_lag(server, start,
     with start() as again:
         api, breached = Api(again), 'tarn_table_contract_breached{table="main.m.t"}'
         assert ids(again, "m.t") == [1]
+        assert len(api.ok("POST", path_of("m.t") + "/plan", {})["file-scan-tasks"]) == 1
         assert int(api.properties("m.t")["tarn.lag-ms"]) >= 3_600_000
         assert described(again, "m.t")["Contract breach"] == "its lag is over 60000 ms"
         assert api.metric(breached) == api.metric('tarn_table_paused{table="main.m.t"}') == 1
