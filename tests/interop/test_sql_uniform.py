@@ -1,20 +1,23 @@
 """When a Delta table is published, as Iceberg engines and the table's own folder show it."""
 
+import contextlib
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from py4j.protocol import Py4JJavaError
 from pyarrow.fs import FileSelector
 from pyiceberg.exceptions import NoSuchTableError
+from pyspark.errors import PySparkException
 
 from tools.processes import wait_for
 from tools.program import SqlError
 
 from api import Api, path_of
 from logs import NUMBERED, Log, changed, with_ids
-from tables import local, numbered, numbered_query
+from tables import local, numbered
 
 FORMATS = "delta.universalFormat.enabledFormats"
 UNIFORM = f"('delta.enableIcebergCompatV2' = 'true', '{FORMATS}' = 'iceberg')"
@@ -139,11 +142,14 @@ def test_another_writers_property_is_noticed(server, start, log):
 
 
 def test_sparks_property_is_noticed(server, spark_table):
-    spark_table.sql(f"CREATE TABLE $t USING delta AS {numbered_query(0, 2)}")
+    spark_table.create_numbered(2, columnMapping__mode="name")
     server.sql(f"CREATE TABLE s.t LOCATION '{spark_table.path}'")
     server.sql("ALTER TABLE s.t STOP PUBLISHING")
     assert_hidden(server)
-    spark_table.sql(f"ALTER TABLE $t SET TBLPROPERTIES {UNIFORM}")
+    # After the commit Spark runs its own converter, and fails if that jar is not installed.
+    with contextlib.suppress(Py4JJavaError, PySparkException):
+        spark_table.sql(f"ALTER TABLE $t SET TBLPROPERTIES {UNIFORM}")
+    assert spark_table.version == 1
     assert server.catalog().list_tables("s") == [("s", "t")]
     assert ids(server) == [0, 1]
     spark_table.sql(f"ALTER TABLE $t UNSET TBLPROPERTIES ('{FORMATS}')")
