@@ -117,3 +117,32 @@ ALTER TABLE s.r ADD COLUMN x INT;
 --! MODIFY
 RESTORE s.r VERSION AS OF 1;
 --! MODIFY
+
+-- Policies outlast a change of definition.
+--as admin
+USE s;
+CREATE FUNCTION hidden(v STRING) RETURN '***';
+CREATE FUNCTION odd(n INT) RETURN n % 2 = 1;
+CREATE TABLE p TBLPROPERTIES ('delta.columnMapping.mode' = 'name') AS SELECT 1 AS n, 'a' AS secret;
+CREATE TABLE j USING ICEBERG AS SELECT 1 AS n, 'a' AS secret;
+ALTER TABLE p ALTER COLUMN secret SET MASK hidden;
+ALTER TABLE j ALTER COLUMN secret SET MASK hidden;
+ALTER TABLE p SET ROW FILTER odd ON (n);
+ALTER TABLE p DROP COLUMN secret;
+--! a row filter or a mask uses the column secret
+CREATE OR REPLACE TABLE p AS SELECT 1 AS n;
+--! uses the column secret
+CREATE OR REPLACE TABLE p AS SELECT * FROM VALUES ('b', 2), ('c', 3) AS v (secret, n);
+CREATE OR REPLACE TABLE j AS SELECT 'd' AS secret, 5 AS n;
+SHOW CREATE TABLE p;
+--> createtab_stmt
+--> *ALTER TABLE main.s.p SET ROW FILTER main.s.odd ON (n);?ALTER TABLE main.s.p ALTER COLUMN secret SET MASK main.s.hidden
+GRANT SELECT ON SCHEMA s TO ann;
+--as ann
+SELECT * FROM s.p UNION ALL SELECT * FROM s.j ORDER BY n;
+--> secret | n
+--> ???    | 3
+--> ???    | 5
+DESCRIBE HISTORY s.p LIMIT 1;
+--> version | timestamp | userName | operation | operationParameters | operationMetrics | engineInfo
+--> 1       | *         | admin    | *REPLACE* | {}                  | {}               | *
