@@ -140,10 +140,10 @@ void LoadShapes(ObjectStore& store, std::string_view table_location, std::span<S
       file.row_count = footer.row_count();
       if (is_remote(file)) cache.Keep(key(file), file, footer.schema().size());
     } catch (const Error& error) {
-      const Error named = error.In(fmt::format("data file {}", file.url));
-      if (error.code() != ErrorCode::kNotFound) throw named;
+      const std::string name = fmt::format("data file {}", file.url);
+      if (error.code() != ErrorCode::kNotFound) throw error.In(name);
       // Not kNotFound, which a caller would take to mean the table.
-      throw Error(ErrorCode::kStorage, "{}", named.message())
+      throw Error(ErrorCode::kStorage, "{}: {}", name, error.message())
           .WithHint("VACUUM deletes the files of old versions; otherwise restore it");
     }
   });

@@ -129,7 +129,8 @@ class Session {
         }
         reply = Handle(std::move(request));
       });
-      Reply(error ? Failure(*error) : std::move(reply));
+      if (error) reply = Failure(*error);
+      Reply(reply);
       if (widens) return;
     }
   }
