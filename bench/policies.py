@@ -89,8 +89,8 @@ def policies(run: Run) -> Iterator[Figure]:
     """Sanitise tables under a row filter and a mask, and plan them beside an unprotected one."""
     files, lake = run.size(1000), run.folder / "lake"
     for table in ("plain", "by_group", "by_look_up"):
-        write(lake / table, files, files * 1000)
-    write(lake / "large", 4, run.size(8_000_000))
+        write(lake / table, files, files * 200)
+    write(lake / "large", 4, run.size(2_000_000))
     with Tarn().serve(run.folder / "tarn", "--mount", f"main.lake={lake}") as server:
         for statement in SET_UP:
             server.sql(statement)

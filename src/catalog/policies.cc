@@ -52,7 +52,8 @@ PolicyArgument PolicyArgument::Of(const table::Layout& layout, const Field& colu
 }
 
 const Field* PolicyArgument::FindIn(const table::Layout& layout) const {
-  const auto found = std::ranges::find_if(layout.columns.fields, [&](const Field& column) { return IsSameColumn(Of(layout, column)); });
+  const auto found = std::ranges::find_if(
+      layout.columns.fields, [&](const Field& column) { return IsSameColumn(Of(layout, column)); });
   return found != layout.columns.fields.end() ? &*found : nullptr;
 }
 

@@ -25,7 +25,8 @@ void AppendShape(const Type& type, std::string& out) {
 void AppendValue(const Value& value, std::string& out) {
   AppendLong(static_cast<int64_t>(value.index()), out);
   if (const auto* number = std::get_if<int64_t>(&value)) AppendLong(*number, out);
-  if (const auto* real = std::get_if<double>(&value)) AppendLong(std::bit_cast<int64_t>(*real), out);
+  if (const auto* real = std::get_if<double>(&value))
+    AppendLong(std::bit_cast<int64_t>(*real), out);
   if (const auto* wide = std::get_if<Int128>(&value)) out += fmt::format("{};", *wide);
   if (const auto* text = std::get_if<std::string>(&value)) AppendBytes(*text, out);
 }

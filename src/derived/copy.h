@@ -22,7 +22,9 @@ struct CopyFile {
   std::array<std::string, 4> metrics;  // the members of EncodedMetrics, in order
 
   static CopyFile Of(const table::NewFile& file, const Type& columns);
-  iceberg::EncodedMetrics Metrics() const { return {metrics[0], metrics[1], metrics[2], metrics[3]}; }
+  iceberg::EncodedMetrics Metrics() const {
+    return {metrics[0], metrics[1], metrics[2], metrics[3]};
+  }
   bool operator==(const CopyFile&) const = default;
 };
 

@@ -23,7 +23,8 @@ class CopySnapshot final : public table::Snapshot {
     ids.insert(pruner.stats_fields().begin(), pruner.stats_fields().end());
     std::vector<iceberg::MetricsColumn> columns;
     for (const int32_t id : ids) {
-      if (const Field* field = FindField(layout_.columns, id)) columns.push_back({id, &field->type});
+      if (const Field* field = FindField(layout_.columns, id))
+        columns.push_back({id, &field->type});
     }
     std::vector<table::DataFile> files;
     for (const CopyPtr& copy : copies_) {

@@ -111,9 +111,12 @@ StringMap TotalsOf(const Listing& listing) {
       }
     }
   }
-  return {{"total-data-files", std::to_string(files)}, {"total-records", std::to_string(records)},
-          {"total-files-size", std::to_string(bytes)}, {"total-delete-files", "0"},
-          {"total-position-deletes", "0"},             {"total-equality-deletes", "0"}};
+  return {{"total-data-files", std::to_string(files)},
+          {"total-records", std::to_string(records)},
+          {"total-files-size", std::to_string(bytes)},
+          {"total-delete-files", "0"},
+          {"total-position-deletes", "0"},
+          {"total-equality-deletes", "0"}};
 }
 
 }  // namespace

@@ -13,9 +13,10 @@
 
 namespace tarn::derived {
 
-// Keeps the source's columns, snapshot ids, times, operations and refs, and nothing else of it. Each
-// snapshot names a manifest list that exists only while it has a Listing, so a client that reads it
-// gets the right rows or an error. A branch's head has the current schema, as its readers do.
+// Keeps the source's columns, snapshot ids, times, operations and refs, and nothing else of it.
+// Each snapshot names a manifest list that exists only while it has a Listing, so a client that
+// reads it gets the right rows or an error. A branch's head has the current schema, as its readers
+// do.
 iceberg::TableMetadata SanitisedMetadata(const iceberg::TableMetadata& source,
                                          const std::string& location);
 

@@ -92,14 +92,20 @@ std::unordered_set<std::string> PolicyFolder::ForgetListings(
     return std::ranges::any_of(known.second->copies,
                                [&](const CopyPtr& copy) { return erased.contains(copy->key); });
   });
-  const auto is_broken = [&](const auto& manifest) { return !manifests_.contains(manifest->file.path); };
-  const auto is_forgotten = [&](const ListingPtr& listing) { return !listings_.contains(listing->alias); };
+  const auto is_broken = [&](const auto& manifest) {
+    return !manifests_.contains(manifest->file.path);
+  };
+  const auto is_forgotten = [&](const ListingPtr& listing) {
+    return !listings_.contains(listing->alias);
+  };
   const std::scoped_lock lock(views_mutex_);
   std::erase_if(listings_, [&](const auto& kept) {
     return kept.second->used_ms < now_ms - kListingIdleMs ||
            std::ranges::any_of(kept.second->manifests, is_broken);
   });
-  std::erase_if(views_, [&](const KeptView& kept) { return std::ranges::any_of(kept.listings, is_forgotten); });
+  std::erase_if(views_, [&](const KeptView& kept) {
+    return std::ranges::any_of(kept.listings, is_forgotten);
+  });
 
   std::unordered_set<std::string> urls;
   for (const KeptView& kept : views_) urls.insert(kept.view->metadata_location());
@@ -122,10 +128,13 @@ size_t PolicyFolder::Tidy(const std::unordered_set<std::string>& live, int64_t i
   const std::unordered_set<std::string> in_use = ForgetListings(erased);
   // Manifests hold bounds, so they go before the erased copies that would remind us of them.
   DeleteFiles(store_, JoinUrl(location_, "metadata"), [&](const auto& url, const auto& object) {
-    return !in_use.contains(url) && (!erased.empty() || object.modified_ms < now_ms - kListingIdleMs);
+    return !in_use.contains(url) &&
+           (!erased.empty() || object.modified_ms < now_ms - kListingIdleMs);
   });
   return copies_.Remove(
-      [&](const Copy& copy) { return erased.contains(copy.key) || copy.used_ms < now_ms - idle_ms; },
+      [&](const Copy& copy) {
+        return erased.contains(copy.key) || copy.used_ms < now_ms - idle_ms;
+      },
       stop);
 }
 

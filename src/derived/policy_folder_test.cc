@@ -24,7 +24,9 @@ class PolicyFolderTest : public testing::Test {
     Restart();
   }
 
-  std::string Raw(std::string_view name) const { return fmt::format("{}/raw/{}", temp.url(), name); }
+  std::string Raw(std::string_view name) const {
+    return fmt::format("{}/raw/{}", temp.url(), name);
+  }
   void Restart() { folder.emplace(store, clock, temp.url() + "/p", temp.url() + "/index"); }
 
   std::vector<std::vector<CopyFile>> Make(std::span<const table::DataFile> files) {
@@ -52,7 +54,8 @@ class PolicyFolderTest : public testing::Test {
   // What a client finds by following the snapshot's manifest list.
   Urls Read(int64_t id) {
     Urls names;
-    const std::string list = disk->Get(View(id)->metadata().FindSnapshot(id)->manifest_list).value();
+    const std::string list =
+        disk->Get(View(id)->metadata().FindSnapshot(id)->manifest_list).value();
     for (const iceberg::ManifestFile& manifest : iceberg::ParseManifestList(list)) {
       const iceberg::EntryBatch batch = ParseManifest(disk->Get(manifest.path).value(), manifest);
       for (const auto& entry : batch.entries) names.insert(disk->Get(entry.file_path).value());
@@ -63,7 +66,8 @@ class PolicyFolderTest : public testing::Test {
   std::multiset<std::string> Stored() {
     std::multiset<std::string> names;
     const std::string& data = folder->copies().data_folder();
-    for (const auto& file : disk->List(data, "")) names.insert(*disk->Get(JoinUrl(data, file.name)));
+    for (const auto& file : disk->List(data, ""))
+      names.insert(*disk->Get(JoinUrl(data, file.name)));
     return names;
   }
 

@@ -49,11 +49,14 @@ void Discreetly(const RelationName& table, const std::function<void()>& work) {
       .With("table", name)
       .With("incident", incident)
       .With("error", error->what());
-  const bool may_pass = error->code() == ErrorCode::kUnavailable || error->code() == ErrorCode::kStorage;
+  const bool may_pass =
+      error->code() == ErrorCode::kUnavailable || error->code() == ErrorCode::kStorage;
   throw PolicyError(
       Error(may_pass ? ErrorCode::kUnavailable : ErrorCode::kForbidden,
-            "cannot apply the policy of {}; the cause is withheld, as it may quote hidden rows", name)
-          .WithHint(fmt::format("an admin will find it in the server's log, as incident {}", incident)));
+            "cannot apply the policy of {}; the cause is withheld, as it may quote hidden rows",
+            name)
+          .WithHint(
+              fmt::format("an admin will find it in the server's log, as incident {}", incident)));
 }
 
 Sanitiser::Sanitiser(const query::Services& services)

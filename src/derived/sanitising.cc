@@ -37,7 +37,8 @@ table::Layout PassLayout(const Type& columns, const std::string& data_folder) {
   table::Layout layout = CopyLayout(columns, data_folder);
   int32_t id = 1;
   VisitFields(columns, [&](const Field& field, const auto&) { id = std::max(id, field.id + 1); });
-  layout.columns.fields.push_back({id, std::string(engine::kFileColumn), {.kind = TypeKind::kLong}});
+  layout.columns.fields.push_back(
+      {id, std::string(engine::kFileColumn), {.kind = TypeKind::kLong}});
   layout.specs.front().fields = {{id, iceberg::kFirstPartitionFieldId, "file", "identity"}};
   layout.writes_partition_columns = false;
   return layout;
@@ -48,9 +49,7 @@ std::vector<std::vector<CopyFile>> RunPass(const Sanitising& work, const BoundPo
                                            std::span<const DataFile> files) {
   query::Services& services = work.policies.services();
   catalog::Caller server = ServerCaller(services.catalog);
-  query::Query query(
-      services, server,
-      PolicyContext(work.stop, work.reader));
+  query::Query query(services, server, PolicyContext(work.stop, work.reader));
   const std::string scan = PrepareScan(query.worker(), source, files, {.position = true});
   const std::string select = policy.Select(query, scan, columns);
   CheckUnchanged(work);
@@ -86,10 +85,10 @@ table::SnapshotPtr LoadSource(const Sanitising& work, const catalog::ViewPtr& vi
     return ref.second.snapshot_id == id && ref.second.type == "branch";
   });
   catalog::Catalog& catalog = work.policies.services().catalog;
-  return OpenIcebergSnapshot(
-      catalog.store(), {view, &metadata},
-      branch != metadata.refs.end() ? table::AsOf{.ref = branch->first} : table::AsOf{.version = id},
-      catalog::PathsOf(catalog, work.table, view->footprint()));
+  return OpenIcebergSnapshot(catalog.store(), {view, &metadata},
+                             branch != metadata.refs.end() ? table::AsOf{.ref = branch->first}
+                                                           : table::AsOf{.version = id},
+                             catalog::PathsOf(catalog, work.table, view->footprint()));
 }
 
 std::vector<Fingerprint> KeysOf(std::span<const DataFile> files, const CopyKeys& keys) {
@@ -124,7 +123,8 @@ std::optional<SnapshotCopies> Gather(const Sanitising& work, const catalog::View
   const std::vector<Fingerprint> before = KeysOf(LoadParentFiles(work, view, snapshot), keys);
   std::unordered_set<Fingerprint> gone(before.begin(), before.end());
   SnapshotCopies copies;
-  for (const CopyPtr& copy : live) (gone.erase(copy->key) > 0 ? copies.existing : copies.added).push_back(copy);
+  for (const CopyPtr& copy : live)
+    (gone.erase(copy->key) > 0 ? copies.existing : copies.added).push_back(copy);
   copies.deleted = store.Find(std::vector(gone.begin(), gone.end()));
   return copies;
 }

@@ -31,8 +31,10 @@ struct Sanitising {
   table::SnapshotPtr Snapshot(const table::Snapshot& source) const;
 
   // `source` is the table as it would be served if it had no policy.
-  catalog::ViewPtr View(const catalog::ViewPtr& source, std::span<const int64_t> snapshot_ids) const;
-  // Lists the ancestors of the current snapshot, newest first, for as long as that takes no copying.
+  catalog::ViewPtr View(const catalog::ViewPtr& source,
+                        std::span<const int64_t> snapshot_ids) const;
+  // Lists the ancestors of the current snapshot, newest first, for as long as that takes no
+  // copying.
   void ListHistory(const catalog::ViewPtr& source, int most_snapshots) const;
 };
 

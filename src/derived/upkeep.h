@@ -39,7 +39,8 @@ class Upkeep {
             const std::stop_token& stop);
   void DeleteDropped(const std::stop_token& stop);
   void MakeAhead(const catalog::RelationName& table, const catalog::Policy& policy,
-                 const Readers& readers, const table::Snapshot& newest, const std::stop_token& stop);
+                 const Readers& readers, const table::Snapshot& newest,
+                 const std::stop_token& stop);
   std::string Refresh(const catalog::RelationName& table, const catalog::Policy& policy,
                       const std::stop_token& stop);
 

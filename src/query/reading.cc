@@ -74,7 +74,8 @@ std::set<std::string> GroupsOf(catalog::Catalog& catalog, const catalog::Princip
   std::set<std::string> names;
   for (const std::string& id : principal.ids) {
     const auto row = catalog.principals().directory().FindById(id);
-    if (row && row->kind == catalog::PrincipalKind::kGroup) names.insert(catalog::FoldName(row->name));
+    if (row && row->kind == catalog::PrincipalKind::kGroup)
+      names.insert(catalog::FoldName(row->name));
   }
   return names;
 }

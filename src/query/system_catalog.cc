@@ -88,7 +88,12 @@ void FillPublished(SystemScan& scan) {
   for (const catalog::TablePtr& table : scan.catalog().PublishedTables()) {
     const catalog::RelationName& name = table->relation();
     if (!scan.Allows(Action::kBrowse, Securable::Of(name))) continue;
-    const catalog::TableStatus status = table->Status();
+    catalog::TableStatus status = table->Status();
+    // It may quote a path or a value that a policy hides.
+    if (!status.error.empty() && scan.catalog().access().IsProtected(name) &&
+        !scan.Allows(Action::kReadRaw, Securable::Of(name))) {
+      status.error = "withheld, as the table has a row filter or a mask";
+    }
     const auto& last = status.publication;
     const char* state = status.failing ? "FAILING" : (status.lag_ms > 0 ? "BEHIND" : "CURRENT");
     scan.Add({name.space.catalog, name.space.Text(), name.name, status.paused ? "PAUSED" : state,

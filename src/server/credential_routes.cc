@@ -21,7 +21,8 @@ catalog::VendedPtr AuthorizeAndVend(RestCall& call, Action action) {
   }
   call.Authorize(action, call.name);
   const catalog::ViewPtr source = call.sanitiser->LoadSource(call.name);
-  return call.Vend(call.name, call.sanitiser->FootprintFor(call.caller.principal, call.name, source->footprint()));
+  return call.Vend(call.name, call.sanitiser->FootprintFor(call.caller.principal, call.name,
+                                                           source->footprint()));
 }
 
 Response Uncached(std::string json) {

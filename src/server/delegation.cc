@@ -78,7 +78,8 @@ Response TableResponse(const ViewPtr& view, Snapshots snapshots) {
 
 void RespondToLoad(const RestCall& call, const ViewPtr& view, Snapshots snapshots) {
   // It may have a policy under another name, or have been given one while it was loaded.
-  const auto refusal = Attempt([&] { call.catalog.access().CheckUnprotected(call.name, view->footprint().folders.at(0)); });
+  const auto refusal = Attempt(
+      [&] { call.catalog.access().CheckUnprotected(call.name, view->footprint().folders.at(0)); });
   if (refusal) return call.respond(ErrorResponse(*refusal));
   Response response = TableResponse(view, snapshots);
   if (WantsAccess(call.request, view->footprint())) {

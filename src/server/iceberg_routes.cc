@@ -69,8 +69,8 @@ void GetConfig(Catalog& catalog, bool read_only, Call& call) {
   call.respond(JsonResponse(out.EndArray().EndObject().Take()));
 }
 
-void Dispatch(Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers, const Operation& operation, bool read_only,
-              Call& call) {
+void Dispatch(Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers,
+              const Operation& operation, bool read_only, Call& call) {
   catalog::Caller caller = OutsideCaller(call, read_only, operation.name);
   auto catalog_name = FindWarehouse(catalog, caller, call.Parameter("catalog"));
   if (!catalog_name) return call.respond(NoSuchWarehouse(call.Parameter("catalog")));
@@ -108,15 +108,18 @@ void Dispatch(Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers,
 
 }  // namespace
 
-void AddIcebergRoutes(Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers, std::vector<Route>& routes) {
+void AddIcebergRoutes(Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers,
+                      std::vector<Route>& routes) {
   for (const std::string_view root : {kIcebergRestPath, kReadOnlyIcebergPath}) {
     for (const Operation* operation : AllOperations()) {
       routes.push_back({
           .name = std::string(operation->name),
           .method = std::string(operation->method),
           .pattern = fmt::format("{}/v1/catalogs/{{catalog}}{}", root, operation->path),
-          .handle = [&, operation, read_only = root == kReadOnlyIcebergPath](
-                        Call& call) { Dispatch(catalog, sanitiser, workers, *operation, read_only, call); },
+          .handle =
+              [&, operation, read_only = root == kReadOnlyIcebergPath](Call& call) {
+                Dispatch(catalog, sanitiser, workers, *operation, read_only, call);
+              },
       });
     }
     routes.push_back({.name = "getConfig",

@@ -44,7 +44,8 @@ std::vector<prometheus::MetricFamily> CollectTables(const catalog::Catalog& cata
   return registry.Collect();
 }
 
-std::vector<prometheus::MetricFamily> CollectPlanning(Plans& plans, const derived::Sanitiser& sanitiser) {
+std::vector<prometheus::MetricFamily> CollectPlanning(Plans& plans,
+                                                      const derived::Sanitiser& sanitiser) {
   prometheus::Registry registry;
   const auto counters = [&](const std::string& name, const std::string& help) -> auto& {
     return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
@@ -59,7 +60,8 @@ std::vector<prometheus::MetricFamily> CollectPlanning(Plans& plans, const derive
   auto& scans = counters("tarn_scans_total", "Scans that Tarn planned, or that clients reported");
   count(scans, {{"planned_by", "server"}}, plans.server_scans);
   count(scans, {{"planned_by", "client"}}, plans.client_scans);
-  count(counters("tarn_sanitised_files_total", "Data files to which a policy was applied"), {}, sanitiser.files_sanitised());
+  count(counters("tarn_sanitised_files_total", "Data files to which a policy was applied"), {},
+        sanitiser.files_sanitised());
   gauge("tarn_open_plans", "Plans that are being made, or have pages to fetch", plans.OpenCount());
   const table::ManifestCache::Usage cache = table::ManifestCache::Shared().usage();
   auto& reads = counters("tarn_manifest_reads_total", "Reads of manifests and manifest lists");

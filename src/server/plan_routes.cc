@@ -84,7 +84,9 @@ struct Job {
     ++plans.server_scans;
     catalog.usage().NoteRead(caller, name);
     catalog.usage().NoteFilter(name, scan.layout.columns, scan.request.filter);
-    return {.pages = pages, .made_from = IdentityOf(*view, view->footprint()), .footprint = view->footprint()};
+    return {.pages = pages,
+            .made_from = IdentityOf(*view, view->footprint()),
+            .footprint = view->footprint()};
   }
 };
 

@@ -32,7 +32,8 @@ struct Workers {
   }
 };
 
-void AddIcebergRoutes(catalog::Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers, std::vector<Route>& routes);
+void AddIcebergRoutes(catalog::Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers,
+                      std::vector<Route>& routes);
 
 void AddSqlRoutes(sql::Executions& executions, std::vector<Route>& routes);
 

@@ -18,8 +18,11 @@ Server::Server(ObjectStore& store, const Clock& clock, catalog::Settings setting
           std::move(engine)),
       services_{.catalog = catalog_,
                 .engine = engine_,
-                .protect = [this](const catalog::Caller& caller, const catalog::RelationName& name, table::SnapshotPtr snapshot, const std::stop_token& stop) {
- return sanitiser_.Protect(caller.principal, name, std::move(snapshot), stop); }},
+                .protect =
+                    [this](const catalog::Caller& caller, const catalog::RelationName& name,
+                           table::SnapshotPtr snapshot, const std::stop_token& stop) {
+                      return sanitiser_.Protect(caller.principal, name, std::move(snapshot), stop);
+                    }},
       metrics_(catalog_, workers_.plans, sanitiser_),
       router_(catalog_.authenticator(), metrics_, Routes()),
       watcher_(catalog_, clock),

@@ -121,9 +121,9 @@ Response Register(RestCall& call) {
   const bool replaces =
       FindBool(body, "overwrite").value_or(false) && call.catalog.relations().Find(name);
   if (replaces) {
- call.Authorize(catalog::Action::kAlter, name);
- RefuseIfProtected(call, name);
-}
+    call.Authorize(catalog::Action::kAlter, name);
+    RefuseIfProtected(call, name);
+  }
   const ViewPtr view = call.catalog.tables().Register(
       call.caller, name, GetString(body, "metadata-location"), replaces);
   return WithAccess(call, name, view->footprint(), TableResponse(view));

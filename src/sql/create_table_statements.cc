@@ -167,7 +167,8 @@ std::string FindMismatch(const table::Definition& stated, const table::Layout& l
 }
 
 // Both arguments must last until the table is created.
-catalog::Grants::SettingsEdit FirstSettings(const Creation& creation, const catalog::Policy& policy) {
+catalog::Grants::SettingsEdit FirstSettings(const Creation& creation,
+                                            const catalog::Policy& policy) {
   return [&](StringMap& settings) {
     creation.clustering.StoreIn(settings);
     policy.StoreIn(settings);
@@ -231,7 +232,8 @@ void Rebind(const table::Layout& before, const table::Layout& after, catalog::Po
 // Gives `target` the statement's definition and rows, in place of `old` if there is one. Sets
 // `policy` to what its clauses mean there, before the commit.
 table::Committed Fill(Session& session, const RelationName& name, const Creation& creation,
-                      table::Table& target, catalog::Policy& policy, const table::Snapshot* old = nullptr) {
+                      table::Table& target, catalog::Policy& policy,
+                      const table::Snapshot* old = nullptr) {
   table::Definition definition = creation.definition;
   query::Query query(session.services, session.caller, session.QueryContext());
   const std::string select = creation.select.empty() ? "" : query.Select(creation.select);
@@ -279,12 +281,11 @@ Result Create(Session& session, const RelationName& name, const Creation& creati
       format == Format::kDelta && creation.location && creation.select.empty();
   if (may_register && Register(session, name, creation)) return {};
   catalog::Policy policy;
-  const auto target =
-      OpenNewTable(session.catalog, session.caller, name,
-                   {.format = format,
-                    .location = creation.location,
-                    .comment = creation.definition.comment,
-                    .settings = FirstSettings(creation, policy)});
+  const auto target = OpenNewTable(session.catalog, session.caller, name,
+                                   {.format = format,
+                                    .location = creation.location,
+                                    .comment = creation.definition.comment,
+                                    .settings = FirstSettings(creation, policy)});
   return Notices(Fill(session, name, creation, *target, policy).notices);
 }
 
@@ -347,8 +348,9 @@ Plan ParseRest(Parser& parser, Creation creation) {
   }
   creation.path = parser.TableName();
   if (parser.Sees("(") && !parser.Sees("( SELECT")) {
-    creation.definition.columns = BracketedList(
-        parser, [&](Parser&) { return ParseColumn(parser, parser.Name("a column's name"), &creation.policy); });
+    creation.definition.columns = BracketedList(parser, [&](Parser&) {
+      return ParseColumn(parser, parser.Name("a column's name"), &creation.policy);
+    });
   }
   ParseClauses(parser, creation);
   if (parser.SeesUnlisted("LIKE|SHALLOW|DEEP|CLONE")) {

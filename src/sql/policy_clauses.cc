@@ -19,14 +19,16 @@ constexpr size_t kMostMasks = 1000;
 
 bool IsConstantPart(const Token& token) {
   return token.kind == Token::Kind::kString || IsOneOf(token, "TRUE|FALSE|NULL|-|.") ||
-         (token.kind == Token::Kind::kWord && std::isdigit(static_cast<uint8_t>(token.text[0])) != 0);
+         (token.kind == Token::Kind::kWord &&
+          std::isdigit(static_cast<uint8_t>(token.text[0])) != 0);
 }
 
 const Field& ColumnNamed(const table::Layout& layout, const std::string& name) {
   const std::vector<Field>& columns = layout.columns.fields;
   auto found = std::ranges::find(columns, name, &Field::name);
   if (found == columns.end()) {
-    found = std::ranges::find(columns, AsciiLower(name), [](const Field& column) { return AsciiLower(column.name); });
+    found = std::ranges::find(columns, AsciiLower(name),
+                              [](const Field& column) { return AsciiLower(column.name); });
   }
   if (found != columns.end()) return *found;
   throw Error(ErrorCode::kInvalidArgument, "the table has no column {}", catalog::QuoteName(name));
@@ -115,7 +117,8 @@ catalog::Policy PolicyClauses::Resolve(Session& session, const catalog::Relation
   catalog::Policy policy{.location = NormalizeUrl(layout.location)};
   if (row_filter_) policy.row_filter = ResolveCall(session, *row_filter_, layout);
   for (const Clause& mask : masks_) policy.masks.push_back(ResolveCall(session, mask, layout));
-  std::vector<PolicyCall> all = FindPolicy(session.catalog, table).value_or(catalog::Policy()).masks;
+  std::vector<PolicyCall> all =
+      FindPolicy(session.catalog, table).value_or(catalog::Policy()).masks;
   all.insert(all.end(), policy.masks.begin(), policy.masks.end());
   if (all.size() > kMostMasks) {
     throw Error(ErrorCode::kLimitExceeded, "a table has at most {} masks", kMostMasks);

@@ -74,13 +74,16 @@ Plan Drop(const Path& path, const std::string& what,
       std::optional<Policy> trial = FindPolicy(session.catalog, name);
       if (!remove(trial ? *trial : trial.emplace(), layout)) return;
       session.caller.Note("drop " + what, Securable::Of(name).Text());
-      EditPolicy(session.catalog, session.caller, name, [&](Policy& policy) { remove(policy, layout); });
+      EditPolicy(session.catalog, session.caller, name,
+                 [&](Policy& policy) { remove(policy, layout); });
     });
   };
 }
 
 bool RemoveMask(const std::string& column, Policy& policy, const table::Layout& layout) {
-  const auto is_named = [&](const std::string& name) { return AsciiLower(name) == AsciiLower(column); };
+  const auto is_named = [&](const std::string& name) {
+    return AsciiLower(name) == AsciiLower(column);
+  };
   const auto found = std::ranges::find_if(policy.masks, is_named, [&](const auto& mask) {
     return mask.arguments.front().NameIn(layout);
   });
@@ -89,7 +92,8 @@ bool RemoveMask(const std::string& column, Policy& policy, const table::Layout& 
     return true;
   }
   if (std::ranges::any_of(layout.columns.fields, is_named, &Field::name)) return false;
-  throw Error(ErrorCode::kInvalidArgument, "the table has no column {}", catalog::QuoteName(column));
+  throw Error(ErrorCode::kInvalidArgument, "the table has no column {}",
+              catalog::QuoteName(column));
 }
 
 Plan Alter(Parser& parser) {

@@ -34,7 +34,8 @@ const Field* FindColumn(const Type& columns, const table::ColumnPath& path);
 
 // What follows a column's name: its type, then NOT NULL, COMMENT, DEFAULT and GENERATED ALWAYS AS;
 // and MASK, if there are `policy` clauses to add it to.
-table::ColumnDefinition ParseColumn(Parser& parser, std::string name, PolicyClauses* policy = nullptr);
+table::ColumnDefinition ParseColumn(Parser& parser, std::string name,
+                                    PolicyClauses* policy = nullptr);
 
 struct Clustering {
   std::vector<table::ColumnPath> columns;

@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "catalog/cleaning.h"
-#include "sql/maintenance.h"
 #include "derived/upkeep.h"
+#include "sql/maintenance.h"
 
 namespace tarn::sql {
 namespace {

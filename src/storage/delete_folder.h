@@ -9,7 +9,8 @@ namespace tarn {
 
 // Follows no symbolic link. `before_each` is called before each request to an object store, and may
 // throw to stop the work. Blocks.
-void DeleteFolder(ObjectStore& store, const std::string& folder,
-                  const std::function<void()>& before_each = [] {});
+void DeleteFolder(
+    ObjectStore& store, const std::string& folder,
+    const std::function<void()>& before_each = [] {});
 
 }  // namespace tarn
