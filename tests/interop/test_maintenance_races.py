@@ -47,11 +47,12 @@ class Writer:
                 engine.delete("t", victim)
             else:
                 engine.append("t", [(id, self.name) for id in new])
-        except Exception:
+        except Exception as error:
             if killed.is_set():
                 return
-            # A delete may lose its files to a compaction. An append never fails.
-            if not deletes:
+            # A delete may lose its files to a compaction. An append fails only where PyIceberg,
+            # having lost to Spark, will not retry from a snapshot that RETAIN 0 HOURS has expired.
+            if not deletes and "Cannot find starting snapshot" not in str(error):
                 raise
         else:
             self.ids, self.commits = self.in_doubt, self.commits + 1

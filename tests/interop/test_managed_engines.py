@@ -338,10 +338,10 @@ def test_trino_writes_after_tarn_and_tarn_after_trino(engines, servers, name, fo
     def tarn(statement):
         servers["disk"].sql(statement.replace("$t", f"{NAMESPACE}.{name}"))
 
+    mode = "merge-on-read" if format_version > 1 else "copy-on-write"
     tarn(
         "CREATE TABLE $t (id BIGINT, name STRING) USING ICEBERG PARTITIONED BY (name) "
-        "TBLPROPERTIES "
-        f"('format-version' = {format_version}, 'write.delete.mode' = 'merge-on-read')"
+        f"TBLPROPERTIES ('format-version' = {format_version}, 'write.delete.mode' = '{mode}')"
     )
     tarn("INSERT INTO $t VALUES (1, 'a'), (2, 'a'), (3, 'a'), (4, 'a'), (5, 'b')")
     tarn("DELETE FROM $t WHERE id = 1")
