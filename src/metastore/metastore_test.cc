@@ -50,6 +50,17 @@ TEST_F(MetastoreTest, MigrationsApplyOnceInOrderAndNeverBackward) {
   EXPECT_FAILS(kUnsupported, "newer Tarn", Migrate(*db, std::span(kSteps).first(1)));
 }
 
+TEST_F(MetastoreTest, TablesOfTheFirstSchemaAreNotMaintainedUnasked) {
+  const auto db = Connect();
+  Migrate(*db, Migrations().first(1));
+  db->Script("INSERT INTO securables VALUES ('/main/s', 'ana', ''), ('/main/s:t', 'ana', 'hers')");
+  Migrate(*db, Migrations());
+  const auto rows = db->Query("SELECT settings, comment FROM securables ORDER BY key");
+  EXPECT_EQ(rows.at(0).Text(0), "{}");
+  EXPECT_EQ(rows.at(1).Text(0), R"({"predictive_optimization":"false"})");
+  EXPECT_EQ(rows.at(1).Text(1), "hers");
+}
+
 TEST_F(MetastoreTest, ACommitIsSynced) {
   EXPECT_EQ(Connect()->Query("PRAGMA synchronous").at(0).Number(0), 2);  // FULL
 }

@@ -146,6 +146,9 @@ CREATE INDEX reservations_by_table ON reservations (principal_id, table_key);
 )",
     R"(
 ALTER TABLE securables ADD COLUMN settings TEXT NOT NULL DEFAULT '{}';
+-- The tables that exist were made with no thought of their old snapshots expiring.
+UPDATE securables SET settings = '{"predictive_optimization":"false"}'
+  WHERE key LIKE '/%:%' OR key LIKE 'dropped/%';
 
 CREATE TABLE jobs (
   id TEXT PRIMARY KEY,
