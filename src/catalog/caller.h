@@ -5,7 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/text.h"
 #include "catalog/principal.h"
 #include "metastore/queries.h"
 
@@ -34,8 +33,6 @@ struct Caller {
     std::string detail;
   };
   std::vector<Change> changes;
-  // The settings of a table that it creates, which hold from the table's first moment.
-  StringMap first_settings;
   // That write runs these when it has ended, however it ended.
   std::vector<std::function<void()>> after_write;
 

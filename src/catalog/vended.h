@@ -33,7 +33,6 @@ struct Vended {
   int64_t fresh_until_ms = 0;
   std::shared_ptr<const ExternalObjects> made_under;
   uint64_t policy_version = 0;
-  bool plans_on_server = false;
 
   // Fills in the two texts. `table_path` is the table's, relative to the catalog's URI.
   void Render(std::string_view table_path);
