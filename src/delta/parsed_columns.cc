@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "delta/arrow_type.h"
 #include "schema/value_text.h"
 #include "storage/parquet_file.h"
 
@@ -90,33 +91,12 @@ ParsedColumns::ParsedColumns(const Definition& definition)
 }
 
 std::shared_ptr<arrow::DataType> ParsedColumns::LeafType(const Field& field) const {
-  switch (field.type.kind) {
-    case TypeKind::kBoolean:
-      return arrow::boolean();
-    case TypeKind::kInt: {
-      const auto narrow = narrow_types_.find(&field);
-      if (narrow == narrow_types_.end() || narrow->second.empty()) return arrow::int32();
-      return narrow->second == "byte" ? arrow::int8() : arrow::int16();
-    }
-    case TypeKind::kLong:
-      return arrow::int64();
-    case TypeKind::kFloat:
-      return arrow::float32();
-    case TypeKind::kDouble:
-      return arrow::float64();
-    case TypeKind::kDecimal:
-      return arrow::decimal128(field.type.precision, field.type.scale);
-    case TypeKind::kDate:
-      return arrow::date32();
-    case TypeKind::kTimestamp:
-      return arrow::timestamp(arrow::TimeUnit::MICRO);
-    case TypeKind::kTimestampTz:
-      return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
-    case TypeKind::kString:
-      return arrow::utf8();
-    default:
-      return arrow::binary();
+  const auto narrow = narrow_types_.find(&field);
+  if (field.type.kind != TypeKind::kInt || narrow == narrow_types_.end() ||
+      narrow->second.empty()) {
+    return ArrowType(field.type);
   }
+  return narrow->second == "byte" ? arrow::int8() : arrow::int16();
 }
 
 bool ParsedColumns::HasStats(const Field& field) const {

@@ -12,6 +12,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "delta/arrow_type.h"
 #include "storage/parquet_file.h"
 
 namespace tarn::publish {
@@ -22,33 +23,6 @@ using FieldPtr = std::shared_ptr<arrow::Field>;
 using TypePtr = std::shared_ptr<arrow::DataType>;
 
 constexpr int64_t kBatchRows = 4096;
-
-TypePtr PrimitiveType(const Type& type) {
-  switch (type.kind) {
-    case TypeKind::kBoolean:
-      return arrow::boolean();
-    case TypeKind::kInt:
-      return arrow::int32();
-    case TypeKind::kLong:
-      return arrow::int64();
-    case TypeKind::kFloat:
-      return arrow::float32();
-    case TypeKind::kDouble:
-      return arrow::float64();
-    case TypeKind::kDecimal:
-      return arrow::decimal128(type.precision, type.scale);
-    case TypeKind::kDate:
-      return arrow::date32();
-    case TypeKind::kTimestamp:
-      return arrow::timestamp(arrow::TimeUnit::MICRO);
-    case TypeKind::kTimestampTz:
-      return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
-    case TypeKind::kString:
-      return arrow::utf8();
-    default:
-      return arrow::binary();
-  }
-}
 
 // A column of voids has nothing to store.
 bool HasValues(const Type& type) {
@@ -78,7 +52,7 @@ ArrayPtr Cast(const arrow::Array& array, const TypePtr& type, const StoredField&
 
 ArrayPtr Rebase(const arrow::Array& array, const SourceFile& source, const StoredField& leaf) {
   if (leaf.type.kind == TypeKind::kDate) return RebaseAs<int32_t>(array, source, leaf);
-  return RebaseAs<int64_t>(*Cast(array, PrimitiveType(leaf.type), leaf), source, leaf);
+  return RebaseAs<int64_t>(*Cast(array, delta::ArrowType(leaf.type), leaf), source, leaf);
 }
 
 // Parquet's writer refuses nulls in a required member, such as a variant's, even beneath a null.
@@ -139,7 +113,7 @@ class Converter {
   }
 
   ArrayPtr Nulls(const Field& column, int64_t length) const {
-    TypePtr type = PrimitiveType(column.type);
+    TypePtr type = delta::ArrowType(column.type);
     if (column.type.IsNested()) {
       type = NestedType(column.type.kind, Members(column, nullptr, nullptr).fields);
     } else if (column.type.kind == TypeKind::kVariant) {
@@ -156,7 +130,7 @@ class Converter {
     if (column.type.kind == TypeKind::kVariant) return array;
     if (!column.type.IsNested()) {
       if (source_.UsesLegacyCalendar(stored)) array = Rebase(*array, source_, stored);
-      return Cast(*array, PrimitiveType(column.type), stored);
+      return Cast(*array, delta::ArrowType(column.type), stored);
     }
     // Offsets and nulls stay as they are. A map's members lie in a struct of pairs.
     const auto data = array->data()->Copy();
@@ -201,7 +175,7 @@ bool HoldsLegacyValues(ObjectStore& store, const SourceFile& source, const Store
   while (const auto rows = reader.Next()) {
     std::shared_ptr<arrow::ArrayData> data = rows->column_data(0);
     while (!data->child_data.empty()) data = data->child_data[0];
-    const ArrayPtr values = Cast(*arrow::MakeArray(data), PrimitiveType(leaf.type), leaf);
+    const ArrayPtr values = Cast(*arrow::MakeArray(data), delta::ArrowType(leaf.type), leaf);
     if (!Rebase(*values, source, leaf)->Equals(values)) return true;
   }
   return false;
