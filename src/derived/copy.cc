@@ -1,5 +1,7 @@
 #include "derived/copy.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 
