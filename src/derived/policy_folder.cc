@@ -1,5 +1,7 @@
 #include "derived/policy_folder.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/parallel.h"
