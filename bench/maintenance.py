@@ -156,25 +156,24 @@ def files_read(table: Any, key: str, cuts: list[float]) -> float:
 @benchmark
 def clustering(run: Run) -> Iterator[Figure]:
     """Cluster by two columns, beside Spark's Z-order; and a table of four times the memory cap."""
-    count, file_bytes = run.size(200), MEBIBYTE
-    zorder = f", strategy => 'sort', sort_order => 'zorder({', '.join(KEYS)})'"
-    with (
-        contestants(run, "--statement-memory", "256MiB") as (lake, spark),
-        lake.table(count, file_bytes) as ours,
-        lake.table(count, file_bytes) as theirs,
-    ):
-        cuts = percentiles(ours)
-        lake.server.sql(f"ALTER TABLE {'.'.join(ours.name())} CLUSTER BY ({', '.join(KEYS)})")
-        times = [milliseconds(lambda: lake.optimize(ours))]
-        times.append(milliseconds(lambda: spark.optimize(theirs, zorder)))
-        yield Figure("time", times[0], "ms", times[1], "Spark")
-        counts = [len(files_of(table, count)) for table in (ours, theirs)]
-        yield Figure("files", counts[0], "in all", counts[1], "Spark")
+    count, keys = run.size(200), ", ".join(KEYS)
+    zorder = f", strategy => 'sort', sort_order => 'zorder({keys})'"
+    with contextlib.ExitStack() as stack:
+        lake, spark = stack.enter_context(contestants(run, "--statement-memory", "256MiB"))
+        theirs = stack.enter_context(lake.table(count, 2 * MEBIBYTE))
+        cuts = percentiles(theirs)
+        spark_ms = milliseconds(lambda: spark.optimize(theirs, zorder))
+        # Spark misses a small target by far, and only files of like size can be compared.
+        sizes = [file.file_size_in_bytes for file in files_of(theirs, count)]
+        ours = stack.enter_context(lake.table(count, sum(sizes) // len(sizes)))
+        lake.server.sql(f"ALTER TABLE {'.'.join(ours.name())} CLUSTER BY ({keys})")
+        yield Figure("time", milliseconds(lambda: lake.optimize(ours)), "ms", spark_ms, "Spark")
+        yield Figure("files", len(files_of(ours, count)), "in all", len(sizes), "Spark")
         for key in KEYS:
             read = [files_read(table, key, cuts[key]) for table in (ours, theirs)]
             yield Figure(f"a 1% range of {key}", read[0], "files", read[1], "Spark", at_most=1)
         with lake.table(run.size(2000), FILE_BYTES) as large:
             size = sum(task.file.file_size_in_bytes for task in large.scan().plan_files())
-            elapsed = milliseconds(lambda: lake.optimize(large, f"ZORDER BY {', '.join(KEYS)}"))
+            elapsed = milliseconds(lambda: lake.optimize(large, f"ZORDER BY {keys}"))
             files_of(large, run.size(2000))
             yield Figure(f"{size / MEBIBYTE:,.0f} MiB under a cap of 256 MiB", elapsed, "ms")
