@@ -26,7 +26,8 @@ constexpr std::string_view kTextToDate =
     R"(WHEN regexp_full_match($0, '\s*\d{4}\s*') THEN trim($0) || '-01-01' )"
     R"(ELSE '"' || $0 || '"' END AS $2))";
 constexpr std::string_view kTextToTimestamp =
-    R"($1(CASE WHEN regexp_full_match($0, '\s*\d{4,6}-\d\d?-\d\d?([ T].*)?\s*') THEN $0 )"
+    R"($1(CASE WHEN regexp_full_match($0, '\s*\d{4,6}-\d\d?-\d\d?([ T](([01]?\d|2[0-3]):.*)?)?\s*') THEN $0 )"
+    R"(WHEN regexp_full_match($0, '\s*\d{4,6}-\d\d?-\d\d?[ T]([01]?\d|2[0-3])\s*') THEN trim($0) || ':00:00' )"
     R"(WHEN regexp_full_match($0, '\s*\d{4}-\d\d?\s*') THEN trim($0) || '-01' )"
     R"(WHEN regexp_full_match($0, '\s*\d{4}\s*') THEN trim($0) || '-01-01' )"
     R"(ELSE '"' || $0 || '"' END AS $2))";
@@ -43,30 +44,6 @@ constexpr std::string_view kFloatingToText =
 
 [[noreturn]] void CannotCast(const Type& from, const Type& to) {
   Invalid("cannot cast {} to {}", TypeText(from), TypeText(to));
-}
-
-Term Element(const Type& type) { return {.sql = "__e", .type = type}; }
-
-Term FieldOf(const Term& value, const Field& field) {
-  return FillInPlace("struct_extract($0, $1)", field.type, {value, StringLiteral(field.name)});
-}
-
-// Computes `body` from each element of a list, which it knows as Element.
-Term Mapped(const Term& list, const Term& body) {
-  return Fill("list_transform($0, lambda __e: $1)", ListType(body.type),
-              {list, Fragment(body.sql)});
-}
-
-// The same, for one struct. It gives NULL for NULL.
-Term WithStruct(const Term& value, const Term& body) {
-  return Fill("list_transform([$0], lambda __e: CASE WHEN __e IS NOT NULL THEN $1 END)[1]",
-              body.type, {value, Fragment(body.sql)});
-}
-
-Type EntryType(const Type& map) {
-  return {.kind = kStruct,
-          .fields = {{.name = "key", .type = map.fields[0].type},
-                     {.name = "value", .type = map.fields[1].type}}};
 }
 
 Term NestedToText(const Term& value) {
@@ -230,6 +207,44 @@ Type CommonNumber(const Type& a, const Type& b) {
 }
 
 }  // namespace
+
+Term Element(const Type& type) { return {.sql = "__e", .type = type}; }
+
+Term FieldOf(const Term& value, const Field& field) {
+  return FillInPlace("struct_extract($0, $1)", field.type, {value, StringLiteral(field.name)});
+}
+
+Term Mapped(const Term& list, const Term& body) {
+  return Fill("list_transform($0, lambda __e: $1)", ListType(body.type),
+              {list, Fragment(body.sql)});
+}
+
+Term WithStruct(const Term& value, const Term& body) {
+  return Fill("list_transform([$0], lambda __e: CASE WHEN __e IS NOT NULL THEN $1 END)[1]",
+              body.type, {value, Fragment(body.sql)});
+}
+
+Type EntryType(const Type& map) {
+  return {.kind = kStruct,
+          .fields = {{.name = "key", .type = map.fields[0].type},
+                     {.name = "value", .type = map.fields[1].type}}};
+}
+
+Term OrderKey(Term value) {
+  const auto ranked = [](const Term& part) {
+    return FillInPlace("struct_pack(known := $0 IS NOT NULL, part := $1)", {},
+                       {part, OrderKey(part)});
+  };
+  const Type& type = value.type;
+  if (type.kind == kList) return Mapped(value, ranked(Element(type.fields[0].type)));
+  if (type.kind != kStruct) return value;
+  Terms parts;
+  for (const Field& field : type.fields) {
+    parts.push_back(Fragment(
+        fmt::format("f{} := {}", parts.size(), ranked(FieldOf(Element(type), field)).sql)));
+  }
+  return WithStruct(value, Fragment("struct_pack(" + JoinSql(parts) + ')'));
+}
 
 Type AsDecimal(const Term& number) {
   if (number.type.kind == kDecimal) return number.type;

@@ -23,9 +23,17 @@ using enum TypeKind;
 constexpr size_t kMaxViewDepth = 32;
 constexpr size_t kMaxScans = 1000;
 constexpr int kMaxExpansions = 10'000;
+constexpr size_t kMaxConstantBytes = 256 << 10;
+// What a byte of a stored text or of a pattern may become, once it is parsed.
+constexpr size_t kGrowth = 16;
 
 // Stored texts have no parameters.
 const StringMap kNoParameters;
+
+void CheckNotCancelled(const Reading& reading) {
+  if (!reading.context.stop.stop_requested()) return;
+  throw Error(ErrorCode::kUnavailable, "the statement was cancelled");
+}
 
 Term Named(Term term, const Path& function) {
   term.name = function.back() + "()";
@@ -94,8 +102,7 @@ std::optional<Relation> CatalogNames::OpenSystemTable(const RelationName& name) 
 
 Relation CatalogNames::Open(const Path& path, const table::AsOf& as_of) {
   CheckUnconfined("a table");
-  if (reading_.context.stop.stop_requested())
-    throw Error(ErrorCode::kUnavailable, "the statement was cancelled");
+  CheckNotCancelled(reading_);
   if (bindings_ != nullptr && path.size() == 1) {
     const auto bound = bindings_->find(AsciiLower(path[0]));
     if (bound != bindings_->end()) return {bound->second, Describe(bound->second), path};
@@ -143,6 +150,7 @@ void CatalogNames::Expand(const Securable& object, const std::function<void()>& 
                 "a query uses views and functions at most {} deep, and in {} places", kMaxViewDepth,
                 kMaxExpansions);
   }
+  CheckNotCancelled(reading_);
   work_.open.push_back(object.Key());
   try {
     translate();
@@ -164,6 +172,7 @@ Relation CatalogNames::OpenView(const RelationName& name) {
   Relation relation;
   Expand(object, [&] {
     const ViewText view = TextOf(stored.metadata);
+    work_.translation.Spend(kGrowth * view.sql.size());
     CatalogNames names(work_, rights,
                        {view.catalog.empty() ? name.space.catalog : catalog::FoldName(view.catalog),
                         view.space.empty() ? name.space.levels : view.space});
@@ -206,6 +215,7 @@ Term CatalogNames::CallStored(const RelationName& name, Terms args) {
     scope.columns.push_back({{name.name}, std::move(value)});
   }
   catalog::Caller rights = RightsOf(function->definer_id, object);
+  work_.translation.Spend(kGrowth * function->body.size());
   Term result;
   Expand(object, [&] {
     CatalogNames names(work_, rights, {catalog::FoldName(function->catalog), {function->schema}});
@@ -242,7 +252,13 @@ Expr CatalogNames::Parameter(const std::string& name) {
 }
 
 std::optional<std::string> CatalogNames::Compute(const Term& constant) {
-  return reading_.worker().QueryText("SELECT " + constant.sql).at(0).at(0);
+  auto text = std::move(reading_.worker().QueryText("SELECT " + constant.sql).at(0).at(0));
+  const size_t size = text ? text->size() : 0;
+  if (size > kMaxConstantBytes) {
+    Invalid("a pattern, a name or a type has at most {}", FormatByteSize(kMaxConstantBytes));
+  }
+  work_.translation.Spend(kGrowth * size);
+  return text;
 }
 
 }  // namespace tarn::query

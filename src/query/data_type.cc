@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "catalog/securable.h"
 
@@ -61,12 +62,11 @@ DataType Characters(Cursor& cursor, std::string_view name) {
 
 std::vector<Field> StructFields(Cursor& cursor, int depth) {
   std::vector<Field> fields;
+  std::set<std::string> names;
   do {
     Field field{.name = cursor.Name("a field's name")};
-    const auto same = [&](const Field& other) {
-      return AsciiLower(other.name) == AsciiLower(field.name);
-    };
-    if (std::ranges::any_of(fields, same)) cursor.Reject("the struct has two fields of this name");
+    if (!names.insert(AsciiLower(field.name)).second)
+      cursor.Reject("the struct has two fields of this name");
     cursor.Accept(":");
     field.type = Parse(cursor, depth).type;
     field.required = cursor.Accept("NOT NULL");

@@ -4,6 +4,7 @@
 #include "engine/sql_text.h"
 #include "query/casts.h"
 #include "query/functions.h"
+#include "query/json_forms.h"
 #include "query/patterns.h"
 
 namespace tarn::query {
@@ -39,6 +40,7 @@ Result Round(Call& call) {
   const int places = std::clamp(digits, 0, 18);
   const Term unit = Literal(fmt::format("1e-{}", places), DecimalType(places + 1, places));
   const Terms args{*number, IntLiteral(digits), unit};
+  if (IsFloating(type) && digits > 18) Invalid("{} keeps at most 18 places of a double", call.name);
   if (IsFloating(type)) {
     // Spark rounds the digits that it would print. A larger double has none to lose.
     return Exactly(
@@ -119,16 +121,26 @@ Result Concat(Call& call) {
   return Exactly(Compose(JoinSql(call.args, " || "), type, call.args));
 }
 
+// Leaves NULLs out. DuckDB's own takes only a constant separator, and gives NULL if all are NULL.
+Term Joined(const Term& texts, const Term& separator) {
+  return Fill(separator.literal
+                  ? "CASE WHEN $0 IS NOT NULL THEN coalesce(array_to_string($0, $1), '') END"
+                  : "CASE WHEN $0 IS NOT NULL THEN substring(coalesce(array_to_string("
+                    "list_transform($0, lambda __e: $1 || __e), ''), ''), length($1) + 1) END",
+              {kString}, {texts, separator});
+}
+
 Result Join(Call& call) {
   const Type texts = ListType({kString});
   if (call.name == "array_join") {
     if (!Has(call, 2, 3) || call.args[0].type.kind != kList) Mismatch(call);
     for (Term& arg : call.args) arg = Cast(arg, &arg == call.args.data() ? texts : Type{kString});
-    return Fill(call.args.size() == 2
-                    ? "array_to_string($0, $1)"
-                    : "CASE WHEN $2 IS NOT NULL THEN array_to_string(list_transform($0, lambda "
-                      "__e: coalesce(__e, $2)), $1) END",
-                {kString}, call.args);
+    if (call.args.size() == 3) {
+      call.args[0] = Fill(
+          "CASE WHEN $2 IS NOT NULL THEN list_transform($0, lambda __e: coalesce(__e, $2)) END",
+          texts, call.args);
+    }
+    return Joined(call.args[0], call.args[1]);
   }
   if (call.args.empty()) Mismatch(call);
   Terms lists;
@@ -139,8 +151,7 @@ Result Join(Call& call) {
   }
   const Term parts =
       Compose("flatten(CAST([" + JoinSql(lists) + "] AS VARCHAR[][]))", texts, lists);
-  return Fill("CASE WHEN $0 IS NOT NULL THEN coalesce(array_to_string($1, $0), '') END", {kString},
-              {Cast(call.args[0], Type{kString}), parts});
+  return Joined(parts, Cast(call.args[0], Type{kString}));
 }
 
 Result RegexpReplace(Call& call) {
@@ -271,6 +282,22 @@ Result InZone(Call& call) {
   return std::nullopt;
 }
 
+Result ConvertZone(Call& call) {
+  if (!Has(call, 2, 3)) Mismatch(call);
+  Term time = Cast(call.args.back(), Type{kTimestamp});
+  if (call.args.size() == 3) time = Apply("to_utc_timestamp", {time, call.args[0]});
+  return Cast(Apply("from_utc_timestamp", {time, call.args[call.args.size() - 2]}),
+              Type{kTimestamp});
+}
+
+// As in Spark, a key that comes twice is an error.
+Result MapConcat(Call& call) {
+  const Type type = Unify(call.args, "the arguments of map_concat");
+  if (type.kind != kMap) Mismatch(call);
+  for (Term& map : call.args) map = Apply("map_entries", {map});
+  return Fill("map_from_entries($0)", type, {Apply("concat", call.args)});
+}
+
 Result Sequence(Call& call) {
   if (std::ranges::any_of(call.args, IsTimestamp, &Term::type)) Mismatch(call);
   if (std::ranges::all_of(call.args, IsIntegral, &Term::type)) Unify(call.args, call.name);
@@ -286,7 +313,81 @@ Result Sequence(Call& call) {
            ListType({kDate}), call.args));
 }
 
+// These order arrays and structs by OrderKey.
+Result Extreme(Call& call) {
+  const bool by = call.name.ends_with("_by");
+  if (call.args.size() != (by ? 2 : 1) || !call.args.back().type.IsNested()) return std::nullopt;
+  call.args = {call.args.front(), OrderKey(call.args.back())};
+  call.name = call.name.substr(0, 3) + "_by";
+  return std::nullopt;
+}
+
+Result SortNested(Call& call) {
+  if (call.name == "greatest" || call.name == "least") {
+    if (std::ranges::none_of(call.args, &Type::IsNested, &Term::type)) return std::nullopt;
+    return Apply(call.name == "least" ? "array_min" : "array_max", {Array(std::move(call.args))});
+  }
+  if (call.args.empty() || call.args[0].type.kind != kList) return std::nullopt;
+  const Type list = call.args[0].type;
+  const Term element = Element(list.fields[0].type);
+  if (!element.type.IsNested()) return std::nullopt;
+  const bool directed = call.name == "sort_array" && call.args.size() == 2;
+  if (call.args.size() > 1 && (!directed || call.args[1].type.kind != kBoolean)) Mismatch(call);
+  const Term pairs = Mapped(
+      call.args[0], FillInPlace("CASE WHEN $0 IS NOT NULL THEN struct_pack(k := $1, v := $0) END",
+                                {}, {element, OrderKey(element)}));
+  const bool nulls_last = call.name == "array_sort" || call.name == "array_min";
+  const Term sorted =
+      Fill("list_transform(list_sort($0, 'ASC', $1), lambda __e: struct_extract(__e, 'v'))", list,
+           {pairs, StringLiteral(nulls_last ? "NULLS LAST" : "NULLS FIRST")});
+  if (directed)
+    return Fill("CASE WHEN $1 THEN $0 ELSE list_reverse($0) END", list, {sorted, call.args[1]});
+  if (!call.name.starts_with("array_m")) return sorted;
+  return Fill(nulls_last ? "$0[1]" : "$0[-1]", element.type, {sorted});
+}
+
+// decode(value, search, result, ..., otherwise), in which NULL matches NULL.
+Result Decode(Call& call) {
+  if (call.args.size() < 3) return std::nullopt;
+  if (call.args[0].varies) Mismatch(call);
+  Terms cases;
+  for (size_t i = 1, bytes = 0; i + 1 < call.args.size(); i += 2) {
+    CheckSize(bytes += cases.emplace_back(Apply("<=>", {call.args[0], call.args[i]})).sql.size());
+    cases.push_back(call.args[i + 1]);
+  }
+  cases.push_back(call.args.size() % 2 == 0 ? call.args.back() : Literal("", {}));
+  return Apply("case when", std::move(cases));
+}
+
+// As Java's DecimalFormat does: half to even, and in groups of three.
+Result FormatNumber(Call& call) {
+  if (!Has(call, 2, 2) || !IsNumeric(call.args[0].type) || !IsIntegral(call.args[1].type))
+    Mismatch(call);
+  const int places = Digits(call);
+  if (places < 0 || places > 18) Invalid("format_number takes from 0 to 18 places");
+  const Term& number = call.args[0];
+  const Term digits = IsFloating(number.type)
+                          ? Fill("printf($1, abs(CAST($0 AS DOUBLE)))", {kString},
+                                 {number, StringLiteral(fmt::format("%.{}f", places))})
+                          : Cast(Cast(Apply("abs", {Apply("bround", call.args)}),
+                                      Type{kDecimal, kMaxDecimalPrecision, places}),
+                                 Type{kString});
+  return Fill(
+      R"(if($0 < 0, '-', '') || reverse(rtrim(regexp_replace(reverse(split_part($1, '.', 1)), )"
+      R"('(\d{3})', '\1,', 'g'), ',')) || regexp_extract($1, '\..*'))",
+      {kString}, {number, digits});
+}
+
 constexpr Form kForms[] = {
+    {"min,max,min_by,max_by", Extreme},
+    {"greatest,least,array_min,array_max,array_sort,sort_array", SortNested},
+    {"decode", Decode},
+    {"convert_timezone", ConvertZone},
+    {"map_concat", MapConcat},
+    {"format_number", FormatNumber},
+    {"to_json", ToJson},
+    {"from_json", FromJson},
+    {":", JsonStep},
     {"round,bround", Round},
     {"floor,ceil,ceiling", FloorOrCeiling},
     {"sum,avg,mean", SumOrAverage},
@@ -301,7 +402,8 @@ constexpr Form kForms[] = {
     {"named_struct", NamedStruct},
     {"extract,date_part,datepart", Extract},
     {"boolean,tinyint,smallint,int,bigint,float,double,decimal,string,binary,date,timestamp,"
-     "to_timestamp,to_timestamp_ltz,to_timestamp_ntz,try_to_timestamp,timestamp_seconds",
+     "to_timestamp,to_timestamp_ltz,to_timestamp_ntz,try_to_timestamp,try_to_date,"
+     "timestamp_seconds",
      Convert},
     {"variant_get,try_variant_get", VariantGet},
     {"typeof", TypeOf},

@@ -80,7 +80,7 @@ constexpr Signature kScalars[] = {
 
     // Strings
     {"upper,ucase", "s", 's', "upper(replace($0, 'ß', 'SS'))"},
-    {"lower,lcase", "s", 's', "lower($0)"},
+    {"lower,lcase", "s", 's', "lower(replace(if(contains($0, 'Σ'), regexp_replace($0, '(\\pL)Σ(\\PL|$)', '\\1ς\\2', 'g'), $0), 'İ', 'i̇'))"},
     {"initcap", "s", 's', "array_to_string(list_transform(string_split(lower($0), ' '), lambda __e: upper(__e[1]) || __e[2:]), ' ')"},
     {"length,len,char_length,character_length", "B", 'i', "octet_length($0)"},
     {"length,len,char_length,character_length", "s", 'i', "length($0)"},
@@ -182,15 +182,20 @@ constexpr Signature kScalars[] = {
     {"make_date", "iii", 'D', "make_date($0, $1, $2)"},
     {"make_timestamp", "iiiiid", 'T', "make_timestamp($*)"},
     {"make_timestamp_ntz", "iiiiid", 't', "make_timestamp($*)"},
-    {"date_format", "Tf", 's', "strftime($0, $1)"},
+    {"date_format,to_char,to_varchar", "Tf", 's', "strftime($0, $1)"},
     {"to_date", "D", 'D', "$0"},
+    {"try_to_date", "Sp", 'D', "try_strptime($0, $1)"},
     {"to_date", "Sp", 'D', "strptime($0, $1)"},
+    {"to_date,try_to_date", "DS", 'D', "$0"},
+    {"to_date", "sp", 'D', "strptime($0, $1)"},
     {"to_timestamp,to_timestamp_ltz", "Sp", 'T', "strptime($0, $1)"},
     {"try_to_timestamp", "Sp", 'T', "try_strptime($0, $1)"},
+    {"to_timestamp,to_timestamp_ltz,try_to_timestamp", "TS", 'T', "$0"},
     {"to_timestamp_ntz", "Sp", 't', "strptime($0, $1)"},
     {"unix_timestamp,to_unix_timestamp", "S", 'l', "epoch(strptime($0, '%Y-%m-%d %H:%M:%S'))"},
     {"unix_timestamp,to_unix_timestamp", "Sp", 'l', "floor(epoch(strptime($0, $1)))"},
     {"unix_timestamp,to_unix_timestamp,unix_seconds", "T", 'l', "floor(epoch_us($0) * 0.000001)"},
+    {"unix_timestamp,to_unix_timestamp", "TS", 'l', "floor(epoch_us($0) * 0.000001)"},
     {"unix_millis", "T", 'l', "floor(epoch_us($0) * 0.001)"},
     {"unix_micros", "T", 'l', "epoch_us($0)"},
     {"unix_date", "D", 'i', "$0 - DATE '1970-01-01'"},
@@ -200,7 +205,8 @@ constexpr Signature kScalars[] = {
     {"timestamp_millis", "l", 'T', "make_timestamp($0 * 1000)"},
     {"timestamp_micros", "l", 'T', "make_timestamp($0)"},
     {"from_utc_timestamp", "Ts", 'T', "timezone($1, CAST($0 AS TIMESTAMPTZ))"},
-    {"to_utc_timestamp", "Ts", 'T', "timezone($1, $0)"},
+    // Of an hour that happens twice, Spark takes the first, and DuckDB the second.
+    {"to_utc_timestamp", "Ts", 'T', "if(timezone($1, timezone($1, $0 - to_hours(24)) + to_hours(24)) = $0, timezone($1, $0 - to_hours(24)) + to_hours(24), timezone($1, $0))"},
     {"current_timezone", "", 's', "'UTC'"},
 
     // Arrays and maps
@@ -231,7 +237,7 @@ constexpr Signature kScalars[] = {
     {"slice", "aii", '0', "CASE WHEN $1 = 0 OR $2 < 0 THEN error('slice counts from 1, and takes no negative length') WHEN -$1 > len($0) THEN [] ELSE $0[$1:][1:$2] END"},
     {"flatten", "a", 'E', "CASE WHEN list_count($0) = len($0) THEN flatten($0) END"},
     {"sequence", "II", 'A', "generate_series($0, $1, if($0 <= $1, 1, -1))"},
-    {"sequence", "III", 'A', "generate_series($0, $1, $2)"},
+    {"sequence", "III", 'A', "CASE WHEN $0 = $1 AND $2 IS NOT NULL THEN [$0] WHEN $2 = 0 OR ($0 < $1) <> ($2 > 0) THEN error('the step of a sequence must lead to its end') ELSE generate_series($0, $1, $2) END"},
     {"sequence", "DD", 'A', "generate_series($0, $1, to_days(if($0 <= $1, 1, -1)))"},
     {"transform", "aL", 'L', "list_transform($0, $1)"},
     {"filter", "aP", '0', "list_filter($0, $1)"},
@@ -294,6 +300,9 @@ constexpr Signature kAggregates[] = {
     {"percentile_approx,approx_percentile", "nd", '0', "quantile_disc($0, $1)@"},
     {"percentile_approx,approx_percentile", "ndi", '0', "quantile_disc($0, $1)@"},
     {"percentile_approx,approx_percentile", "na", 'A', "quantile_disc($0, $1)@"},
+    // The translator adds WITHIN GROUP's key, and -1 if it descends.
+    {"percentile_cont", "ddi", 'd', "$2 * quantile_cont($2 * $1, $0)@ + 0"},
+    {"percentile_disc", "ddi", 'd', "$2 * quantile_disc($2 * $1, $0)@"},
     {"grouping", "x", 'i', "grouping($0)"},
     {"grouping_id", "x*", 'l', "grouping($*)"},
 };

@@ -151,16 +151,33 @@ void GuardRegex(std::string_view codes, Call& call) {
   const std::string& regex = *call.args[at].literal;
   if (HasEndAnchor(regex)) {
     call.args[0] = Fill(
-        "CASE WHEN ends_with($0, chr(10)) THEN error('a regular expression with $ cannot be "
+        "CASE WHEN unicode($0[-1]) IN (10, 13, 133, 8232, 8233) THEN error('a regular expression "
+        "with $ cannot be "
         "matched against a text that ends in a line break: write \\z') ELSE $0 END",
         {kString}, {call.args[0]});
   }
+  // DuckDB would start the text afresh after each part.
+  if (call.name == "split" && HasStartAnchor(regex)) {
+    throw Error(ErrorCode::kUnsupported, "split takes no pattern with ^, \\A or \\b");
+  }
   if (codes[at] == 'R' && MayRepeatNothing(regex) &&
-      call.evaluate(Fill("regexp_full_match('', $0)", {kBoolean}, {call.args[at]})) == "true") {
+      call.evaluate(Fill("regexp_full_match('', $0)", {kBoolean},
+                         {StringLiteral(WithoutBoundaries(regex))})) == "true") {
     throw Error(ErrorCode::kUnsupported, "{} takes no pattern that repeats and can match nothing",
                 call.name)
         .WithHint("write + in place of *, or start the pattern with ^");
   }
+}
+
+// strptime takes fewer digits than a pattern has, and 1900 for a missing year.
+void GuardTime(std::string_view codes, Call& call) {
+  if (!codes.ends_with('p') || !call.args[1].literal) return;
+  const std::string format = *call.args[1].literal;
+  const bool has_year = format.find("%Y") != std::string::npos;
+  call.args[0] = Fill(
+      R"($2 || if(regexp_full_match($0, $1), $0, '"' || $0 || '"'))", {kString},
+      {call.args[0], StringLiteral(ShapeOfTime(format)), StringLiteral(has_year ? "" : "1970 ")});
+  if (!has_year) call.args[1] = StringLiteral("%Y " + format);
 }
 
 Type ResultType(char code, const Terms& args) {
@@ -203,6 +220,7 @@ Term ApplySignatures(const BuiltIn& function, Call& call) {
     for (size_t i = 0; i < codes->size(); ++i) call.args[i] = Convert((*codes)[i], call, i);
     UnifyArguments(*codes, call);
     GuardRegex(*codes, call);
+    GuardTime(*codes, call);
     Type type = ResultType(signature->result, call.args);
     const std::string_view pattern = signature->pattern;
     Term term = function.family == Family::kScalar ? Fill(pattern, std::move(type), call.args)

@@ -28,6 +28,9 @@ Expr CallOf(std::string name, std::vector<Expr> args);
 Expr LiteralOf(std::string text, Type type);
 Expr CastOf(Expr value, DataType type);
 
+Select AllOf(From from);
+From Derived(Select query);
+
 // Moves its arguments, which a braced list would copy.
 template <typename... Args>
 std::vector<Expr> ExprList(Args... args) {
@@ -99,8 +102,14 @@ class Grammar {
   std::vector<std::string> Names();
   bool SeesQuery() const;
 
+  // grammar_reshaping.cc
+  From Pivot(From rows);
+  From Unpivot(From rows);
+  From Sample(From rows);
+
   Cursor& in_;
   int depth_ = 0;
+  size_t repeated_bytes_ = 0;  // by PIVOT
 };
 
 }  // namespace tarn::query

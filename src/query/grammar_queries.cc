@@ -14,16 +14,6 @@ constexpr std::string_view kClauseWords =
   throw Error(ErrorCode::kUnsupported, "{} is not supported", what).WithHint(std::move(hint));
 }
 
-Select AllOf(From from) {
-  Select select{.from = std::move(from)};
-  select.items.push_back({.value = {.kind = Expr::Kind::kStar}});
-  return select;
-}
-
-From Derived(Select query) {
-  return {.kind = From::Kind::kQuery, .query = std::make_shared<Select>(std::move(query))};
-}
-
 From JoinOf(From left, From right) {
   From join{.kind = From::Kind::kJoin};
   join.sides.push_back(std::move(left));
@@ -40,6 +30,16 @@ Tree ParseAll(std::string_view text, const StringMap& parameters, Tree (*parse)(
 }
 
 }  // namespace
+
+Select AllOf(From from) {
+  Select select{.from = std::move(from)};
+  select.items.push_back({.value = {.kind = Expr::Kind::kStar}});
+  return select;
+}
+
+From Derived(Select query) {
+  return {.kind = From::Kind::kQuery, .query = std::make_shared<Select>(std::move(query))};
+}
 
 Select ParseSelect(Cursor& cursor) { return Grammar(cursor).Query(); }
 Expr ParseExpr(Cursor& cursor) { return Grammar(cursor).Expression(); }
@@ -226,13 +226,13 @@ From Grammar::FromClause() {
       from = JoinOf(std::move(from), LateralView());
     } else if (in_.Accept(",")) {
       from = JoinOf(std::move(from), Relation());
+    } else if (in_.SeesUnlisted("PIVOT|UNPIVOT")) {
+      from = Is(in_.Take(), "PIVOT") ? Pivot(std::move(from)) : Unpivot(std::move(from));
+      Alias(from);
     } else if (!Join(from)) {
       break;
     }
     Nesting::Check(depth_ + ++joins);
-  }
-  if (in_.SeesUnlisted("PIVOT|UNPIVOT")) {
-    Refuse("PIVOT or UNPIVOT", "use aggregates with FILTER, or UNION ALL");
   }
   return from;
 }
@@ -296,7 +296,7 @@ From Grammar::Relation() {
       TimeTravel(from);
     }
   }
-  if (in_.SeesUnlisted("TABLESAMPLE")) Refuse("TABLESAMPLE", "filter by rand(), or use LIMIT");
+  if (in_.AcceptUnlisted("TABLESAMPLE")) from = Sample(std::move(from));
   from.lateral = lateral;
   Alias(from);
   return from;

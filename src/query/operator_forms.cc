@@ -43,6 +43,9 @@ void MakeComparable(Call& call) {
 Result Compare(Call& call) {
   Arity(call, 2);
   MakeComparable(call);
+  if (call.name != "<=>" && call.name.find_first_of("<>") == 0) {
+    for (Term& arg : call.args) arg = OrderKey(std::move(arg));
+  }
   if (call.name == "equal_null") call.name = "<=>";
   return Condition(call.name == "<=>" ? "$0 IS NOT DISTINCT FROM $1" : "$0 " + call.name + " $1",
                    call);
@@ -51,6 +54,7 @@ Result Compare(Call& call) {
 Result Between(Call& call) {
   Arity(call, 3);
   MakeComparable(call);
+  for (Term& arg : call.args) arg = OrderKey(std::move(arg));
   return Condition("$0 BETWEEN $1 AND $2", call);
 }
 
@@ -171,6 +175,10 @@ Result TimeArithmetic(Call& call) {
   if (a.type.kind == kDate && (b.kind == kInt || (adds && IsVoid(b)))) {
     return Apply(adds ? "date_add" : "date_sub", call.args);
   }
+  if (IsInterval(b) && a.type.kind == kString) {
+    a = Cast(a, Type{kTimestampTz});
+    return Cast(Apply(call.name, call.args), Type{kString});
+  }
   if (IsInterval(b) && IsDatetime(a.type)) {
     const Type type =
         a.type.kind == kDate && b.parameters == kSeconds ? Type{kTimestampTz} : a.type;
@@ -204,6 +212,17 @@ Result Arithmetic(Call& call) {
   return Fill("$0 " + call.name + " $1", call.args[0].type, call.args);
 }
 
+Result TryArithmetic(Call& call) {
+  Arity(call, 2);
+  MakeNumbers(call);
+  const Type& type = call.args[0].type;
+  if (type.kind == kDecimal) Mismatch(call);
+  const std::string op = call.name == "try_add" ? "+" : call.name == "try_subtract" ? "-" : "*";
+  if (IsFloating(type)) return Apply(op, call.args);
+  return Fill("TRY_CAST(CAST($0 AS HUGEINT) " + op + " $1 AS " + SqlTypeOf(type) + ')', type,
+              call.args);
+}
+
 // A decimal's digits as a whole number, with `scale` of them after the point.
 Term Unscaled(const Term& decimal, int scale) {
   const std::string zeros(static_cast<size_t>(scale - decimal.type.scale), '0');
@@ -219,8 +238,8 @@ Term Unscaled(const Term& decimal, int scale) {
 Result Divide(Call& call) {
   Arity(call, 2);
   const std::string& name = call.name;
-  const bool is_zero =
-      call.args[1].literal.value_or("0").find_first_of("123456789") == std::string::npos;
+  const std::string divisor = call.args[1].literal.value_or("0");
+  const bool is_zero = divisor.find_first_of("123456789") >= divisor.find_first_of("eE");
   const bool is_text = call.args[1].type.kind == kString;
   MakeNumbers(call);
   Term& a = call.args[0];
@@ -290,6 +309,7 @@ constexpr Form kForms[] = {
     {"case when,case of", Case},
     {"nullif", NullIf},
     {"+,-,*", Arithmetic},
+    {"try_add,try_subtract,try_multiply", TryArithmetic},
     {"/,try_divide,div,%,mod,try_mod,pmod", Divide},
     {"&,|,^", Bitwise},
     {"<<,>>,>>>,shiftleft,shiftright,shiftrightunsigned", Shift},

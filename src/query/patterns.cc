@@ -34,6 +34,8 @@ void ScanRegex(std::string_view regex, const Visit& visit) {
   }
 }
 
+bool IsBoundary(std::string_view piece) { return piece == "\\b" || piece == "\\B"; }
+
 // clang-format off
 constexpr Pair kDateLetters[] = {
     {"yyyy", "%Y"}, {"y", "%Y"}, {"yy", "%y"}, {"M", "%-m"}, {"MM", "%m"}, {"MMM", "%b"},
@@ -77,6 +79,14 @@ std::string TranslateRegex(std::string_view java) {
     if (in_class && (piece == "[" || piece == "&&"))
       Refuse("a class within a class", "a regular expression");
     if (piece == "\\v" || piece == "\\C") Refuse(piece, "a regular expression");
+    const std::string_view rest(piece.data(), java.data() + java.size());
+    if (!in_class && rest.starts_with("(?") && !(dot_takes_all && rest.size() == java.size())) {
+      // Java ends a line at more characters than RE2 does, and has other flags.
+      const std::string_view flags = rest.substr(2, rest.find_first_of(":)<=!>") - 2);
+      if (flags.find_first_not_of("i-") != kNowhere) {
+        Refuse("this flag, or (?s) after the start,", "a regular expression");
+      }
+    }
     if (piece == "\\s") {
       regex += in_class ? "\\s\\v" : "[\\s\\v]";
     } else if (piece == "\\S" && !in_class) {
@@ -87,9 +97,6 @@ std::string TranslateRegex(std::string_view java) {
       regex += piece;
     }
   });
-  if (java.find("(?U") != kNowhere || (!dot_takes_all && java.find("(?s") != kNowhere)) {
-    Refuse("this flag, or (?s) after the start,", "a regular expression");
-  }
   const auto is_ascii = [](char c) { return static_cast<uint8_t>(c) < 0x80; };
   if (java.find("(?i") != kNowhere && !std::ranges::all_of(java, is_ascii)) {
     Refuse("(?i) with letters beyond ASCII",
@@ -112,6 +119,22 @@ bool HasEndAnchor(std::string_view regex) {
   ScanRegex(regex,
             [&](auto piece, bool in_class) { found = found || (piece == "$" && !in_class); });
   return found;
+}
+
+bool HasStartAnchor(std::string_view regex) {
+  bool found = false;
+  ScanRegex(regex, [&](std::string_view piece, bool in_class) {
+    found = found || (!in_class && (piece == "^" || piece == "\\A" || IsBoundary(piece)));
+  });
+  return found;
+}
+
+std::string WithoutBoundaries(std::string_view regex) {
+  std::string rest;
+  ScanRegex(regex, [&](std::string_view piece, bool in_class) {
+    rest += !in_class && IsBoundary(piece) ? "()" : piece;
+  });
+  return rest;
 }
 
 bool MayRepeatNothing(std::string_view regex) {
@@ -159,7 +182,30 @@ std::string TranslateDatePattern(std::string_view pattern, bool parsing) {
     }
     pattern.remove_prefix(size);
   }
+  const auto has = [&](std::string_view field) { return format.find(field) != kNowhere; };
+  // Spark then reads 12 as midnight.
+  if (parsing && (has("%I") || has("%-I")) && !has("%p")) {
+    Refuse("h without a (HH is the hour of 24)", "a pattern to parse");
+  }
   return format;
+}
+
+std::string ShapeOfTime(std::string_view format) {
+  std::string regex;
+  for (size_t i = 0; i < format.size(); ++i) {
+    const auto byte = static_cast<uint8_t>(format[i]);
+    if (byte != '%' || format[++i] == '%') {
+      regex += byte < 0x80 ? fmt::format("(?i:\\x{:02x})", byte) : std::string(1, format[i]);
+    } else if (format[i] == 'Y') {
+      regex += R"(\d{4})";
+    } else if (format[i] == '-') {
+      regex += R"(\d{1,3})";
+      ++i;
+    } else {
+      regex += std::string_view("mdHIMS").find(format[i]) != kNowhere ? R"(\d\d)" : ".+";
+    }
+  }
+  return regex;
 }
 
 std::string TranslateUnit(std::string_view unit) {

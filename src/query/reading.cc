@@ -109,6 +109,10 @@ std::optional<Term> Reading::SessionFunction(const std::string& name, const Term
     dependence.date = true;
     return Literal(FormatDate(now_ms_ / kDayMs), {kDate});
   }
+  if (is("unix_timestamp")) {
+    dependence.varies = true;
+    return Literal(std::to_string(now_ms_ / kSecondMs), {kLong});
+  }
   if (is("current_timestamp|now|getdate|localtimestamp")) {
     dependence.varies = true;
     return Literal(FormatTimestamp(now_ms_ * 1000),
@@ -137,6 +141,7 @@ std::string Work::Finish(std::string_view sql) {
     const size_t end = sql.find('\0', mark + 1);
     const size_t index =
         ParseInteger<size_t>(sql.substr(mark + 1, end - mark - 1)).value_or(SIZE_MAX);
+    if (selects.contains(index)) translation.Spend(selects[index].size());
     try {
       if (!selects.contains(index)) selects[index] = prepare(index);
     } catch (const Error& error) {

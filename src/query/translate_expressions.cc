@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "query/casts.h"
 #include "query/grammar.h"
@@ -20,6 +21,12 @@ constexpr std::string_view kTakeLambdas =
 bool Qualifies(const Path& path, size_t count, const Path& qualifier) {
   return count <= qualifier.size() && std::equal(qualifier.end() - static_cast<ptrdiff_t>(count),
                                                  qualifier.end(), path.begin(), SameName);
+}
+
+bool IsConjunct(const Expr& part, const Expr& condition) {
+  const auto holds = [&](const Expr& arg) { return IsConjunct(part, arg); };
+  return &part == &condition || (condition.kind == Kind::kCall && condition.path == Path{"and"} &&
+                                 std::ranges::any_of(condition.args, holds));
 }
 
 Term FieldOf(const Term& value, const std::string& name) {
@@ -75,6 +82,12 @@ Terms Translator::Values(const std::vector<Expr>& exprs, const Scope& scope) {
 
 Term Translator::Value(const Expr& expr, const Scope& scope) {
   const Nesting nesting(shared_.depth, kMaxTranslationDepth);
+  Term term = Translate(expr, scope);
+  shared_.Spend(term);
+  return term;
+}
+
+Term Translator::Translate(const Expr& expr, const Scope& scope) {
   switch (expr.kind) {
     case Kind::kLiteral:
       return Literal(expr.text, expr.type.type);
@@ -134,9 +147,16 @@ std::optional<Term> Translator::FindColumn(const Path& path, const Scope& scope)
 }
 
 Term Translator::Name(const Path& path, const Scope& scope) {
+  bool outside = false;
   for (const Scope* each = &scope; each != nullptr; each = each->outer) {
+    outside = outside || each->ends_subquery;
     auto term = each->is_output && in_aggregate_ ? std::nullopt : FindColumn(path, *each);
     if (!term) continue;
+    // Written out in a subquery, count(*) would count that subquery's rows.
+    if (outside && (term->aggregated || term->windowed)) {
+      Invalid("a subquery cannot use {}, which is an aggregate or a window: select it first",
+              term->name);
+    }
     // A subquery's condition on an outer column removes none of the outer rows.
     if (each != &scope) term->origin.reset();
     return *std::move(term);
@@ -243,7 +263,7 @@ Term Translator::Called(const Expr& expr, const Scope& scope) {
             .evaluate = Evaluator()};
   const bool is_struct = call.name == "struct";
   if (is_struct) call.name = "named_struct";
-  if (!IsBuiltIn(call.name)) {
+  if (!IsBuiltIn(call.name) || (call.name == "unix_timestamp" && expr.args.empty())) {
     Term term = names_.Call(expr.path, Values(expr.args, scope), /*bare=*/false).value_or(Term());
     if (clauses.distinct || clauses.filter || clauses.over)
       Invalid("{} is no aggregate", expr.path.back());
@@ -255,7 +275,13 @@ Term Translator::Called(const Expr& expr, const Scope& scope) {
   call.args = is_struct ? StructArguments(expr, scope) : Arguments(call.name, expr, scope);
   if (clauses.filter) call.filter = Condition(*clauses.filter, scope, "FILTER");
   Terms keys;
-  for (const SortKey& key : clauses.within_group)
+  const bool by_rank = call.name == "percentile_cont" || call.name == "percentile_disc";
+  if (by_rank) {
+    if (clauses.within_group.size() != 1) Invalid("{} needs WITHIN GROUP (ORDER BY x)", call.name);
+    call.args.push_back(Value(clauses.within_group[0].value, scope));
+    call.args.push_back(IntLiteral(clauses.within_group[0].descending ? -1 : 1));
+  }
+  for (const SortKey& key : clauses.within_group | std::views::drop(by_rank ? 1 : 0))
     keys.push_back(Sorted(Value(key.value, scope), key));
   if (!keys.empty()) call.order = Compose(JoinSql(keys), {}, keys);
   in_aggregate_ = was_in_aggregate;
@@ -274,6 +300,7 @@ Term Translator::AsKey(Term value) {
 }
 
 Term Translator::Sorted(Term value, const SortKey& key) {
+  value = OrderKey(std::move(value));
   value.sql += key.descending ? " DESC" : " ASC";
   value.sql += key.nulls_first ? " NULLS FIRST" : " NULLS LAST";
   return value;
@@ -303,8 +330,35 @@ Term Translator::Over(const Window& window, const Scope& scope) {
   return Compose(std::move(sql), {}, parts);
 }
 
+// For several columns, DuckDB gives NULL if any row has one, even where another column differs.
+Term Translator::InRows(const Terms& left, const Relation& rows, bool null_is_false) {
+  if (left.size() == 1 || null_is_false) {
+    return Compose(fmt::format("(({}) IN ({}))", JoinSql(left), rows.sql), {kBoolean}, left);
+  }
+  const Rows from = Aliased(rows);
+  Terms right;
+  Terms tests;
+  for (size_t i = 0; i < left.size(); ++i) {
+    right.push_back(from.columns[i].value);
+    tests.push_back(FillInPlace("$0 = $1", {kBoolean}, {left[i], right[i]}));
+  }
+  const auto exists = [&](const std::string& test) {
+    return fmt::format("EXISTS (SELECT 1 FROM {} WHERE {})", from.sql, test);
+  };
+  const std::string equal = JoinSql(tests, " AND ");
+  // One side at a time, so that only rows with a NULL are compared with all the rest.
+  const auto may_match = [&](const Terms& side) {
+    return exists(
+        fmt::format("({} IS NULL) AND coalesce({}, true)", JoinSql(side, " IS NULL OR "), equal));
+  };
+  return Compose(fmt::format("(CASE WHEN {} THEN true WHEN {} OR {} THEN NULL ELSE false END)",
+                             exists(equal), may_match(left), may_match(right)),
+                 {kBoolean}, left);
+}
+
 Term Translator::Subquery(const Expr& expr, const Scope& scope) {
-  Relation rows = Query(*expr.query, &scope);
+  const Scope around{.outer = &scope, .ends_subquery = true};
+  Relation rows = Query(*expr.query, &around);
   if (expr.kind == Kind::kExists) return {"(EXISTS (" + rows.sql + "))", {kBoolean}, "exists()"};
   Terms left;
   if (expr.kind == Kind::kInQuery) {
@@ -326,14 +380,16 @@ Term Translator::Subquery(const Expr& expr, const Scope& scope) {
     }
     return right;
   });
-  Term term = Compose(fmt::format("(({}) IN ({}))", JoinSql(left), rows.sql), {kBoolean}, left);
+  Term term = InRows(left, rows, condition_ != nullptr && IsConjunct(expr, *condition_));
   term.constant = false;
   term.name = "in()";
   return term;
 }
 
 Term Translator::Condition(const Expr& expr, const Scope& scope, std::string_view clause) {
+  const Expr* const enclosing = std::exchange(condition_, &expr);
   Term term = Value(expr, scope);
+  condition_ = enclosing;
   if (term.type.kind != kBoolean && !IsVoid(term.type)) {
     Invalid("{} takes a condition, and not {}", clause, TypeText(term.type));
   }

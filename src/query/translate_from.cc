@@ -65,6 +65,7 @@ Translator::Rows Translator::Aliased(const Relation& relation, const Path& quali
     names += (names.empty() ? "" : ", ") + engine::QuoteName(name);
     rows.columns.push_back({qualifier, column});
     rows.columns.back().value.sql = alias + '.' + engine::QuoteName(name);
+    shared_.Spend(rows.columns.back().value);
   }
   rows.sql = fmt::format("({}) AS {}({})", relation.sql, alias, names);
   return rows;
@@ -138,6 +139,7 @@ std::optional<Terms> Translator::Generate(const Expr& call, const Scope& scope, 
     columns.push_back(
         Named(Fill("struct_extract($0, $1)", field.type, {value, StringLiteral(field.name)}),
               field.name));
+    shared_.Spend(columns.back());
   }
   return columns;
 }

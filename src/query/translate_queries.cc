@@ -21,12 +21,13 @@ std::optional<size_t> PlaceOf(const Expr& key, const Terms& items, std::string_v
   return place - 1;
 }
 
+bool IsPlain(const Grouping& grouping) { return grouping.form.empty(); }
+
 // True if leaving some of its input out leaves the rest of its rows as they were.
 bool KeepsRowsApart(const Select& select, const Terms& items) {
-  const auto is_plain = [](const Grouping& grouping) { return grouping.form.empty(); };
   return !select.limit && !select.offset && !select.qualify &&
          std::ranges::none_of(items, &Term::windowed) &&
-         std::ranges::all_of(select.group_by, is_plain);
+         std::ranges::all_of(select.group_by, IsPlain);
 }
 
 // What is left of a term once a query has returned it.
@@ -62,15 +63,29 @@ std::vector<Type> CommonTypes(const std::vector<Terms>& rows, std::string_view w
   return types;
 }
 
+size_t BytesOf(const Term& term) {
+  constexpr size_t kBytesPerField = 64;
+  size_t bytes = term.sql.size();
+  VisitFields(term.type, [&](const Field&, const std::string& path) {
+    bytes += kBytesPerField + path.size();
+  });
+  return bytes;
+}
+
 }  // namespace
 
+void Translation::Spend(size_t bytes) {
+  constexpr size_t kMaxBytes = 256 << 20;
+  if ((spent_bytes += bytes) <= kMaxBytes) return;
+  throw Error(ErrorCode::kLimitExceeded, "the query takes over {} to translate",
+              FormatByteSize(kMaxBytes))
+      .WithHint("store a part of it in a table first");
+}
+
+void Translation::Spend(const Term& term) { Spend(sizeof term + BytesOf(term)); }
+
 Term Translation::Copy(const Term& term) {
-  constexpr size_t kBytesPerField = 64;
-  copied_bytes += term.sql.size();
-  VisitFields(term.type, [this](const Field&, const std::string& path) {
-    copied_bytes += kBytesPerField + path.size();
-  });
-  CheckSize(copied_bytes);
+  CheckSize(copied_bytes += BytesOf(term));
   Term copy = term;
   copy.op.clear();
   copy.operands.clear();
@@ -160,6 +175,10 @@ Terms Translator::Items(const Select& select, const Scope& scope, Scope& aliases
       throw Error(ErrorCode::kLimitExceeded, "a SELECT has at most {} columns", kMaxColumns);
     }
   }
+  // Spark computes the window after the generator, and DuckDB before it.
+  if (generates && (select.qualify || std::ranges::any_of(items, &Term::windowed))) {
+    Invalid("a SELECT with a window takes no generator: put that in FROM, as a LATERAL VIEW");
+  }
   if (items.empty()) Invalid("EXCEPT leaves the SELECT with no columns");
   return items;
 }
@@ -183,7 +202,7 @@ std::string Translator::GroupBy(const Select& select, const Terms& items, const 
       Terms keys;
       for (const Expr& key : set) {
         const auto place = PlaceOf(key, items, "GROUP BY");
-        keys.push_back(AsKey(place ? items[*place] : Value(key, scope)));
+        keys.push_back(AsKey(place ? shared_.Copy(items[*place]) : Value(key, scope)));
         if (key.kind != Kind::kName) continue;
         std::erase_if(output.columns, [&](const Column& item) {
           return SameName(item.value.name, key.path.back());
@@ -200,7 +219,9 @@ std::string Translator::GroupBy(const Select& select, const Terms& items, const 
 std::string Translator::OrderBy(const Select& select, const Terms& items, const Scope& output) {
   Terms keys;
   const auto add = [&](size_t place, const SortKey& key) {
-    keys.push_back(Sorted(IntLiteral(static_cast<int64_t>(place) + 1), key));
+    const bool nested = items[place].type.IsNested();
+    keys.push_back(Sorted(
+        nested ? shared_.Copy(items[place]) : IntLiteral(static_cast<int64_t>(place) + 1), key));
   };
   for (const SortKey& key : select.order_by) {
     const Path& path = key.value.path;
@@ -249,7 +270,11 @@ Relation Translator::Plain(const Select& select, const Scope* outer) {
   Scope output{.columns = aliases.columns, .outer = &scope, .is_output = true};
   Scope grouped = output;
   clauses += GroupBy(select, items, scope, grouped);
-  if (select.having) clauses += " HAVING " + Condition(*select.having, grouped, "HAVING").sql;
+  Terms having;
+  if (select.having) having.push_back(Condition(*select.having, grouped, "HAVING"));
+  // In Spark, no rows have no grand total.
+  if (!std::ranges::all_of(select.group_by, IsPlain)) having.push_back(Fragment("count(*) > 0"));
+  if (!having.empty()) clauses += " HAVING " + JoinSql(having, " AND ");
   if (select.qualify) clauses += " QUALIFY " + Condition(*select.qualify, scope, "QUALIFY").sql;
   clauses += OrderBy(select, items, output);
 

@@ -33,6 +33,7 @@ struct Scope {
   std::vector<Column> columns;
   const Scope* outer = nullptr;
   bool is_output = false;  // of a SELECT, which the arguments of an aggregate do not see first
+  bool ends_subquery = false;
 };
 
 // What a query shares with the views and functions in it.
@@ -42,12 +43,17 @@ struct Translation {
   size_t aliases = 0;
   size_t queries = 0;
   size_t copied_bytes = 0;
+  size_t spent_bytes = 0;
   bool varies = false;
   std::vector<int> common_table_uses;
   std::vector<std::pair<Route, Predicate>> filters;
 
   // For each use of a name, which may stand for a long text or a wide type. Throws kLimitExceeded.
   Term Copy(const Term& term);
+  // Counts all that is built on the way, kept or not, which bounds the server's time and memory.
+  // Throws kLimitExceeded.
+  void Spend(size_t bytes);
+  void Spend(const Term& term);
   // True of every row of that scan which the result depends on.
   Predicate FilterOf(size_t scan) const;
 };
@@ -90,6 +96,7 @@ class Translator {
   };
 
   // translate_expressions.cc
+  Term Translate(const Expr& expr, const Scope& scope);
   Terms Values(const std::vector<Expr>& exprs, const Scope& scope);
   Term Name(const Path& path, const Scope& scope);
   std::optional<Term> FindColumn(const Path& path, const Scope& scope) const;
@@ -98,6 +105,7 @@ class Translator {
   Terms StructArguments(const Expr& call, const Scope& scope);
   Term Lambda(const Expr& lambda, const Type& over, const Scope& scope);
   Term Subquery(const Expr& expr, const Scope& scope);
+  Term InRows(const Terms& left, const Relation& rows, bool null_is_false);
   Term Over(const Window& window, const Scope& scope);
   Terms Star(const Expr& star, const Scope& scope);
   Term Condition(const Expr& expr, const Scope& scope, std::string_view clause);
@@ -130,6 +138,7 @@ class Translator {
   std::vector<Common> commons_;  // those in scope, innermost last
   const Select* select_ = nullptr;
   bool in_aggregate_ = false;
+  const Expr* condition_ = nullptr;  // the innermost, such as a WHERE
 };
 
 // Views and functions add to the depth of the query that uses them.

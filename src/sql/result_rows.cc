@@ -32,6 +32,11 @@ constexpr uint64_t kMinFreeBytes = 256 << 20;
 
 }  // namespace
 
+void CheckRowSize(size_t bytes) {
+  if (bytes > kMaxRowBytes)
+    TooLarge("a row of a result is at most " + FormatByteSize(kMaxRowBytes));
+}
+
 ResultRows::~ResultRows() {
   if (file_ >= 0) close(file_);
 }
@@ -40,8 +45,7 @@ bool ResultRows::Add(std::string_view json_array, size_t value_bytes) {
   value_bytes_ += static_cast<int64_t>(value_bytes);
   truncated_ = truncated_ || row_count_ == row_limit_ || value_bytes_ > byte_limit_;
   if (truncated_) return false;
-  if (json_array.size() > kMaxRowBytes)
-    TooLarge("a row of a result is at most " + FormatByteSize(kMaxRowBytes));
+  CheckRowSize(json_array.size());
   const size_t room = chunks_.empty() ? kFirstChunkBytes : kChunkBytes;
   if (!pending_.empty() && pending_.size() + json_array.size() > room) EndChunk();
   if (!pending_.empty()) pending_ += ',';

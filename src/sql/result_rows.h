@@ -9,6 +9,9 @@
 
 namespace tarn::sql {
 
+// Throws kLimitExceeded for a row whose JSON is too long.
+void CheckRowSize(size_t bytes);
+
 // One thread adds rows and then calls Finish. After that, any may read.
 class ResultRows {
  public:

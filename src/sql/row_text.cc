@@ -144,6 +144,7 @@ Writer ListWriter(const arrow::ListArray& list, Writer element, std::string_view
     for (int64_t i = 0; i < list.value_length(row); ++i) {
       if (i > 0) out += ',';
       element(list.value_offset(row) + i, out);
+      CheckRowSize(out.size());  // each element may repeat long names of fields
     }
     out += brackets.back();
   };

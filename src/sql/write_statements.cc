@@ -162,6 +162,11 @@ Plan MergeAfter(Parser& parser, const std::string& with) {
 }
 
 Plan With(Parser& parser) {
+  // A query's own syntax error would be hidden by one that lies further on.
+  size_t ahead = 0;
+  while (!IsOneOf(parser.Peek(ahead), "INSERT|MERGE")) {
+    if (parser.Peek(ahead++).kind == query::Token::Kind::kEnd) parser.Fail();
+  }
   const std::string with = "WITH " + parser.QueryText({"INSERT INTO|OVERWRITE", "MERGE INTO"});
   if (parser.AcceptUnlisted("MERGE")) return MergeAfter(parser, with);
   parser.Expect("INSERT");

@@ -114,15 +114,49 @@ def test_what_cannot_have_sparks_meaning_is_refused(server):
         ("to_date('69', 'yy')", "yy is not supported"),
         ("from_utc_timestamp(ts, '+02:00')", "by its region"),
         ("get_json_object(s, '$.a[*]')", "a path to one value"),
+        ("to_timestamp('12', 'hh')", "h without a"),
+        ("split('aaa', '^a')", "split takes no pattern with ^"),
+        ("regexp_replace(s, r'\\b\\w*', 'x')", "can match nothing"),
+        ("'a\\r' RLIKE 'a$'", "ends in a line break"),
+        ("s RLIKE '(?ms)a.b'", "this flag"),
+        ("round(1e-25, 26)", "at most 18 places"),
+        ("from_json('[1.5]', 'ARRAY<INT>')", "does not fit its type"),
+        ("explode(a), count(*) OVER ()", "takes no generator"),
+        ("count(*) AS c, (SELECT c FROM range(5))", "a subquery cannot use c"),
         ("rand(1)", "rand cannot take (INT)"),
         ("rand() AS r, r + 1", "is random"),
     ]:
         assert message in in_tarn(server, f"SELECT {expression} FROM {ROW}"), expression
 
 
+def test_a_path_reads_a_string_as_json(server):
+    """Spark takes only a variant here."""
+    text = """'{"Store": {"fruit": [{"n": 8}, "pear"], "none": null}}'"""
+    paths = ["store.fruit[0].n::int", "STORE.fruit[1]", "store.fruit[0]", "store.none", "x.y"]
+    query = f"SELECT {', '.join('j:' + path for path in paths)} FROM VALUES ({text}), ('{{') t (j)"
+    assert in_tarn(server, query) == [["8", "pear", '{"n":8}', None, None], [None] * 5]
+
+
+def test_a_functions_argument_does_not_count_the_rows_of_its_subquery(server):
+    server.sql("CREATE SCHEMA default")
+    server.sql(
+        "CREATE FUNCTION plus(n BIGINT) RETURNS BIGINT RETURN (SELECT n + min(id) FROM range(9))"
+    )
+    assert in_tarn(server, "SELECT plus(c) FROM (SELECT count(*) c FROM range(2))") == [["2"]]
+    assert "select it first" in in_tarn(server, "SELECT plus(count(*)) FROM range(2)")
+
+
 def test_limits_of_size_and_nesting(server):
     doubling = ", ".join(f"c{i} || c{i} AS c{i + 1}" for i in range(40))
+    large = "nullif(" * 15 + "id" + ", 1)" * 15  # about 2 MB, written out
+    wide = f"SELECT struct({'1, ' * 2000} 1) s"
+    sums, cells = "sum(id), " * 500, "1, " * 5000
     for query, message in [
+        (f"SELECT {large} FROM range(1) GROUP BY {'1, ' * 20000} 1", "is over 16"),
+        (f"SELECT 1 FROM range(1) ORDER BY {f'{large}, ' * 500} 1", "to translate"),
+        (f"WITH w AS ({wide}) " + "SELECT 1 FROM w UNION ALL " * 5000 + "SELECT 1", "translate"),
+        (f"FROM range(1) PIVOT ({sums} sum(1) FOR id IN ({cells} 1))", "PIVOT's aggregates"),
+        ("SELECT array_repeat(named_struct(repeat('a', 9999), 1), 1000000)", "a row of a result"),
         ("SELECT " + "(" * 5000 + "1" + ")" * 5000, "nests at most 200"),
         ("SELECT 1" + " + 1" * 5000, "nests at most 200"),
         ("SELECT " + "NOT " * 5000 + "true", "nests at most 200"),
@@ -139,6 +173,7 @@ def test_limits_of_size_and_nesting(server):
         status = server.submit(query)["status"]
         assert status.get("sql_state") == "54000", (query[:60], status)
         assert message in status["error"]["message"]
+    assert "has at most 256" in in_tarn(server, "SELECT 'a' RLIKE repeat('.', 9000000)")
     alternatives = " OR ".join(f"id = {i}" for i in range(1500))
     assert in_tarn(server, f"SELECT count(*) FROM range(9) WHERE {alternatives}") == [["9"]]
     assert in_tarn(server, "SELECT 0" + " + 1" * 190) == [["190"]]

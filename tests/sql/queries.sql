@@ -104,5 +104,7 @@ SELECT grouping(id + 1) FROM d GROUP BY ROLLUP (id);
 SELECT id,
   FROM d;
 --! line 2, column 3: expected an expression
-SELECT * FROM d PIVOT (count(*) FOR id IN (1));
---! PIVOT or UNPIVOT is not supported
+SELECT * FROM d SORT BY id;
+--! use ORDER BY
+WITH w AS (SELECT 1 +) TABLE w;
+--! line 1, column 22: expected an expression
