@@ -20,7 +20,8 @@ std::string RebuildStruct(std::string_view original, std::span<const Member> mem
 
 // An inner lambda needs nothing of an outer one's but its own list, so they may share a name.
 std::string MapElements(std::string_view list, const Mapping& element) {
-  return fmt::format("list_transform({}, lambda __tarn_item: {})", list, element("__tarn_item"));
+  return fmt::format("list_transform({}, lambda {}: {})", list, kElement,
+                     element(std::string(kElement)));
 }
 
 std::string MapEntries(std::string_view map, const Mapping& key, const Mapping& value) {

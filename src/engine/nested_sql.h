@@ -10,6 +10,9 @@ namespace tarn::engine {
 // Makes an expression of another.
 using Mapping = std::function<std::string(const std::string& value)>;
 
+// What MapElements calls each element.
+inline constexpr std::string_view kElement = "__tarn_item";
+
 struct Member {
   std::string name;
   std::string value;

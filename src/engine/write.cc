@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/ids.h"
@@ -38,6 +39,7 @@ constexpr int64_t kUnsortedGroupRows = 4 * kMostGroupRows;
 constexpr std::string_view kParquetOptions =
     "FORMAT parquet, PARQUET_VERSION V1, COMPRESSION zstd, COMPRESSION_LEVEL 2, "
     "WRITE_BLOOM_FILTER false";
+constexpr std::string_view kNoDictionary = ", DICTIONARY_SIZE_LIMIT 0";
 constexpr size_t kMostUploads = 8;
 // A sort that spills holds two runs of kMostGroupRows rows on each thread, however wide they are,
 // and an ordered COPY on several threads queues row groups that cannot spill.
@@ -99,16 +101,36 @@ class Writer {
     return fmt::format("{}/{}_{}", worker_.scratch_folder(), name_, ++copies_);
   }
 
-  // `rows` has the columns that Values names.
-  void Copy(std::string_view rows, const std::string& path, std::string_view more_options,
-            std::string_view more_columns = "") {
+  // `rows` has the columns that Values names, and ends in a WHERE clause. Returns the path.
+  // COPY's dictionaries take 0.0 and -0.0 for one value. So the rows are watched as they pass, and
+  // after a -0.0 they are written again, and from then on, with no dictionary.
+  std::string Copy(std::string_view rows, std::string_view more_options,
+                   std::string_view more_columns = "") {
     std::vector<std::string> names;
+    std::vector<std::string> tests;
     for (const Field& column : stored().fields) {
-      names.push_back(fmt::format("__tarn_c{} AS {}", names.size(), QuoteName(column.name)));
+      const std::string value = fmt::format("__tarn_c{}", names.size());
+      names.push_back(fmt::format("{} AS {}", value, QuoteName(column.name)));
+      tests.push_back(HoldsNegativeZero(column.type, value));
     }
-    worker_.Execute(fmt::format("COPY (SELECT {}{} FROM {}) TO {} ({}{}{})", fmt::join(names, ", "),
-                                more_columns, rows, QuoteString(path), kParquetOptions,
-                                columns_.field_ids, more_options));
+    std::erase(tests, "");
+    const auto copy = [&](std::string_view condition) {
+      std::string path = ScratchPath();
+      worker_.Execute(fmt::format("COPY (SELECT {}{} FROM {}{}) TO {} ({}{}{}{})",
+                                  fmt::join(names, ", "), more_columns, rows, condition,
+                                  QuoteString(path), kParquetOptions, columns_.field_ids,
+                                  more_options, met_negative_zero_ ? kNoDictionary : ""));
+      return path;
+    };
+    if (tests.empty() || met_negative_zero_) return copy("");
+    const std::string count = fmt::format("nextval('{}_zeros')", name_);
+    worker_.Execute(fmt::format("CREATE OR REPLACE TEMP SEQUENCE {}_zeros", name_));
+    std::string path = copy(fmt::format(" AND CASE WHEN {} THEN {} > 0 ELSE true END",
+                                        fmt::join(tests, " OR "), count));
+    met_negative_zero_ = Number(worker_.QueryText("SELECT " + count).at(0)[0]) > 1;
+    if (!met_negative_zero_) return path;
+    std::filesystem::remove_all(path);
+    return copy("");
   }
 
   std::string Values() const {
@@ -141,11 +163,11 @@ class Writer {
   }
 
   void WriteUnsorted(std::string_view select) {
-    const std::string folder = ScratchPath();
     worker_.Execute("SET preserve_insertion_order = false");  // which ROW_GROUP_SIZE_BYTES needs
-    Copy(fmt::format("(SELECT {} FROM ({}))", Values(), select), folder,
-         fmt::format(", FILE_SIZE_BYTES {}, ROW_GROUP_SIZE_BYTES {}, ROW_GROUP_SIZE {}",
-                     options_.file_bytes, GroupBytes(), kUnsortedGroupRows));
+    const std::string folder =
+        Copy(fmt::format("(SELECT {} FROM ({})) WHERE true", Values(), select),
+             fmt::format(", FILE_SIZE_BYTES {}, ROW_GROUP_SIZE_BYTES {}, ROW_GROUP_SIZE {}",
+                         options_.file_bytes, GroupBytes(), kUnsortedGroupRows));
     worker_.Execute("SET preserve_insertion_order = true");
     Collect(folder, options_.partition.value_or(std::vector<Value>()));
   }
@@ -229,10 +251,10 @@ class Writer {
     for (const Run& run : runs) {
       cases += fmt::format(" WHEN rowid < {} THEN {}", run.first + run.count, run.first);
     }
-    const std::string folder = ScratchPath();
-    Copy(fmt::format("{} WHERE rowid >= {} AND rowid < {}", name_, runs[0].first,
-                     runs.back().first + runs.back().count),
-         folder, ", PARTITION_BY __tarn_run", fmt::format(", CASE{} END AS __tarn_run", cases));
+    const std::string folder =
+        Copy(fmt::format("{} WHERE rowid >= {} AND rowid < {}", name_, runs[0].first,
+                         runs.back().first + runs.back().count),
+             ", PARTITION_BY __tarn_run", fmt::format(", CASE{} END AS __tarn_run", cases));
     for (const Run& run : runs)
       Collect(fmt::format("{}/__tarn_run={}", folder, run.first), run.partition);
   }
@@ -244,9 +266,9 @@ class Writer {
       const int64_t shares =
           std::llround(static_cast<double>(run.count) * row_bytes_ / target + 0.25);
       const int64_t rows = 1 + ((run.count - 1) / std::max<int64_t>(shares, 1));
-      const std::string path = ScratchPath();
-      Copy(fmt::format("{} WHERE rowid >= {} AND rowid < {}", name_, run.first, run.first + rows),
-           path, copy_options);
+      const std::string path = Copy(
+          fmt::format("{} WHERE rowid >= {} AND rowid < {}", name_, run.first, run.first + rows),
+          copy_options);
       NewFile file = Describe(path);
       const auto size = static_cast<double>(file.size);
       const bool too_small = size < target / 2 && rows < run.count;
@@ -277,6 +299,7 @@ class Writer {
   int64_t threads_ = 1;
   double row_bytes_;
   int64_t copies_ = 0;
+  bool met_negative_zero_ = false;
   std::vector<NewFile> files_;
 };
 

@@ -180,6 +180,29 @@ FileColumns PlanColumns(const Layout& layout, const WriteOptions& options) {
   return columns;
 }
 
+std::string HoldsNegativeZero(const Type& type, const std::string& value) {
+  if (type.kind == TypeKind::kFloat || type.kind == TypeKind::kDouble) {
+    return fmt::format("({0} = 0 AND signbit({0}))", value);
+  }
+  std::vector<std::string> tests;
+  for (size_t i = 0; i < type.fields.size(); ++i) {
+    const Field& member = type.fields[i];
+    const bool is_struct = type.kind == TypeKind::kStruct;
+    const std::string test = HoldsNegativeZero(
+        member.type, is_struct ? MemberOf(value, member.name) : std::string(kElement));
+    if (test.empty()) continue;
+    const char* const parts = type.kind == TypeKind::kList ? ""
+                              : i == 0                     ? "map_keys"
+                                                           : "map_values";
+    const auto any = [&] {
+      const std::string list = fmt::format("{}({})", parts, value);
+      return fmt::format("list_contains({}, true)", MapElements(list, [&](auto&) { return test; }));
+    };
+    tests.push_back(is_struct ? test : any());
+  }
+  return tests.empty() ? "" : fmt::format("({})", fmt::join(tests, " OR "));
+}
+
 std::string PartitionSource(const Layout& layout, int32_t field_id) {
   const auto column = std::ranges::find(layout.columns.fields, field_id, &Field::id);
   if (column != layout.columns.fields.end()) return ColumnValue(layout, *column);

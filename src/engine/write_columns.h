@@ -29,4 +29,7 @@ FileColumns PlanColumns(const table::Layout& layout, const WriteOptions& options
 // The value of a partition's source column, which may lie in a struct. It checks NOT NULL.
 std::string PartitionSource(const table::Layout& layout, int32_t field_id);
 
+// A condition that is true if -0.0 is anywhere in `value`. Empty if its type has no room for one.
+std::string HoldsNegativeZero(const Type& type, const std::string& value);
+
 }  // namespace tarn::engine

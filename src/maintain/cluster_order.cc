@@ -76,7 +76,11 @@ std::string PrepareClusterOrder(engine::Worker& worker, std::string_view scan, c
     }
     sampled.push_back(fmt::format("{} AS k{}", names.back(), sampled.size()));
   }
-  if (keys.size() == 1) return names.front();
+  if (keys.size() == 1) {
+    // A sort rebuilds a column that is its key from that key, in which -0.0 has become 0.0.
+    const TypeKind kind = FindField(columns, keys.front())->type.kind;
+    return names.front() + (kind == TypeKind::kFloat || kind == TypeKind::kDouble ? " + 0" : "");
+  }
 
   constexpr std::string_view kSample = "tarn_cluster_sample";
   worker.Execute(fmt::format(
