@@ -2,7 +2,7 @@
 #include <random>
 
 #include "catalog/test_files.h"
-#include "table/iceberg_next_snapshot.h"
+#include "table/iceberg_change.h"
 #include "table/iceberg_plan.h"
 
 namespace tarn::catalog {
@@ -123,6 +123,41 @@ TEST_F(IcebergCommitTest, AnEqualityDeleteOutlivesACompactionThatMissedItAndNoOt
   EXPECT_TRUE(File(13).equality_deletes.empty());
   EXPECT_EQ(Summary("total-delete-files"), "0");
   EXPECT_EQ(Summary("operation"), "replace");
+}
+
+TEST_F(IcebergCommitTest, ACompactionUndoesNoDeleteThatCallsItselfAnAppend) {
+  CreateWithFiles(2);
+  const table::SnapshotPtr base = table_->Load();
+  const Change compaction = Compaction();
+  const Change deletion = Marking(2, {0});
+  Iceberg().CommitMetadata([&](const iceberg::TableMetadata& current) {
+    const table::PathCheck no_check;
+    const table::IcebergFiles files{*disk_, current, no_check};
+    auto updates = table::IcebergChange(files, *base, deletion)
+                       .Apply(files, current.CurrentSnapshot(), 0, clock_.NowMs());
+    std::get<iceberg::update::AddSnapshot>(updates[0]).snapshot.summary["operation"] = "append";
+    return iceberg::TableCommit{.updates = std::move(updates)};
+  });
+  EXPECT_FAILS(kConflict, "deleted rows of", table_->Commit(*base, compaction));
+}
+
+TEST_F(IcebergCommitTest, RowsThatACompactionMovesEscapeTheDeletesOfTheirNewPartition) {
+  namespace update = iceberg::update;
+  const auto alter = [&](const table::TableUpdates& updates) {
+    Iceberg().CommitMetadata([&](const auto&) { return iceberg::TableCommit{.updates = updates}; });
+  };
+  CreateWithFiles(2);
+  alter({update::AddSpec{{.spec_id = 1}}, update::SetDefaultSpec{1}});
+  table::NewFile unpartitioned = Write(5);
+  unpartitioned.partition.clear();
+  Commit({.added = {unpartitioned}});
+  alter({update::SetDefaultSpec{0}});
+  const table::SnapshotPtr base = table_->Load();
+  const Change move{.operation = Operation::kOptimize, .added = {Write(15)}, .removed = {File(5)}};
+  DeleteByEquality();
+  ASSERT_TRUE(File(5).equality_deletes.empty());
+  table_->Commit(*base, move);
+  EXPECT_TRUE(File(15).equality_deletes.empty());
 }
 
 TEST_F(IcebergCommitTest, AFileHasOneDeleteFileWhichGoesWithIt) {

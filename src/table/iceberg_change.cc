@@ -80,9 +80,16 @@ class OldestFiles {
 
 }  // namespace
 
+bool KeepsNumber(const Snapshot& base, const Change& change) {
+  return KeepsRows(change.operation) &&
+         std::ranges::all_of(change.removed, [&](const DataFile& file) {
+           return file.spec_id == base.layout().default_spec_id;
+         });
+}
+
 IcebergChange::IcebergChange(const IcebergFiles& files, const Snapshot& base, const Change& change)
     : change_(change), added_(NewFileEntries(files, base.layout(), change.added)) {
-  if (const auto version = base.version(); version && KeepsRows(change.operation)) {
+  if (const auto version = base.version(); version && KeepsNumber(base, change)) {
     sequence_number_ = files.table.FindSnapshot(*version)->sequence_number;
   }
   for (const DataFile& file : change.removed) NoteRemoval(file);

@@ -16,6 +16,10 @@ inline bool KeepsRows(Operation operation) {
   return operation == Operation::kOptimize || operation == Operation::kReorg;
 }
 
+// Whether the new files take the base's sequence number, so that later equality deletes still apply
+// to their rows. Not if any row changes its spec, as it would come under other partitions' deletes.
+bool KeepsNumber(const Snapshot& base, const Change& change);
+
 // Does once what need not be done again when a commit is retried. `change` must outlive it.
 class IcebergChange {
  public:
@@ -36,8 +40,7 @@ class IcebergChange {
 
   const Change& change_;
   iceberg::EntryBatch added_;
-  // A rewrite keeps the number that it started from, so that later equality deletes still apply.
-  std::optional<int64_t> sequence_number_;
+  std::optional<int64_t> sequence_number_;          // the base's, if KeepsNumber
   std::map<int32_t, iceberg::EntryBatch> deletes_;  // by spec
   // Paths are as the manifests spell them. A table may list one more than once.
   std::unordered_map<std::string_view, int64_t> removed_;

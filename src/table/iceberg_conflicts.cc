@@ -18,6 +18,12 @@ bool Is(const iceberg::Snapshot& snapshot, std::string_view operation) {
   return Lookup(snapshot.summary, "operation") == operation;
 }
 
+// The name is not enough: a writer may add delete files under it.
+bool OnlyAddsRows(const iceberg::Snapshot* snapshot) {
+  return Is(*snapshot, "append") && snapshot->summary.contains("added-data-files") &&
+         Lookup(snapshot->summary, "added-delete-files").value_or("0") == "0";
+}
+
 FilesByUrl LoadByUrl(const Snapshot& snapshot, const Predicate& filter) {
   FilesByUrl files;
   for (DataFile& file : snapshot.LoadFiles({.filter = filter})) {
@@ -77,11 +83,8 @@ void CheckColumns(const Type& written, const TableMetadata& current, bool follow
 void CheckOwnFiles(const Snapshot& base, const Change& change, const TableMetadata& current,
                    const Snapshot& head, bool follows_base) {
   const FilesByUrl files = LoadByUrl(head, {});
-  for (const DataFile& file : change.removed) {
-    // An equality delete holds for its own partition, which the rows leave if the spec changes.
-    const bool stays = file.spec_id == base.layout().default_spec_id;
-    CheckUntouched(current, file, files, KeepsRows(change.operation) && follows_base && stays);
-  }
+  const bool keeps_number = follows_base && KeepsNumber(base, change);
+  for (const DataFile& file : change.removed) CheckUntouched(current, file, files, keeps_number);
   for (const MarkedRows& marked : change.marked) CheckUntouched(current, marked.file, files, false);
 }
 
@@ -116,8 +119,7 @@ void CheckConflicts(const TableMetadata& before, const Snapshot& base, const Cha
   if (!change.added.empty() && base.layout().columns != current.CurrentSchema().columns) {
     CheckColumns(base.layout().columns, current, commits.has_value());
   }
-  if (commits && std::ranges::all_of(*commits, [](auto* one) { return Is(*one, "append"); }))
-    return;
+  if (commits && std::ranges::all_of(*commits, OnlyAddsRows)) return;
 
   const SnapshotPtr head = open(head_id);
   if (touches_files) CheckOwnFiles(base, change, current, *head, commits.has_value());
