@@ -4,6 +4,7 @@
 
 #include "catalog/publishing.h"
 #include "catalog/purge.h"
+#include "catalog/shared_files.h"
 
 namespace tarn::catalog {
 
@@ -104,7 +105,9 @@ void Catalog::Expire() {
   ledger_.metastore().Write([this](metastore::Connection& db) {
     DeleteReservationsBefore(db, context_.clock.NowMs() - kReservationMs);
   });
-  PurgeExpired(context_, ledger_.metastore(), files_);
+  PurgeGuard guard(*this);
+  PurgeExpired(context_, ledger_.metastore(), files_,
+               [&](const auto& folders) { return guard.IsAnyNeeded(folders); });
 }
 
 std::set<TablePtr> Catalog::TakeActiveTables() {

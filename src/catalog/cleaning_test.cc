@@ -164,6 +164,29 @@ TEST_P(CleaningTest, ADroppedManagedTableIsDeletedAfterSevenDays) {
   EXPECT_TRUE(disk_->List(location, "").empty());
 }
 
+TEST_P(CleaningTest, ADroppedManagedTableStaysForAsLongAsACloneNamesItsFiles) {
+  Create(GetParam());
+  const table::NewFile shared = Write(1);
+  Commit({.added = {shared}});
+  const RelationName source = name_;
+  Create(Format::kDelta);
+  Commit({.added = {shared}});
+  catalog_->relations().Drop(caller_, RelationKind(), source, Removal::kPurgeIfManaged);
+  clock_.Skip(kRecoveryMs);
+  catalog_->Expire();
+  EXPECT_TRUE(Exists(shared.url));
+
+  catalog_->relations().Drop(caller_, Kind::kDelta, name_, Removal::kPurgeIfManaged);
+  clock_.Skip(kHourMs);
+  catalog_->Expire();
+  EXPECT_TRUE(Exists(shared.url)) << "the clone is recoverable";
+  for (const int64_t ms : {kRecoveryMs, kHourMs}) {
+    clock_.Skip(ms);
+    catalog_->Expire();
+  }
+  EXPECT_FALSE(Exists(shared.url));
+}
+
 TEST_P(CleaningTest, ADroppedExternalTableIsNeverDeleted) {
   table_ = OpenNewTable(*catalog_, caller_, {name_.space, "outside"},
                         {.format = GetParam(), .location = settings_.storage + "/outside"});

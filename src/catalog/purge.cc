@@ -23,15 +23,20 @@ class Purge {
   Purge(const Context& context, std::vector<std::string> claims)
       : context_(context), claims_(std::move(claims)) {}
 
-  void Run(const RelationRow& table, MetadataFiles& files) {
+  void Run(const RelationRow& table, MetadataFiles& files, const IsAnyNeeded& is_any_needed) {
     std::optional<iceberg::TableMetadata> metadata;
-    if (table.kind == Kind::kDelta) return DeleteManagedFolder(context_, table.managed_folder);
-    SkippingDamage(
-        [&] { metadata = iceberg::ParseTableMetadata(files.Load(table.metadata_location)); });
+    if (table.kind != Kind::kDelta) {
+      SkippingDamage(
+          [&] { metadata = iceberg::ParseTableMetadata(files.Load(table.metadata_location)); });
+    }
     // Iceberg's way to say that another table shares the files.
     if (metadata &&
         AsciiLower(Lookup(metadata->properties, "gc.enabled").value_or("")) == "false") {
       return;
+    }
+    if (is_any_needed(claims_)) {
+      throw Error(ErrorCode::kConflict, "another table, such as a shallow clone, names its files")
+          .WithHint("they are deleted once that table has been rewritten or dropped");
     }
     if (metadata && claims_ != std::vector{table.managed_folder}) {
       DeleteReachable(*metadata);
@@ -111,7 +116,8 @@ void DeleteManagedFolder(const Context& context, const std::string& folder) {
   });
 }
 
-void PurgeExpired(const Context& context, metastore::Metastore& metastore, MetadataFiles& files) {
+void PurgeExpired(const Context& context, metastore::Metastore& metastore, MetadataFiles& files,
+                  const IsAnyNeeded& is_any_needed) {
   while (!context.stopping) {
     const int64_t now_ms = context.clock.NowMs();
     std::optional<RelationRow> row;
@@ -132,7 +138,7 @@ void PurgeExpired(const Context& context, metastore::Metastore& metastore, Metad
     if (!row) return;
     if (keeps_files()) continue;
     const auto error = Attempt([&] {
-      Purge(context, std::move(claims)).Run(*row, files);
+      Purge(context, std::move(claims)).Run(*row, files, is_any_needed);
       metastore.Write([&](Connection& db) { DeleteRelation(db, row->id); });
     });
     Log(error ? LogLevel::kError : LogLevel::kInfo, error ? "cannot purge" : "purged")

@@ -191,10 +191,34 @@ std::vector<Other> ListOthers(Catalog& catalog, const metastore::RelationRow& se
   return others;
 }
 
-void Spare(const Paths& paths, maintain::Garbage& garbage) {
+// One broken table must not stop every vacuum in the catalog. It stops them if it is known to name
+// another's files, or if storage fails before it could ever be read.
+Paths LoadSharedFiles(Catalog& catalog, const metastore::RelationRow& table,
+                      const std::stop_token& stop) {
+  const std::vector<Other> others = ListOthers(catalog, table);
+  std::vector<Paths> paths(others.size());
+  ParallelFor(others.size(), 2 * CoreCount(), [&](size_t i, size_t) {
+    maintain::CheckRunning(stop);
+    const auto error = Attempt([&] { paths[i] = others[i].LoadForeignFiles(catalog); });
+    if (!error || (error->code() == ErrorCode::kNotFound && !others[i].iceberg)) return;
+    const bool stops = others[i].IsKnownToShare().value_or(StatusOf(error->code()).http >= 500);
+    // The caller may have no right to know of that table, so only the log names it.
+    Log(LogLevel::kWarning, "a vacuum cannot read another table")
+        .With("table", others[i].key)
+        .With("error", error->what());
+    if (!stops) return;
+    throw Error(ErrorCode::kUnavailable, "cannot read another table, which may share these files")
+        .WithHint("the server's log names it: mend it or unregister it, and try again");
+  });
+  Paths all;
+  for (Paths& some : paths) std::ranges::move(some, std::back_inserter(all));
+  return all;
+}
+
+int64_t Spare(const Paths& paths, maintain::Garbage& garbage) {
   FileSet needed(garbage.location());
   for (const std::string& path : paths) needed.AddWithTargets(path);
-  garbage.Spare(needed);
+  return garbage.Spare(needed);
 }
 
 }  // namespace
@@ -211,29 +235,16 @@ void SpareView(Catalog& catalog, MountedTable& table, maintain::Garbage& garbage
   Spare(paths, garbage);
 }
 
-// One broken table must not stop every vacuum in the catalog. It stops them if it is known to name
-// another's files, or if storage fails before it could ever be read.
 void SpareOtherTables(Catalog& catalog, const metastore::RelationRow& table,
                       maintain::Garbage& garbage, const std::stop_token& stop) {
-  if (garbage.files().empty()) return;
-  const std::vector<Other> others = ListOthers(catalog, table);
-  std::vector<Paths> paths(others.size());
-  ParallelFor(others.size(), 2 * CoreCount(), [&](size_t i, size_t) {
-    maintain::CheckRunning(stop);
-    const auto error = Attempt([&] { paths[i] = others[i].LoadForeignFiles(catalog); });
-    if (!error || (error->code() == ErrorCode::kNotFound && !others[i].iceberg)) return;
-    const bool stops = others[i].IsKnownToShare().value_or(StatusOf(error->code()).http >= 500);
-    // The caller may have no right to know of that table, so only the log names it.
-    Log(LogLevel::kWarning, "a vacuum cannot read another table")
-        .With("table", others[i].key)
-        .With("error", error->what());
-    if (!stops) return;
-    throw Error(ErrorCode::kUnavailable, "cannot read another table, which may share these files")
-        .WithHint("the server's log names it: mend it or unregister it, and try again");
-  });
-  for (const Paths& some : paths) {
-    if (!some.empty()) Spare(some, garbage);
-  }
+  if (!garbage.files().empty()) Spare(LoadSharedFiles(catalog, table, stop), garbage);
+}
+
+bool PurgeGuard::IsAnyNeeded(std::span<const std::string> folders) {
+  if (!needed_) needed_ = LoadSharedFiles(catalog_, {}, {});
+  if (needed_->empty() || folders.empty()) return false;
+  maintain::Garbage garbage(catalog_.store(), folders.front(), folders, {});
+  return Spare(*needed_, garbage) > 0;
 }
 
 void DeleteCopiesOf(Catalog& catalog, const MountedTable& table,
