@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/url.h"
+#include "base/worker_pool.h"
 #include "catalog/cleaning.h"
 #include "catalog/open_table.h"
 #include "catalog/predictive.h"
@@ -104,8 +105,12 @@ std::vector<catalog::NewJob> TendedTable::Assess(bool daily) const {
   std::vector<Proposal> proposals;
   if (ChooseKeys()) {
     proposals.push_back({kKeySelection, "its scans filter by other columns than its keys", 1, 1});
-  } else if (auto rewrite = ProposeRewrite(*snapshot)) {
-    proposals.push_back(*std::move(rewrite));
+  } else {
+    // A table with files that Tarn cannot read, such as ORC, is cleaned all the same.
+    const auto error = Attempt([&] {
+      if (auto rewrite = ProposeRewrite(*snapshot)) proposals.push_back(*std::move(rewrite));
+    });
+    if (error && error->code() != ErrorCode::kUnsupported) throw Error(*error);
   }
   ProposeCleaning(EstimateCleaning(catalog, caller, name), daily, proposals);
 

@@ -107,18 +107,29 @@ class Tender {
         candidates[key];
       }
     }
-    if (now_ms / kHourMs != surveyed_ms_ / kHourMs) AddDue(now_ms / kHourMs, candidates);
+    if (now_ms / kHourMs != surveyed_ms_ / kHourMs) AddDue(now_ms, candidates);
     surveyed_ms_ = now_ms;
     return candidates;
   }
 
-  void AddDue(int64_t hour, std::map<std::string, bool>& candidates) {
+  // Hours pass unseen while the server is down or a job runs, so their tables are due as well,
+  // unless they have been vacuumed since their hour came.
+  void AddDue(int64_t now_ms, std::map<std::string, bool>& candidates) {
+    const int64_t hour = now_ms / kHourMs;
+    std::map<std::string, int64_t> vacuumed;  // the last hour, by table
+    for (const catalog::Job& job : catalog_.jobs().ListEnded(catalog::kPredictiveJob)) {
+      if (job.payload != kVacuum) continue;
+      int64_t& last = vacuumed[job.subject];
+      last = std::max(last, job.created_ms / kHourMs);
+    }
     for (const std::string& name : catalog_.catalogs().List()) {
       for (const catalog::NamespaceName& schema : ListSchemas(catalog_, name)) {
         if (catalog_.FindMount(schema) != nullptr) continue;
         for (const catalog::ListedRelation& relation : ListRelations(catalog_, schema)) {
           const std::string key = Securable::Of(relation.name).Key();
-          const bool due = (Fingerprint::Of(key).low + hour) % kHoursInDay == 0;
+          const auto offset = static_cast<int64_t>(Fingerprint::Of(key).low % kHoursInDay);
+          const int64_t its_hour = hour - ((hour + offset) % kHoursInDay);
+          const bool due = its_hour > std::max(surveyed_ms_ / kHourMs, vacuumed[key]);
           if (relation.managed && due) candidates[key] = true;
         }
       }

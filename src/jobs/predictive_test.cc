@@ -24,13 +24,15 @@ class PredictiveTest : public catalog::CatalogTest,
     return url;
   }
 
-  void LiveADay(const JobKind& kind) {
-    for (int hour = 0; hour < 24; ++hour, clock_.Skip(kHourMs)) {
-      kind.survey({});
-      while (const auto job = catalog_->jobs().Take(kind.name)) {
-        catalog_->jobs().Succeed(*job, kind.run(*job, {}));
-      }
+  void Work(const JobKind& kind) {
+    kind.survey({});
+    while (const auto job = catalog_->jobs().Take(kind.name)) {
+      catalog_->jobs().Succeed(*job, kind.run(*job, {}));
     }
+  }
+
+  void LiveADay(const JobKind& kind) {
+    for (int hour = 0; hour < 24; ++hour, clock_.Skip(kHourMs)) Work(kind);
   }
 
   catalog::Caller admin_{.principal = {.id = "admin", .name = "admin", .is_admin = true}};
@@ -48,6 +50,20 @@ TEST_P(PredictiveTest, AnIdleTableLosesItsOldFilesAfterSevenDays) {
   clock_.Skip(2 * kDayMs);
   LiveADay(kind);
   EXPECT_FALSE(store_.Stat(old));
+}
+
+TEST_P(PredictiveTest, AServerThatRunsForMomentsVacuumsOnceADay) {
+  Start();
+  engine::Engine engine(store_, {}, {.scratch_folder = folder_.path() + "/scratch"});
+  const std::string old = MakeTable();
+  clock_.Skip(8 * kDayMs);
+  Work(PredictiveOptimization(*catalog_, engine));
+  EXPECT_FALSE(store_.Stat(old));
+  for (int hour = 0; hour < 23; ++hour) {
+    clock_.Skip(kHourMs);
+    Work(PredictiveOptimization(*catalog_, engine));
+  }
+  EXPECT_LE(catalog_->jobs().List(100).size(), 2);
 }
 
 INSTANTIATE_TEST_SUITE_P(Both, PredictiveTest,

@@ -35,8 +35,10 @@ void Scheduler::Work(const JobKind& kind, const std::stop_token& stop) {
     std::optional<catalog::Job> job;
     const auto error = Attempt([&] {
       if (kind.survey && SteadyMs() >= survey_at_ms) {
+        // From its end, or surveys that outlast their period would leave little time for jobs.
+        const auto failure = Attempt([&] { kind.survey(stop); });
         survey_at_ms = SteadyMs() + kind.survey_period_ms;
-        kind.survey(stop);
+        if (failure) throw Error(*failure);
       }
       job = queue_.Take(kind.name);
       if (job) Run(kind, *job, stop);
