@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "catalog/names.h"
 #include "query/casts.h"
 #include "query/grammar.h"
 #include "query/translator.h"
@@ -121,8 +122,10 @@ Term Translator::Translate(const Expr& expr, const Scope& scope) {
 std::optional<Term> Translator::FindColumn(const Path& path, const Scope& scope) const {
   for (size_t qualifiers = path.size(); qualifiers-- > 0;) {
     const Term* found = nullptr;
+    const std::string wanted = catalog::FoldName(path[qualifiers]);
     for (const Column& column : scope.columns) {
-      if (!SameName(column.value.name, path[qualifiers]) || (column.hidden && qualifiers == 0) ||
+      if (column.folded.empty()) column.folded = catalog::FoldName(column.value.name);
+      if (column.folded != wanted || (column.hidden && qualifiers == 0) ||
           !Qualifies(path, qualifiers, column.qualifier)) {
         continue;
       }

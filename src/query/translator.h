@@ -26,7 +26,8 @@ struct Relation {
 struct Column {
   Path qualifier;
   Term value;
-  bool hidden = false;  // USING has merged it, so it needs its qualifier
+  bool hidden = false;         // USING has merged it, so it needs its qualifier
+  mutable std::string folded;  // its name, once it has been searched: folding is slow
 };
 
 struct Scope {
