@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <filesystem>
 
@@ -187,7 +188,12 @@ class Writer {
       order.push_back(fmt::format("__tarn_k{}", order.size()));
       list += fmt::format(", {} AS {}", key.sql, order.back());
     }
-    if (!options_.order_by.empty()) order.push_back(options_.order_by);
+    if (options_.along_curve) {
+      list += fmt::format(", {} AS __tarn_place", options_.order_by);
+      order.emplace_back("__tarn_place");
+    } else if (!options_.order_by.empty()) {
+      order.push_back(options_.order_by);
+    }
     worker_.Execute(
         fmt::format("SET threads = {}; CREATE TEMP TABLE {} AS SELECT {} FROM ({}) ORDER BY {}",
                     std::clamp<int64_t>(memory_ / kSortBytesPerThread, 1, threads_), name_, list,
@@ -259,13 +265,29 @@ class Writer {
       Collect(fmt::format("{}/__tarn_run={}", folder, run.first), run.partition);
   }
 
+  // How many rows the run's next file gets, if it should get about `rows`. On a curve it ends at
+  // the roundest place nearby, where a large cell does, so that the box around its rows is tight.
+  int64_t ChooseCut(const Run& run, int64_t rows) {
+    if (!options_.along_curve || rows == run.count) return rows;
+    const std::string nearby =
+        fmt::format("FROM {} WHERE rowid BETWEEN {} AND {}", name_, run.first + rows - (rows / 3),
+                    run.first + std::min(rows + (rows / 3), run.count - 1));
+    const TextRow ends =
+        worker_.QueryText("SELECT min(__tarn_place), max(__tarn_place) " + nearby)[0];
+    const auto step = std::bit_floor(static_cast<uint64_t>(Number(ends[0]) ^ Number(ends[1])));
+    if (step == 0) return rows;
+    const std::string first_after = fmt::format("SELECT min(rowid) {} AND __tarn_place >= {}",
+                                                nearby, Number(ends[1]) / step * step);
+    return Number(worker_.QueryText(first_after)[0][0]) - run.first;
+  }
+
   void WriteRun(Run run, std::string_view copy_options) {
     const auto target = static_cast<double>(options_.file_bytes);
     for (int trials = 1; run.count > 0; ++trials) {
       // Equal shares, so that the last file is no runt.
       const int64_t shares =
           std::llround(static_cast<double>(run.count) * row_bytes_ / target + 0.25);
-      const int64_t rows = 1 + ((run.count - 1) / std::max<int64_t>(shares, 1));
+      const int64_t rows = ChooseCut(run, 1 + ((run.count - 1) / std::max<int64_t>(shares, 1)));
       const std::string path = Copy(
           fmt::format("{} WHERE rowid >= {} AND rowid < {}", name_, run.first, run.first + rows),
           copy_options);

@@ -18,6 +18,7 @@ struct WriteOptions {
   int64_t file_bytes = kDefaultFileBytes;
   // Expressions over the query's columns. Each partition's files then hold successive runs.
   std::string order_by;
+  bool along_curve = false;  // `order_by` is one integer: a place on a space-filling curve
   // Given to each file: see table::DataFile.
   std::string cluster_tag;
   // The query also has kRowIdColumn and kLastUpdatedColumn, which are stored. NULL means new.

@@ -37,6 +37,7 @@ void Rewrite(engine::Worker& worker, table::Table& table, const table::Snapshot&
     writing.order_by =
         PrepareClusterOrder(worker, engine::PrepareScan(worker, snapshot, batch.files),
                             layout.columns, keys, batch.bytes / writing.file_bytes);
+    writing.along_curve = keys.size() > 1;
     writing.cluster_tag = KeysTag(layout, keys) + ToHex(RandomBytes(kTagPartLength / 2));
   }
   table::Change change = RewriteFiles(worker, snapshot, batch.files, writing);
