@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/worker_pool.h"
 #include "catalog/definer.h"
+#include "catalog/earlier_uses.h"
 #include "metastore/access_queries.h"
 
 namespace tarn::catalog {
@@ -223,11 +224,13 @@ void Grants::Created(Connection& db, Caller& caller, const Securable& object,
   CheckComment(comment);
   Forgotten(db, caller, object);
   PutSecurable(db, {object.Key(), caller.principal.id, std::string(comment)});
+  MarkEarlierUses(*this, db, caller, object);
   caller.Note("create", object.Text());
 }
 
 void Grants::Renamed(Connection& db, Caller& caller, const Securable& from, const Securable& to) {
   MoveSecurable(db, from.Key(), to.Key());
+  MarkEarlierUses(*this, db, caller, to);
   // In this order, so that a protected table is never without its policy.
   ReloadLater(caller, to.Key());
   ReloadLater(caller, from.Key());

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/json.h"
+#include "catalog/earlier_uses.h"
 #include "catalog/predictive.h"
 #include "query/system_scan.h"
 #include "schema/value_text.h"
@@ -60,7 +61,12 @@ void AddLineage(SystemScan& scan, const catalog::Tally& tally) {
   const auto allows = [&](Action action, const auto& end) {
     return end && scan.Allows(action, *end);
   };
-  if (!allows(Action::kInspect, source) && !allows(Action::kInspect, target)) return;
+  const auto manages = [&](const std::optional<Securable>& end) {
+    return allows(Action::kInspect, end) &&
+           (scan.caller().principal.is_admin ||
+            !IsEarlierUse(scan.catalog().grants(), *end, tally.last_ms));
+  };
+  if (!manages(source) && !manages(target)) return;
   if ((source && !allows(Action::kBrowse, source)) ||
       (target && !allows(Action::kBrowse, target))) {
     return;

@@ -82,6 +82,16 @@ SELECT source_table_name, target_table_name FROM system.access.table_lineage;
 --> source_table_name | target_table_name
 --> cheap             | NULL
 
+-- Nor does a new table inherit the readers of its name.
+--as admin
+DROP TABLE main.shop.cheap;
+GRANT CREATE TABLE ON SCHEMA main.shop TO ana;
+--as ana
+CREATE TABLE main.shop.cheap (id INT);
+SELECT count(*) AS n FROM system.access.table_lineage WHERE source_table_name = 'cheap';
+--> n
+--> 0
+
 --as admin
 DESCRIBE EXTENDED files.raw.m;
 SELECT table_name, state, converted_delta_version, lag_ms, last_error
