@@ -338,25 +338,32 @@ Term Translator::InRows(const Terms& left, const Relation& rows, bool null_is_fa
   if (left.size() == 1 || null_is_false) {
     return Compose(fmt::format("(({}) IN ({}))", JoinSql(left), rows.sql), {kBoolean}, left);
   }
+  const auto values = [](const Rows& side) {
+    Terms terms;
+    for (const Column& column : side.columns) terms.push_back(column.value);
+    return terms;
+  };
+  const auto any_null = [](const Terms& side) {
+    return '(' + JoinSql(side, " IS NULL OR ") + " IS NULL)";
+  };
   const Rows from = Aliased(rows);
-  Terms right;
-  Terms tests;
-  for (size_t i = 0; i < left.size(); ++i) {
-    right.push_back(from.columns[i].value);
-    tests.push_back(FillInPlace("$0 = $1", {kBoolean}, {left[i], right[i]}));
-  }
-  const auto exists = [&](const std::string& test) {
-    return fmt::format("EXISTS (SELECT 1 FROM {} WHERE {})", from.sql, test);
+  const Terms right = values(from);
+  const auto equals = [&](const Terms& side) {
+    Terms tests;
+    for (size_t i = 0; i < side.size(); ++i)
+      tests.push_back(FillInPlace("$0 = $1", {kBoolean}, {side[i], right[i]}));
+    return JoinSql(tests, " AND ");
   };
-  const std::string equal = JoinSql(tests, " AND ");
   // One side at a time, so that only rows with a NULL are compared with all the rest.
-  const auto may_match = [&](const Terms& side) {
-    return exists(
-        fmt::format("({} IS NULL) AND coalesce({}, true)", JoinSql(side, " IS NULL OR "), equal));
-  };
-  return Compose(fmt::format("(CASE WHEN {} THEN true WHEN {} OR {} THEN NULL ELSE false END)",
-                             exists(equal), may_match(left), may_match(right)),
-                 {kBoolean}, left);
+  const Rows open =
+      Aliased({fmt::format("SELECT {} WHERE {}", JoinSql(left), any_null(left)), left});
+  return Compose(
+      fmt::format(
+          "(CASE WHEN EXISTS (SELECT 1 FROM {0} WHERE {1}) THEN true "
+          "WHEN EXISTS (SELECT 1 FROM {0} WHERE {2} AND coalesce({1}, true)) "
+          "OR EXISTS (SELECT 1 FROM {0}, {3} WHERE coalesce({4}, true)) THEN NULL ELSE false END)",
+          from.sql, equals(left), any_null(right), open.sql, equals(values(open))),
+      {kBoolean}, left);
 }
 
 Term Translator::Subquery(const Expr& expr, const Scope& scope) {
