@@ -57,10 +57,12 @@ class CatalogedDelta final : public table::Table {
     if (unnamed_) catalog_.relations().Unreserve(name_, unnamed_->row.managed_folder);
   }
 
-  table::SnapshotPtr Load(const table::AsOf& as_of) override { return log_->Load(as_of); }
+  table::SnapshotPtr Load(const table::AsOf& as_of) override {
+    return Discreetly([&] { return log_->Load(as_of); });
+  }
 
   std::vector<table::HistoryEntry> LoadHistory(int64_t limit) override {
-    return log_->LoadHistory(limit);
+    return Discreetly([&] { return log_->LoadHistory(limit); });
   }
 
   table::SnapshotPtr Draft(const table::Definition& definition) override {
@@ -79,7 +81,7 @@ class CatalogedDelta final : public table::Table {
   }
 
   Committed Commit(const table::Snapshot& base, const table::Change& change) override {
-    return Committing([&] { return log_->Commit(base, change); });
+    return Committing([&] { return Discreetly([&] { return log_->Commit(base, change); }); });
   }
 
   Committed Alter(const table::Snapshot& base, std::span<const table::Edit> edits,
@@ -104,6 +106,25 @@ class CatalogedDelta final : public table::Table {
             catalog.store(), catalog.clock(), url,
             {.check_path = SharedPaths(catalog, name_),
              .check_commit = std::bind_front(&CatalogedDelta::CheckCommit, this)})) {}
+
+  // What is wrong with a log may be a path or a value in it.
+  template <typename Read>
+  std::invoke_result_t<Read> Discreetly(const Read& read) const try {
+    return read();
+  } catch (const Error& error) {
+    constexpr std::array kOfContent = {ErrorCode::kCorrupt, ErrorCode::kUnsupported,
+                                       ErrorCode::kInvalidArgument};
+    const Access& access = catalog_.access();
+    const Securable object = Securable::Of(name_);
+    if (std::ranges::count(kOfContent, error.code()) == 0 || !access.IsProtected(name_) ||
+        access.Allows(caller_, Action::kReadRaw, object)) {
+      throw;
+    }
+    throw Error(error.code(),
+                "cannot use the log of {}; the cause is withheld, as it may quote hidden rows",
+                object.FullName())
+        .WithHint("the table's owner is shown it");
+  }
 
   void CheckMayCommit() const {
     if (!entry_) return;

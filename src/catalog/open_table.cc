@@ -10,6 +10,8 @@ table::TablePtr OpenTable(Catalog& catalog, Caller& caller, const RelationName& 
   if (row && row->kind == Kind::kTable) return OpenIceberg(catalog, caller, name, row->id);
   TablePtr entry = FindDelta(catalog, name);
   if (!entry) ThrowMissing(Securable::Of(name));
+  // Two mounts can give a folder two names, and its policy is under only one.
+  if (!catalog.access().IsProtected(name)) catalog.access().CheckUnprotected(name, entry->url());
   const bool managed = row && row->managed_folder == entry->url();
   return OpenDelta(catalog, caller, std::move(entry), managed);
 }

@@ -9,6 +9,7 @@
 #include "engine/scan.h"
 #include "engine/sql_text.h"
 #include "query/casts.h"
+#include "query/cursor.h"
 
 namespace tarn::derived {
 namespace {
@@ -27,7 +28,43 @@ bool WasAddedLater(const PolicyArgument& column, const table::Layout& old,
          });
 }
 
+bool Mentions(std::string_view expression, const Field& column) {
+  query::Lexer lexer(expression);
+  for (query::Token token = lexer.Next(); token.kind != query::Token::Kind::kEnd;
+       token = lexer.Next()) {
+    if (IsName(token) && catalog::FoldName(token.text) == catalog::FoldName(column.name))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+const Field* FindRevealing(const Field& column, const table::Layout& layout,
+                           const std::vector<PolicyCall>& masks) {
+  for (const auto& [id, rules] : layout.column_rules) {
+    const Field* generated = FindField(layout.columns, id);
+    const auto masks_it = [&](const PolicyCall& mask) {
+      return mask.arguments.front().FindIn(layout) == generated;
+    };
+    if (Mentions(rules.generated_as, column) && std::ranges::none_of(masks, masks_it))
+      return generated;
+  }
+  return nullptr;
+}
+
+bool IsArrangedByMasked(const table::Layout& layout, const catalog::Policy& policy) {
+  std::vector<int32_t> keys = layout.cluster_by;
+  for (const iceberg::PartitionSpec& spec : layout.specs) {
+    for (const iceberg::PartitionField& field : spec.fields) keys.push_back(field.source_id);
+  }
+  return std::ranges::any_of(policy.masks, [&](const PolicyCall& mask) {
+    const Field* column = mask.arguments.front().FindIn(layout);
+    return column != nullptr && std::ranges::any_of(keys, [&](int32_t id) {
+             return id == column->id || FindField(column->type, id) != nullptr;
+           });
+  });
+}
 
 BoundPolicy::BoundPolicy(const catalog::RelationName& table, const catalog::Policy& policy,
                          const table::Layout& layout,

@@ -26,6 +26,14 @@ class BoundPolicy {
   std::map<std::string, std::string> masks_;  // by column name
 };
 
+// A column that has none of `masks`, and is generated from the raw values of `column`; or null.
+const Field* FindRevealing(const Field& column, const table::Layout& layout,
+                           const std::vector<catalog::PolicyCall>& masks);
+
+// True if the table is partitioned or clustered by a masked column, so that which file a row lies
+// in, or where, tells of its value.
+bool IsArrangedByMasked(const table::Layout& layout, const catalog::Policy& policy);
+
 // Throws unless the policy could be applied to this snapshot. It reads none of its rows. Blocks.
 void CheckPolicy(const query::Services& services, const catalog::RelationName& table,
                  const catalog::Policy& policy, const table::Snapshot& snapshot,

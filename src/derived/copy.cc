@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <unordered_set>
 
 #include "avro/binary.h"
 
@@ -33,6 +34,15 @@ void AppendValue(const Value& value, std::string& out) {
   if (const auto* text = std::get_if<std::string>(&value)) AppendBytes(*text, out);
 }
 
+void AppendKey(Fingerprint key, std::string& out) {
+  AppendLong(static_cast<int64_t>(key.high), out);
+  AppendLong(static_cast<int64_t>(key.low), out);
+}
+
+Fingerprint ParseKey(avro::Decoder& in) {
+  return {static_cast<uint64_t>(in.ReadLong()), static_cast<uint64_t>(in.ReadLong())};
+}
+
 CopyFile ParseFile(avro::Decoder& in) {
   CopyFile file{std::string(in.ReadBytes()), in.ReadLong(), in.ReadLong()};
   for (std::string& array : file.metrics) array = in.ReadBytes();
@@ -59,6 +69,12 @@ CopyFile CopyFile::Of(const table::NewFile& file, const Type& columns) {
           {std::string(values), std::string(nulls), std::string(lower), std::string(upper)}};
 }
 
+std::vector<CopyPtr> Distinct(std::vector<CopyPtr> copies) {
+  std::unordered_set<const Copy*> seen;
+  std::erase_if(copies, [&](const CopyPtr& copy) { return !seen.insert(copy.get()).second; });
+  return copies;
+}
+
 Type CopyColumns(Type columns) {
   for (Field& field : columns.fields) {
     field.required = columns.kind == TypeKind::kMap && &field == columns.fields.data();
@@ -69,8 +85,8 @@ Type CopyColumns(Type columns) {
   return columns;
 }
 
-CopyKeys::CopyKeys(const table::Layout& source, const Type& columns) {
-  std::string shape;
+CopyKeys::CopyKeys(const table::Layout& source, const Type& columns, bool mixed) : mixed_(mixed) {
+  std::string shape = mixed ? "mixed" : "";
   AppendShape(source.columns, shape);
   AppendShape(columns, shape);
   schema_ = Fingerprint::Of(shape).Hex();
@@ -93,9 +109,12 @@ Fingerprint CopyKeys::Of(const table::DataFile& file) const {
 std::string EncodeCopies(std::span<const CopyPtr> copies) {
   std::string out;
   for (const CopyPtr& copy : copies) {
-    AppendLong(static_cast<int64_t>(copy->key.high), out);
-    AppendLong(static_cast<int64_t>(copy->key.low), out);
-    AppendBytes(copy->source_url, out);
+    AppendKey(copy->key, out);
+    AppendLong(std::ssize(copy->sources), out);
+    for (const auto& [key, url] : copy->sources) {
+      AppendKey(key, out);
+      AppendBytes(url, out);
+    }
     AppendLong(std::ssize(copy->files), out);
     for (const CopyFile& file : copy->files) {
       AppendBytes(file.url, out);
@@ -111,8 +130,10 @@ std::vector<CopyPtr> ParseCopies(std::string_view bytes) {
   std::vector<CopyPtr> copies;
   for (avro::Decoder in(bytes); in.remaining() > 0;) {
     auto copy = std::make_shared<Copy>();
-    copy->key = {static_cast<uint64_t>(in.ReadLong()), static_cast<uint64_t>(in.ReadLong())};
-    copy->source_url = in.ReadBytes();
+    copy->key = ParseKey(in);
+    for (int64_t count = in.ReadLong(); count > 0; --count) {
+      copy->sources.push_back({ParseKey(in), std::string(in.ReadBytes())});
+    }
     for (int64_t count = in.ReadLong(); count > 0; --count) copy->files.push_back(ParseFile(in));
     copies.push_back(std::move(copy));
   }

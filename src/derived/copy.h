@@ -1,4 +1,4 @@
-// What a policy lets through of one data file.
+// What a policy lets through of one data file, or of several whose rows are mixed.
 #pragma once
 #include <array>
 #include <atomic>
@@ -29,13 +29,21 @@ struct CopyFile {
 };
 
 struct Copy {
-  Fingerprint key;
-  std::string source_url;
+  struct Source {
+    Fingerprint key;
+    std::string url;
+  };
+
+  Fingerprint key;  // its source's, if it has only one
+  std::vector<Source> sources;
   std::vector<CopyFile> files;  // none if no row passes
   mutable std::atomic<int64_t> used_ms = 0;
 };
 
 using CopyPtr = std::shared_ptr<const Copy>;
+
+// Each once, null too, in the order of first appearance.
+std::vector<CopyPtr> Distinct(std::vector<CopyPtr> copies);
 
 // The columns of a table's copies. A mask may give NULL, so none is required; and a default is a
 // raw value, so none has one.
@@ -45,13 +53,15 @@ Type CopyColumns(Type columns);
 // renamed column changes nothing.
 class CopyKeys {
  public:
-  // `columns` are those of the copies.
-  CopyKeys(const table::Layout& source, const Type& columns);
+  // `columns` are those of the copies. With `mixed`, a copy must not show which file a row is from.
+  CopyKeys(const table::Layout& source, const Type& columns, bool mixed = false);
 
   Fingerprint Of(const table::DataFile& file) const;
+  bool mixed() const { return mixed_; }
 
  private:
   std::string schema_;
+  bool mixed_;
 };
 
 std::string EncodeCopies(std::span<const CopyPtr> copies);

@@ -17,12 +17,52 @@ namespace {
 constexpr size_t kMostFilesInPass = 500;
 constexpr int64_t kMostBytesInPass = int64_t{32} << 20;
 
-size_t FilesInNextPass(std::span<const table::DataFile> files) {
+// The rows of a mixed pass are sorted, so it is split, but never into few files.
+constexpr size_t kLeastMixedFiles = 16;
+constexpr int64_t kMixedBytes = int64_t{1} << 30;
+
+size_t FilesInNextPass(std::span<const table::DataFile> files, bool mixed) {
+  const int64_t most_bytes = mixed ? kMixedBytes : kMostBytesInPass;
   size_t count = 1;
   for (int64_t bytes = files[0].size; count < std::min(files.size(), kMostFilesInPass); ++count) {
-    if ((bytes += files[count].size) > kMostBytesInPass) break;
+    if ((bytes += files[count].size) > most_bytes) break;
   }
-  return count;
+  if (!mixed) return count;
+  count = std::max(count, kLeastMixedFiles);
+  return files.size() < count + kLeastMixedFiles ? files.size() : count;
+}
+
+CopyPtr CopyOf(std::span<const table::DataFile> sources, const CopyKeys& keys,
+               std::vector<CopyFile> files, int64_t now_ms) {
+  const auto copy = std::make_shared<Copy>();
+  std::string all;
+  for (const table::DataFile& source : sources) {
+    all += copy->sources.emplace_back(keys.Of(source), source.url).key.Hex();
+  }
+  copy->key = sources.size() == 1 ? copy->sources.front().key : Fingerprint::Of(all);
+  copy->files = std::move(files);
+  copy->used_ms = now_ms;
+  return copy;
+}
+
+// For each key, the copy of several files that serves it, if any. The largest are tried first.
+std::vector<CopyPtr> MatchMixed(std::span<const Fingerprint> keys, std::vector<CopyPtr> mixed) {
+  std::vector<CopyPtr> found(keys.size());
+  if (mixed.empty()) return found;
+  std::ranges::sort(mixed, std::greater(),
+                    [](const CopyPtr& copy) { return std::pair(copy->sources.size(), copy->key); });
+  std::unordered_map<Fingerprint, CopyPtr> served;
+  for (const Fingerprint key : keys) served.emplace(key, nullptr);
+  const auto is_open = [&](const Copy::Source& source) {
+    const auto place = served.find(source.key);
+    return place != served.end() && !place->second;
+  };
+  for (const CopyPtr& copy : mixed) {
+    if (!std::ranges::all_of(copy->sources, is_open)) continue;
+    for (const Copy::Source& source : copy->sources) served[source.key] = copy;
+  }
+  for (size_t i = 0; i < keys.size(); ++i) found[i] = served[keys[i]];
+  return found;
 }
 
 }  // namespace
@@ -86,14 +126,18 @@ void CopyStore::WriteIndex(std::span<const CopyPtr> copies) {
 
 std::vector<CopyPtr> CopyStore::Find(std::span<const Fingerprint> keys) {
   const int64_t now_ms = clock_.NowMs();
-  std::vector<CopyPtr> found(keys.size());
   const std::scoped_lock lock(mutex_);
   LoadIndex();
+  std::vector<CopyPtr> mixed;
+  for (const auto& [key, copy] : copies_) {
+    if (copy->sources.size() > 1) mixed.push_back(copy);
+  }
+  std::vector<CopyPtr> found = MatchMixed(keys, std::move(mixed));
   for (size_t i = 0; i < keys.size(); ++i) {
-    const auto copy = copies_.find(keys[i]);
-    if (copy == copies_.end()) continue;
-    copy->second->used_ms = now_ms;
-    found[i] = copy->second;
+    if (const auto own = copies_.find(keys[i]); !found[i] && own != copies_.end()) {
+      found[i] = own->second;
+    }
+    if (found[i]) found[i]->used_ms = now_ms;
   }
   return found;
 }
@@ -103,7 +147,7 @@ std::vector<CopyPtr> CopyStore::Cover(std::span<const table::DataFile> files, co
   std::vector<Fingerprint> wanted;
   for (const table::DataFile& file : files) wanted.push_back(keys.Of(file));
   std::vector<CopyPtr> found = Find(wanted);
-  if (std::ranges::count(found, nullptr) == 0) return found;
+  if (std::ranges::count(found, nullptr) == 0) return Distinct(std::move(found));
 
   const auto turn = TakeTurn(stop);
   found = Find(wanted);
@@ -111,20 +155,25 @@ std::vector<CopyPtr> CopyStore::Cover(std::span<const table::DataFile> files, co
   for (size_t i = 0; i < files.size(); ++i) {
     if (!found[i]) lacking.push_back(files[i]);
   }
+  // A table lists its files by partition. This order is unrelated, and the same each time, since
+  // comparing two different groupings would tell the files apart.
+  if (keys.mixed()) {
+    std::ranges::sort(lacking, {}, [](const auto& file) { return Fingerprint::Of(file.url); });
+  }
   for (std::span<const table::DataFile> rest = lacking; !rest.empty();) {
-    const auto pass = rest.first(FilesInNextPass(rest));
+    const auto pass = rest.first(FilesInNextPass(rest, keys.mixed()));
     rest = rest.subspan(pass.size());
     std::vector<std::vector<CopyFile>> parts = make(pass);
     std::vector<CopyPtr> made;
-    for (size_t i = 0; i < pass.size(); ++i) {
-      made.push_back(std::make_shared<Copy>(keys.Of(pass[i]), pass[i].url, std::move(parts[i]),
-                                            clock_.NowMs()));
+    for (size_t i = 0; i < parts.size(); ++i) {
+      made.push_back(CopyOf(keys.mixed() ? pass : pass.subspan(i, 1), keys, std::move(parts[i]),
+                            clock_.NowMs()));
     }
     WriteIndex(made);
     const std::scoped_lock lock(mutex_);
     for (const CopyPtr& copy : made) copies_[copy->key] = copy;
   }
-  return Find(wanted);
+  return Distinct(Find(wanted));
 }
 
 std::vector<CopyPtr> CopyStore::List() {

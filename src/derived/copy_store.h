@@ -26,12 +26,13 @@ class CopyStore {
 
   const std::string& data_folder() const { return data_folder_; }
 
-  // Null for each key that has no copy.
+  // Null for each key that has no copy. A copy of several files serves only if all are asked for.
   std::vector<CopyPtr> Find(std::span<const Fingerprint> keys);
 
-  // Sanitises some files in one pass, and gives each one's part of the output.
+  // Sanitises some files in one pass, and gives each one's part of the output, or just one part if
+  // they are to be mixed.
   using Make = std::function<std::vector<std::vector<CopyFile>>(std::span<const table::DataFile>)>;
-  // A copy of each file, made now if there is none. What is done before a failure is kept.
+  // The copies that hold these files, made now if need be. What is done before a failure is kept.
   std::vector<CopyPtr> Cover(std::span<const table::DataFile> files, const CopyKeys& keys,
                              const Make& make, const std::stop_token& stop);
 

@@ -45,7 +45,8 @@ std::vector<std::vector<CopyPtr>> Buckets(const std::vector<CopyPtr>& copies) {
 std::vector<CopyPtr> WithStandIn(std::vector<CopyPtr> deleted, const std::string& location) {
   if (std::erase(deleted, nullptr) == 0) return deleted;
   const CopyFile absent{location + "/data/deleted-rows-were-not-sanitised.parquet", 1024, 1};
-  deleted.push_back(std::make_shared<Copy>(Fingerprint(), "", std::vector{absent}));
+  deleted.push_back(
+      std::make_shared<Copy>(Fingerprint(), std::vector<Copy::Source>(), std::vector{absent}));
   return deleted;
 }
 

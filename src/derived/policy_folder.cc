@@ -72,16 +72,20 @@ catalog::ViewPtr PolicyFolder::MakeView(const std::string& key, iceberg::TableMe
 
 std::unordered_set<Fingerprint> PolicyFolder::FindErased(
     const std::unordered_set<std::string>& live) {
-  std::vector<CopyPtr> doubtful = copies_.List();
-  std::erase_if(doubtful, [&](const CopyPtr& copy) { return live.contains(copy->source_url); });
+  std::vector<std::pair<std::string, Fingerprint>> doubtful;  // a source, and its copy
+  for (const CopyPtr& copy : copies_.List()) {
+    for (const Copy::Source& source : copy->sources) {
+      if (!live.contains(source.url)) doubtful.emplace_back(source.url, copy->key);
+    }
+  }
   std::unordered_set<Fingerprint> erased;
   if (doubtful.empty()) return erased;
   std::mutex mutex;
-  ParallelFor(doubtful.size(), store_.RequestsPerCore(doubtful.front()->source_url),
+  ParallelFor(doubtful.size(), store_.RequestsPerCore(doubtful.front().first),
               [&](size_t i, size_t) {
-                if (store_.Stat(doubtful[i]->source_url)) return;
+                if (store_.Stat(doubtful[i].first)) return;
                 const std::scoped_lock lock(mutex);
-                erased.insert(doubtful[i]->key);
+                erased.insert(doubtful[i].second);
               });
   return erased;
 }

@@ -46,7 +46,7 @@ table::Layout PassLayout(const Type& columns, const std::string& data_folder) {
 
 std::vector<std::vector<CopyFile>> RunPass(const Sanitising& work, const BoundPolicy& policy,
                                            const table::Snapshot& source, const Type& columns,
-                                           std::span<const DataFile> files) {
+                                           std::span<const DataFile> files, bool mixed) {
   query::Services& services = work.policies.services();
   catalog::Caller server = ServerCaller(services.catalog);
   query::Query query(services, server, PolicyContext(work.stop, work.reader));
@@ -54,9 +54,10 @@ std::vector<std::vector<CopyFile>> RunPass(const Sanitising& work, const BoundPo
   const std::string select = policy.Select(query, scan, columns);
   CheckUnchanged(work);
   engine::WriteOptions options;
-  if (files.size() == 1) options.partition = std::vector<Value>{int64_t{0}};
+  std::vector<std::vector<CopyFile>> parts(mixed ? 1 : files.size());
+  if (parts.size() == 1) options.partition = std::vector<Value>{int64_t{0}};
+  if (mixed) options.order_by = "random()";
   const table::Layout layout = PassLayout(columns, work.folder->copies().data_folder());
-  std::vector<std::vector<CopyFile>> parts(files.size());
   for (const table::NewFile& file : WriteFiles(query.worker(), layout, select, options)) {
     parts.at(std::get<int64_t>(file.partition.at(0))).push_back(CopyFile::Of(file, columns));
   }
@@ -64,14 +65,49 @@ std::vector<std::vector<CopyFile>> RunPass(const Sanitising& work, const BoundPo
   return parts;
 }
 
+// Setting a mask checks this too, but not of older versions, nor of what becomes of the table.
+void CheckNothingRevealed(const Sanitising& work, const table::Layout& layout) {
+  for (const catalog::PolicyCall& mask : work.policy.masks) {
+    const Field* column = mask.arguments.front().FindIn(layout);
+    const Field* generated =
+        column != nullptr ? FindRevealing(*column, layout, work.policy.masks) : nullptr;
+    if (generated == nullptr) continue;
+    throw PolicyError(
+        Error(ErrorCode::kForbidden,
+              "the policy of {} cannot be applied: in this version the column {} is generated from "
+              "{}, and has no mask",
+              catalog::Securable::Of(work.table).FullName(), catalog::QuoteName(generated->name),
+              catalog::QuoteName(column->name))
+            .WithHint("read a version without it, or have the table's owner mask it"));
+  }
+}
+
+CopyKeys KeysFor(const Sanitising& work, const table::Layout& layout, const Type& columns) {
+  return {layout, columns, IsArrangedByMasked(layout, work.policy)};
+}
+
 std::vector<CopyPtr> Cover(const Sanitising& work, const table::Snapshot& source,
                            std::span<const DataFile> files, const Type& columns) {
   const BoundPolicy policy(work.table, work.policy, source.layout(),
                            [&] { return LoadVersion(work, {}); });
+  CheckNothingRevealed(work, source.layout());
+  const CopyKeys keys = KeysFor(work, source.layout(), columns);
   const auto make = [&](std::span<const DataFile> pass) {
-    return RunPass(work, policy, source, columns, pass);
+    return RunPass(work, policy, source, columns, pass, keys.mixed());
   };
-  return work.folder->copies().Cover(files, CopyKeys(source.layout(), columns), make, work.stop);
+  return work.folder->copies().Cover(files, keys, make, work.stop);
+}
+
+bool IsAppend(const iceberg::Snapshot& snapshot) {
+  return Lookup(snapshot.summary, "operation") == "append";
+}
+
+// As the table's own manifests list it.
+table::SnapshotPtr OpenListed(const Sanitising& work, const catalog::ViewPtr& view,
+                              const table::AsOf& as_of) {
+  catalog::Catalog& catalog = work.policies.services().catalog;
+  return OpenIcebergSnapshot(catalog.store(), {view, &view->metadata()}, as_of,
+                             catalog::PathsOf(catalog, work.table, view->footprint()));
 }
 
 // A published table's rows come from its Delta version, since that is what SQL reads too.
@@ -84,11 +120,9 @@ table::SnapshotPtr LoadSource(const Sanitising& work, const catalog::ViewPtr& vi
   const auto branch = std::ranges::find_if(metadata.refs, [&](const auto& ref) {
     return ref.second.snapshot_id == id && ref.second.type == "branch";
   });
-  catalog::Catalog& catalog = work.policies.services().catalog;
-  return OpenIcebergSnapshot(catalog.store(), {view, &metadata},
-                             branch != metadata.refs.end() ? table::AsOf{.ref = branch->first}
-                                                           : table::AsOf{.version = id},
-                             catalog::PathsOf(catalog, work.table, view->footprint()));
+  return OpenListed(work, view,
+                    branch != metadata.refs.end() ? table::AsOf{.ref = branch->first}
+                                                  : table::AsOf{.version = id});
 }
 
 std::vector<Fingerprint> KeysOf(std::span<const DataFile> files, const CopyKeys& keys) {
@@ -97,15 +131,28 @@ std::vector<Fingerprint> KeysOf(std::span<const DataFile> files, const CopyKeys&
   return all;
 }
 
+// `files` are the snapshot's own.
 std::vector<DataFile> LoadParentFiles(const Sanitising& work, const catalog::ViewPtr& view,
-                                      const iceberg::Snapshot& snapshot) {
-  if (!snapshot.parent_snapshot_id) return {};
+                                      const iceberg::Snapshot& snapshot,
+                                      std::span<const DataFile> files) {
+  const std::optional<int64_t> parent = snapshot.parent_snapshot_id;
+  if (!parent) return {};
   try {
-    return LoadSource(work, view, *snapshot.parent_snapshot_id)->LoadFiles({});
+    return LoadSource(work, view, *parent)->LoadFiles({});
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kNotFound) throw;
-    return {};  // history starts here
   }
+  // The Delta log no longer has that version, but what was published of it still tells an
+  // incremental scan which files an append found there.
+  if (!IsAppend(snapshot)) return {};
+  std::unordered_set<std::string> old;
+  for (DataFile& file : OpenListed(work, view, {.version = parent})->LoadFiles({})) {
+    old.insert(std::move(file.url));
+  }
+  std::vector<DataFile> found;
+  std::ranges::copy_if(files, std::back_inserter(found),
+                       [&](const DataFile& file) { return old.contains(file.url); });
+  return found;
 }
 
 std::optional<SnapshotCopies> Gather(const Sanitising& work, const catalog::ViewPtr& view,
@@ -113,19 +160,32 @@ std::optional<SnapshotCopies> Gather(const Sanitising& work, const catalog::View
                                      const iceberg::Snapshot& snapshot) {
   const table::SnapshotPtr source = LoadSource(work, view, snapshot.snapshot_id);
   const Type& columns = sanitised.FindSchema(snapshot.schema_id.value())->columns;
-  const std::vector<DataFile> files = source->LoadFiles({});
-  const CopyKeys keys(source->layout(), columns);
-  CopyStore& store = work.folder->copies();
-  const std::vector<CopyPtr> live =
-      may_copy ? Cover(work, *source, files, columns) : store.Find(KeysOf(files, keys));
-  if (std::ranges::count(live, nullptr) > 0) return std::nullopt;
-
-  const std::vector<Fingerprint> before = KeysOf(LoadParentFiles(work, view, snapshot), keys);
+  std::vector<DataFile> files = source->LoadFiles({});
+  const CopyKeys keys = KeysFor(work, source->layout(), columns);
+  const std::vector<Fingerprint> before =
+      KeysOf(LoadParentFiles(work, view, snapshot, files), keys);
   std::unordered_set<Fingerprint> gone(before.begin(), before.end());
+  // An incremental scan reads an append's rows alone, so those are not mixed with older ones.
+  auto appended = files.end();
+  if (keys.mixed() && IsAppend(snapshot)) {
+    const auto is_old = [&](const DataFile& file) { return gone.contains(keys.Of(file)); };
+    appended = std::ranges::partition(files, is_old).begin();
+  }
+  CopyStore& store = work.folder->copies();
+  const auto was_there = [&](const Copy::Source& file) { return gone.contains(file.key); };
   SnapshotCopies copies;
-  for (const CopyPtr& copy : live)
-    (gone.erase(copy->key) > 0 ? copies.existing : copies.added).push_back(copy);
-  copies.deleted = store.Find(std::vector(gone.begin(), gone.end()));
+  for (const auto part : {std::span(files.begin(), appended), std::span(appended, files.end())}) {
+    for (const CopyPtr& copy : may_copy ? Cover(work, *source, part, columns)
+                                        : Distinct(store.Find(KeysOf(part, keys)))) {
+      if (!copy) return std::nullopt;
+      (std::ranges::all_of(copy->sources, was_there) ? copies.existing : copies.added)
+          .push_back(copy);
+    }
+  }
+  for (const CopyPtr& copy : copies.existing) {
+    for (const Copy::Source& file : copy->sources) gone.erase(file.key);
+  }
+  copies.deleted = Distinct(store.Find(std::vector(gone.begin(), gone.end())));
   return copies;
 }
 

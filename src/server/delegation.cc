@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "server/errors.h"
+#include "server/plans.h"
 
 namespace tarn::server {
 namespace {
@@ -48,8 +49,10 @@ Response UnlessCached(const Request& request, Response response) {
 Response WithPlanningMode(const RestCall& call, const catalog::TableView& view, Response response) {
   const auto mode = Lookup(view.metadata().properties, kPlanningProperty);
   const bool on_server =
-      mode ? AsciiLower(*mode) == "server" : call.catalog.settings().plan_on_server;
-  if (!on_server && view.footprint().role != Footprint::Role::kSanitised) return response;
+      view.footprint().role == Footprint::Role::kSanitised ||
+      (mode ? AsciiLower(*mode) == "server" : call.catalog.settings().plan_on_server);
+  ++(on_server ? call.plans->server_loads : call.plans->client_loads);
+  if (!on_server) return response;
   std::string text(response.splice.text ? std::string_view(*response.splice.text)
                                         : catalog::kEmptyConfig);
   const size_t inside = catalog::kEmptyConfig.size() - 1;

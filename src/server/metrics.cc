@@ -60,6 +60,11 @@ std::vector<prometheus::MetricFamily> CollectPlanning(Plans& plans,
   auto& scans = counters("tarn_scans_total", "Scans that Tarn planned, or that clients reported");
   count(scans, {{"planned_by", "server"}}, plans.server_scans);
   count(scans, {{"planned_by", "client"}}, plans.client_scans);
+  count(scans, {{"planned_by", "sql"}}, plans.sql_scans);
+  auto& loads =
+      counters("tarn_loads_total", "Loads of tables, by where the client was told to plan");
+  count(loads, {{"planning", "server"}}, plans.server_loads);
+  count(loads, {{"planning", "client"}}, plans.client_loads);
   count(counters("tarn_sanitised_files_total", "Data files to which a policy was applied"), {},
         sanitiser.files_sanitised());
   gauge("tarn_open_plans", "Plans that are being made, or have pages to fetch", plans.OpenCount());

@@ -69,6 +69,10 @@ class Plans {
   // For /metrics.
   std::atomic<int64_t> server_scans = 0;
   std::atomic<int64_t> client_scans = 0;
+  std::atomic<int64_t> sql_scans = 0;
+  // By where the answer tells the client to plan.
+  std::atomic<int64_t> server_loads = 0;
+  std::atomic<int64_t> client_loads = 0;
   int64_t OpenCount();
 
  private:

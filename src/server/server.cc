@@ -21,6 +21,7 @@ Server::Server(ObjectStore& store, const Clock& clock, catalog::Settings setting
                 .protect =
                     [this](const catalog::Caller& caller, const catalog::RelationName& name,
                            table::SnapshotPtr snapshot, const std::stop_token& stop) {
+                      ++workers_.plans.sql_scans;
                       return sanitiser_.Protect(caller.principal, name, std::move(snapshot), stop);
                     }},
       metrics_(catalog_, workers_.plans, sanitiser_),

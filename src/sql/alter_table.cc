@@ -91,7 +91,7 @@ void CheckUnprotected(const Target& target, const Field* column) {
     if (std::ranges::none_of(call->arguments, is_it)) continue;
     throw Error(ErrorCode::kInvalidArgument, "a row filter or a mask uses the column {}",
                 column->name)
-        .WithHint("have the table's owner drop that first");
+        .WithHint("have the table's owner drop that first, which also uncovers the older versions");
   }
 }
 

@@ -10,6 +10,7 @@
 #include "query/data_type.h"
 #include "sql/helpers.h"
 #include "sql/table_syntax.h"
+#include "sql/write_target.h"
 #include "table/delta_table.h"
 
 namespace tarn::sql {
@@ -235,7 +236,8 @@ table::Committed Fill(Session& session, const RelationName& name, const Creation
                       table::Table& target, catalog::Policy& policy,
                       const table::Snapshot* old = nullptr) {
   table::Definition definition = creation.definition;
-  query::Query query(session.services, session.caller, session.QueryContext());
+  query::Services services = ServicesToRewrite(session, name);
+  query::Query query(services, session.caller, session.QueryContext());
   const std::string select = creation.select.empty() ? "" : query.Select(creation.select);
   if (definition.columns.empty() && !select.empty()) {
     for (const Field& field : query.columns().fields) {

@@ -121,7 +121,8 @@ Plan DescribeDetail(Parser& parser) {
     const auto size = [&](int64_t number) {
       return table.restricted ? Cell() : NumberCell(number);
     };
-    for (const table::DataFile& file : table.snapshot->LoadFiles({})) {
+    for (const table::DataFile& file :
+         table.restricted ? std::vector<table::DataFile>() : table.snapshot->LoadFiles({})) {
       data = {data.files + 1, data.bytes + file.size};
     }
     const std::vector<std::pair<Column, Cell>> cells = {

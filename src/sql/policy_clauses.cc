@@ -34,27 +34,13 @@ const Field& ColumnNamed(const table::Layout& layout, const std::string& name) {
   throw Error(ErrorCode::kInvalidArgument, "the table has no column {}", catalog::QuoteName(name));
 }
 
-bool Mentions(std::string_view expression, const Field& column) {
-  query::Lexer lexer(expression);
-  for (Token token = lexer.Next(); token.kind != Token::Kind::kEnd; token = lexer.Next()) {
-    if (IsName(token) && AsciiLower(token.text) == AsciiLower(column.name)) return true;
-  }
-  return false;
-}
-
-// A generated column holds what was computed from the raw values.
 void CheckNotRevealed(const Field& column, const table::Layout& layout,
                       const std::vector<PolicyCall>& masks) {
-  for (const auto& [id, rules] : layout.column_rules) {
-    const Field* generated = FindField(layout.columns, id);
-    const auto masks_it = [&](const PolicyCall& mask) {
-      return mask.arguments.front().FindIn(layout) == generated;
-    };
-    if (!Mentions(rules.generated_as, column) || std::ranges::any_of(masks, masks_it)) continue;
-    throw Error(ErrorCode::kInvalidArgument, "cannot mask {}: the column {} is generated from it",
-                catalog::QuoteName(column.name), catalog::QuoteName(generated->name))
-        .WithHint("mask that column first");
-  }
+  const Field* generated = derived::FindRevealing(column, layout, masks);
+  if (generated == nullptr) return;
+  throw Error(ErrorCode::kInvalidArgument, "cannot mask {}: the column {} is generated from it",
+              catalog::QuoteName(column.name), catalog::QuoteName(generated->name))
+      .WithHint("mask that column first");
 }
 
 }  // namespace

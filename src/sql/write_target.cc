@@ -41,8 +41,30 @@ WriteTarget OpenTarget(Session& session, const Path& path, table::Operation oper
   return {name, catalog::OpenTable(session.catalog, session.caller, name)};
 }
 
+query::Services ServicesToRewrite(const Session& session, const catalog::RelationName& target) {
+  query::Services services = session.services;
+  services.protect = [&session, target](const catalog::Caller& caller,
+                                        const catalog::RelationName& name,
+                                        table::SnapshotPtr snapshot, const std::stop_token& stop) {
+    if (name.Key() == target.Key() && session.catalog.access().IsProtected(name)) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  "cannot rewrite {} from a query of itself: that sees it through its row filter "
+                  "and masks, so what they hide could be lost",
+                  catalog::Securable::Of(name).FullName())
+          .WithHint(
+              "use its columns directly, as in SET and WHERE, or put the query's result in another "
+              "table first");
+    }
+    return session.services.protect(caller, name, std::move(snapshot), stop);
+  };
+  return services;
+}
+
 query::Modified CommitModified(Session& session, const WriteTarget& target,
                                table::Operation operation, const Modify& modify) {
+  query::Services services = operation == table::Operation::kAppend
+                                 ? session.services
+                                 : ServicesToRewrite(session, target.name);
   for (int attempt = 1;; ++attempt) {
     // Writers that collided would otherwise stay in step.
     if (attempt > 1)
@@ -50,7 +72,7 @@ query::Modified CommitModified(Session& session, const WriteTarget& target,
           std::chrono::milliseconds(RandomId() % (kBackOffMs * attempt * attempt)));
     const table::SnapshotPtr base = target.table->Load();
     target.table->CheckWritable(*base, operation);
-    query::Query query = session.NewQuery();
+    query::Query query(services, session.caller, session.QueryContext());
     query::Modified modified = modify(query, *base);
     if (IsEmpty(modified.change)) return modified;
     modified.change.operation = operation;

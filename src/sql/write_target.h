@@ -17,6 +17,10 @@ struct WriteTarget {
 // tells, depends on the rows that are there.
 WriteTarget OpenTarget(Session& session, const Path& path, table::Operation operation, bool reads);
 
+// For a statement that replaces or deletes rows of `target`. If that is protected, its queries may
+// not read it: they would get the copies, and write those back over the raw rows.
+query::Services ServicesToRewrite(const Session& session, const catalog::RelationName& target);
+
 using Modify = std::function<query::Modified(query::Query& query, const table::Snapshot& base)>;
 
 // Commits what `modify` makes of the newest version, unless that is nothing. After a conflict with

@@ -232,6 +232,20 @@ def test_polling_the_flag_and_a_small_cache(serve):
     assert api.load(name)["config"] == {}
 
 
+def test_a_delta_table_can_ask_for_the_server_and_loads_and_queries_are_counted(disk):
+    api, name = disk.admin, f"lake.{fresh('t')}"
+    disk.sql(f"CREATE TABLE main.{name} AS SELECT 1 AS id")
+    disk.sql(f"ALTER TABLE main.{name} START PUBLISHING")
+    series = [f'tarn_loads_total{{planning="{side}"}}' for side in ("client", "server")]
+    series.append('tarn_scans_total{planned_by="sql"}')
+    before = [api.metric(one) for one in series]
+    assert api.load(name)["config"] == {}
+    disk.sql(f"ALTER TABLE main.{name} SET TBLPROPERTIES ('tarn.scanPlanning' = 'server')")
+    assert [api.load(name)["config"] for _ in range(2)] == [ON_SERVER] * 2
+    disk.sql(f"SELECT * FROM main.{name}")
+    assert [api.metric(one) - old for one, old in zip(series, before, strict=True)] == [1, 2, 1]
+
+
 def test_scans_are_counted_and_manifests_read_once(disk, thirty):
     api, (name, _) = disk.admin, thirty
     series = (SERVER_SCANS, CLIENT_SCANS, 'tarn_manifest_reads_total{from="storage"}')

@@ -209,8 +209,63 @@ def test_a_second_mount_of_the_folder_is_no_way_in(tarn, minio, tmp_path):
         for method, tail in (("GET", ""), ("GET", "/credentials"), ("POST", "/plan")):
             refusal = lake.admin.refusal(403, method, f"namespaces/again/tables/orders{tail}")
             assert "row filter or a mask" in refusal
-        with pytest.raises(SqlError, match="row filter or a mask"):
-            lake.sql("SELECT * FROM main.again.orders")
+        lake.sql("CREATE FUNCTION main.lake.every() RETURN true")
+        for statement in (
+            "SELECT * FROM main.again.orders",
+            "DESCRIBE HISTORY main.again.orders",
+            "DESCRIBE DETAIL main.again.orders",
+            "ALTER TABLE main.again.orders SET ROW FILTER main.lake.every ON ()",
+        ):
+            with pytest.raises(SqlError, match="row filter or a mask"):
+                lake.sql(statement)
+
+
+def test_only_managers_learn_what_is_wrong_with_a_log(lake, eu):
+    people = People(lake, "delta").write(FIRST).protect()
+    commit = f"{people.delta_url}/_delta_log/{1:020}.json".removeprefix("s3://")
+    with lake.minio.fs.open_output_stream(commit) as out:
+        out.write(b'{"add": {"path": "region=HIDDEN/\n{"commitInfo": {}}\n')
+    with pytest.raises(SqlError, match="HIDDEN"):
+        lake.sql(f"DESCRIBE DETAIL main.{people.name}")
+    for statement in ("SELECT * FROM", "DESCRIBE EXTENDED", "DESCRIBE DETAIL", "DESCRIBE HISTORY"):
+        with pytest.raises(SqlError, match="withheld") as failure:
+            lake.sql(f"{statement} main.{people.name}", eu.token)
+        assert not PROTECTED.search(str(failure.value))
+    assert "withheld" in eu.api.refusal(403, "GET", people.path)
+    errors = strings_in(lake.sql("SELECT * FROM system.storage.published_tables", eu.token))
+    assert "withheld" in errors
+    assert not PROTECTED.search(errors)
+
+
+def test_no_file_shows_which_rows_share_a_masked_partition(lake, people, eu):
+    def ids_by_file(**request):
+        urls = people.planned(eu, **request)
+        files = (pq.read_table(url.removeprefix("s3://"), filesystem=lake.minio.fs) for url in urls)
+        return sorted((file["id"].to_pylist() for file in files), key=min)
+
+    people.write([(id, "eu" if id < 60 else "us", "") for id in range(10, 110)], "overwrite")
+    people.write([(id, "eu" if id < 203 else "us", "") for id in range(200, 206)])
+    name = f"main.lake.{fresh('f')}"
+    lake.sql(f"CREATE FUNCTION {name}(s STRING) RETURN '?'")
+    people.alter(f"ALTER COLUMN region SET MASK {name}")
+    old, new = ids_by_file()
+    assert (sorted(old), sorted(new)) == (list(range(10, 110)), list(range(200, 206)))
+    assert {id < 60 for id in old[:50]} == {True, False}
+    start, end = people.snapshots[-2:]
+    assert ids_by_file(**{"start-snapshot-id": start, "end-snapshot-id": end}) == [new]
+
+    if people.kind == "iceberg":
+        lake.sql(f"INSERT INTO main.{people.name} VALUES (300, 'eu', '')")
+        assert ids_by_file() == [old, new, [300]]
+        lake.sql(f"DELETE FROM main.{people.name} WHERE id = 10")
+    else:
+        people.write([(300, "eu", "")])
+        assert ids_by_file() == [old, new, [300]]
+        DeltaTable(people.delta_url, storage_options=lake.minio.storage_options).delete("id = 10")
+    rest, *others = ids_by_file()
+    assert (sorted(rest), others) == (list(range(11, 110)), [new, [300]])
+    want = [(id, "?", "") for id in sorted(rest + new + [300])]
+    assert people.select(eu) == scanned(eu, people) == want
 
 
 def test_a_failing_mask_shows_its_value_only_in_the_log(lake, people, eu):
@@ -301,6 +356,34 @@ def test_an_incremental_scan_gives_the_appended_rows(people, eu):
         assert planned == at[end] - at[start] != set()
 
 
+def test_an_incremental_scan_outlasts_the_log_of_its_start(lake, eu):
+    people = People(lake, "delta").write(FIRST).write(SECOND)
+    DeltaTable(people.delta_url, storage_options=lake.minio.storage_options).create_checkpoint()
+    lake.minio.fs.delete_file(f"{people.delta_url}/_delta_log/{0:020}.json".removeprefix("s3://"))
+    start, end = people.protect().snapshots
+    tasks = people.plan(eu, **{"start-snapshot-id": start, "end-snapshot-id": end})
+    assert [task["data-file"]["record-count"] for task in tasks["file-scan-tasks"]] == [1]
+    assert scanned(eu, people) == seen_in_eu(FIRST + SECOND)
+
+
+def test_a_load_that_outwaits_its_patience_is_told_to_come_back(tarn, tmp_path):
+    server = tarn.serve(tmp_path, "--load-wait", "0s")
+    try:
+        for statement in (
+            "CREATE SCHEMA main.s",
+            "CREATE FUNCTION main.s.hide(s STRING) RETURN current_user()",
+            "CREATE TABLE main.s.t (s STRING MASK main.s.hide) USING ICEBERG",
+            "INSERT INTO main.s.t VALUES ('SECRET')",
+        ):
+            server.sql(statement)
+        api, path = Api(server), "namespaces/s/tables/t"
+        assert "are being made" in api.refusal(503, "GET", path)
+        server.wait_until(lambda: api.send("GET", path).status == 200, "the copies")
+        assert server.catalog().load_table("s.t").scan().to_arrow().to_pylist() == [{"s": "admin"}]
+    finally:
+        server.stop()
+
+
 def test_copies_go_with_vacuumed_files_and_with_the_policy(lake, eu):
     people = People(lake, "delta").write(FIRST).protect()
     (old,) = people.planned(eu)
@@ -353,7 +436,8 @@ def test_concurrent_loads_sanitise_each_file_once(lake, people):
 
 @pytest.mark.soak
 @pytest.mark.parametrize("kind", ["DELTA", "ICEBERG"])
-def test_readers_see_a_model_through_changes_and_crashes(tarn, tmp_path, kind, seed, scale):
+@pytest.mark.parametrize("layout", ["", "PARTITIONED BY (n)"])
+def test_readers_see_a_model_through_changes_and_crashes(tarn, tmp_path, kind, layout, seed, scale):
     chance, server = random.Random(seed), tarn.serve(tmp_path)
     try:
         properties = "TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')" * (kind == "DELTA")
@@ -362,7 +446,7 @@ def test_readers_see_a_model_through_changes_and_crashes(tarn, tmp_path, kind, s
             "CREATE FUNCTION main.s.keep(id INT) RETURN id % 2 = 0",
             "CREATE FUNCTION main.s.hide(n INT, id INT) RETURN n % 10 + id",
             "CREATE TABLE main.s.t (id INT, n INT MASK main.s.hide USING COLUMNS (id)) "
-            f"USING {kind} WITH ROW FILTER main.s.keep ON (id) {properties}",
+            f"USING {kind} {layout} WITH ROW FILTER main.s.keep ON (id) {properties}",
             *["ALTER TABLE main.s.t START PUBLISHING"] * (kind == "DELTA"),
         ):
             server.sql(statement)

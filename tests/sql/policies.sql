@@ -81,6 +81,18 @@ CREATE OR REPLACE TABLE s.d (id INT);
 ALTER TABLE s.d DROP ROW FILTER;
 --! GRANT MANAGE ON TABLE main.s.d TO ann
 
+-- A query of a table sees its copies, so no one may rewrite the table from one.
+--as admin
+CREATE OR REPLACE TABLE s.i USING ICEBERG AS SELECT * FROM s.i;
+--! cannot rewrite main.s.i from a query of itself
+INSERT OVERWRITE s.d SELECT * FROM s.v;
+--! cannot rewrite main.s.d from a query of itself
+DELETE FROM s.i WHERE id NOT IN (SELECT min(id) FROM s.i GROUP BY region);
+--! cannot rewrite main.s.i from a query of itself
+MERGE INTO s.i t USING s.i u ON t.id = u.id WHEN MATCHED THEN UPDATE SET *;
+--! cannot rewrite main.s.i from a query of itself
+INSERT INTO s.i SELECT * FROM s.i WHERE false;
+
 -- Policies follow columns and tables through renames, into the past, and over a restart.
 --as admin
 UPDATE s.d SET id = 40 WHERE ssn = 'SECRET-4';
@@ -190,8 +202,24 @@ DESCRIBE s.g;
 ALTER TABLE s.copy SET ROW FILTER private.yes ON ();
 --! does not exist
 
--- A mounted table takes a policy too.
+-- A generated column gives no masked value away, in an older version or once it is unmasked.
 --as admin
+CREATE TABLE s.g (ssn STRING, tail STRING GENERATED ALWAYS AS (right(ssn, 4))) TBLPROPERTIES ('delta.columnMapping.mode' = 'name');
+INSERT INTO s.g (ssn) VALUES ('SECRET-1');
+CREATE FUNCTION private.blank(s STRING) RETURN '#';
+ALTER TABLE s.g ALTER COLUMN tail SET MASK private.blank;
+ALTER TABLE s.g ALTER COLUMN ssn SET MASK private.blank;
+ALTER TABLE s.g ALTER COLUMN tail DROP MASK;
+SELECT * FROM s.g;
+--! the column tail is generated from ssn
+ALTER TABLE s.g DROP COLUMN tail;
+SELECT * FROM s.g;
+--> ssn
+--> #
+SELECT * FROM s.g VERSION AS OF 1;
+--! the column tail is generated from ssn
+
+-- A mounted table takes a policy too.
 CREATE FUNCTION files.raw.none() RETURN current_date() < DATE '2000-01-01';
 ALTER TABLE files.raw.m SET ROW FILTER files.raw.none ON ();
 SELECT count(*) AS n FROM files.raw.m;
