@@ -23,6 +23,11 @@ Error ParseFailure(std::string_view message) {
       {"Limit Error", ErrorCode::kLimitExceeded},  {"INTERNAL Error", ErrorCode::kInternal},
       {"FATAL Error", ErrorCode::kInternal},
   };
+  if (message.starts_with("Invalid Input Error: Can't convert VARIANT DECIMAL")) {
+    return Error(ErrorCode::kUnsupported,
+                 "Tarn cannot copy a variant that holds a decimal of fewer than 5 digits")
+        .WithHint("write parse_json(to_json(column)), which makes its fractions DOUBLE");
+  }
   ErrorCode code = ErrorCode::kInvalidArgument;
   for (const auto& [start, its_code] : kCodes) {
     if (message.starts_with(start)) code = its_code;

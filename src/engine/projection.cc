@@ -85,8 +85,9 @@ std::string DefaultValue(const Json& json, const Type& type) {
 
 }  // namespace
 
-Projection::Projection(const table::Layout& layout, const Shape& shape, Partition partition)
-    : layout_(layout), shape_(shape), partition_(std::move(partition)) {
+Projection::Projection(const table::Layout& layout, const Shape& shape, Partition partition,
+                       JsonNulls* json_nulls)
+    : layout_(layout), shape_(shape), partition_(std::move(partition)), json_nulls_(json_nulls) {
   const bool has_ids = HasAnyId(shape.schema.root);
   const bool is_iceberg = layout.format == table::Format::kIceberg;
   // Delta reads a file from before its column mapping by name.
@@ -224,12 +225,26 @@ bool Projection::NeedsOnlyCast(const StoredField& stored, const Field& field) {
   return true;
 }
 
+std::string Projection::Variant(const StoredField& stored, const std::string& value,
+                                const Field& field) {
+  if (json_nulls_ != nullptr) {
+    shape_.elements.MarkVariant(stored, amendments_);
+    return json_nulls_->Restore(stored, value);
+  }
+  if (std::ranges::count(stored.members, "typed_value", &StoredField::name) > 0) {
+    throw Error(ErrorCode::kUnsupported, "Tarn cannot rewrite the shredded variant {} unchanged",
+                field.name)
+        .WithHint("rewrite or update this table with another engine");
+  }
+  shape_.elements.UnmarkVariant(stored, amendments_);
+  return SealVariant(value);
+}
+
 std::string Projection::Convert(const StoredField& stored, const std::string& value,
                                 const Field& field) {
   const Type& type = field.type;
   if (type.kind == TypeKind::kVariant && stored.type.kind == TypeKind::kStruct) {
-    shape_.elements.MarkVariant(stored, amendments_);
-    return value;
+    return Variant(stored, value, field);
   }
   if (!type.IsNested() || stored.type.kind != type.kind) return Leaf(stored, value, field);
   if (NeedsOnlyCast(stored, field)) return Cast(value, type);

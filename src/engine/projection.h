@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/stored_files.h"
+#include "engine/variants.h"
 #include "publish/name_mapping.h"
 #include "table/layout.h"
 
@@ -17,8 +18,9 @@ class Projection {
   // Gives the expression of a column's identity partition value, by its id, if it has one.
   using Partition = std::function<std::optional<std::string>(const Field& column)>;
 
-  // The references must outlive it.
-  Projection(const table::Layout& layout, const Shape& shape, Partition partition = {});
+  // The references must outlive it. Without `json_nulls`, variants are sealed.
+  Projection(const table::Layout& layout, const Shape& shape, Partition partition = {},
+             JsonNulls* json_nulls = nullptr);
 
   // One of the table's top-level columns, or one of row lineage.
   std::string Column(const Field& column);
@@ -49,12 +51,14 @@ class Projection {
   std::string Member(const StoredField& parent, const std::string& value, const Field& field);
   std::string Absent(const Field& field) const;
   std::string Convert(const StoredField& stored, const std::string& value, const Field& field);
+  std::string Variant(const StoredField& stored, const std::string& value, const Field& field);
   bool NeedsOnlyCast(const StoredField& stored, const Field& field);
   std::string Leaf(const StoredField& stored, std::string value, const Field& field);
 
   const table::Layout& layout_;
   const Shape& shape_;
   Partition partition_;
+  JsonNulls* json_nulls_;
   bool by_id_ = false;
   std::map<const StoredField*, Members> members_;
   Amendments amendments_;

@@ -126,8 +126,10 @@ class Scan {
     std::vector<std::string> columns;
     std::vector<DeleteJoin> deletes;
     Amendments amendments;
+    JsonNulls json_nulls(worker_, group.stored);
     try {
-      Projection projection(layout_, *group.stored.front().shape, PartitionOf(first, values));
+      Projection projection(layout_, *group.stored.front().shape, PartitionOf(first, values),
+                            extra_.seals_variants ? nullptr : &json_nulls);
       for (const Field& column : layout_.columns.fields) {
         columns.push_back(projection.Column(column));
       }
@@ -142,7 +144,8 @@ class Scan {
     if (!first.position_deletes_id.empty()) {
       deletes.push_back(JoinPositionDeletes(worker_, snapshot_, group.files, group.stored));
     }
-    std::string from = ReadFiles(worker_, group.stored, amendments) + values.Join(worker_);
+    std::string from =
+        ReadFiles(worker_, group.stored, amendments) + values.Join(worker_) + json_nulls.joins();
     for (const DeleteJoin& join : deletes) from += " " + join.join;
     for (const DeleteJoin& join : deletes) {
       from += (&join == &deletes.front() ? " WHERE " : " AND ") + join.is_live;

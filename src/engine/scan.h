@@ -18,6 +18,8 @@ inline constexpr std::string_view kLastUpdatedColumn = "__tarn_last_updated";
 struct ExtraColumns {
   bool position = false;  // the first two
   bool lineage = false;   // the last two, if the layout has row lineage
+  // For rows that are only to be written again: no expression can read their variants.
+  bool seals_variants = false;
 };
 
 // Returns a SELECT of the live rows of `files`: the snapshot's columns in order, by their logical

@@ -22,6 +22,8 @@ constexpr int64_t kList = 3;
 // The field kLogicalType, in Thrift's compact form. A reader keeps the last of two.
 constexpr std::string_view kVariant = "\x0c\x14\x0c\x20\0\0"sv;
 constexpr std::string_view kZonelessNanoseconds = "\x0c\x14\x8c\x12\x1c\x3c\0\0\0\0"sv;
+// A field numbered 100. The next one's number is counted from it, so a reader skips both.
+constexpr std::string_view kUnknownField = "\x01\xc8\x01"sv;
 
 }  // namespace
 
@@ -45,7 +47,7 @@ SchemaElements::SchemaElements(std::string_view schema) {
     bool has_type = false;
     in.ReadStruct([&](int field, ThriftReader::Kind kind) {
       has_type |= field == kPhysicalType;
-      element.has_logical_type |= field == kLogicalType;
+      if (field == kLogicalType) element.logical_type = in.position() - schema.data() - 1;
       if (kind != ThriftReader::Kind::kI32) return false;
       const int64_t value = in.ReadInteger();
       element.is_repeated |= field == kRepetition && value == kRepeated;
@@ -89,7 +91,12 @@ bool SchemaElements::IsUnwrapped(const StoredField& field) const {
 
 void SchemaElements::MarkVariant(const StoredField& field, Amendments& amendments) const {
   const Element& element = elements_[Find(field)];
-  if (!element.has_logical_type) amendments[element.end] = kVariant;
+  if (element.logical_type == 0) amendments[element.end] = kVariant;
+}
+
+void SchemaElements::UnmarkVariant(const StoredField& field, Amendments& amendments) const {
+  const Element& element = elements_[Find(field)];
+  if (element.logical_type != 0) amendments[element.logical_type] = kUnknownField;
 }
 
 void SchemaElements::MarkZoneless(const StoredField& field, Amendments& amendments) const {

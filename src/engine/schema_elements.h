@@ -25,6 +25,7 @@ class SchemaElements {
 
   // Spark 4.0 does not mark its variants, and DuckDB decodes only those that are marked.
   void MarkVariant(const publish::StoredField& field, Amendments& amendments) const;
+  void UnmarkVariant(const publish::StoredField& field, Amendments& amendments) const;
   // DuckDB keeps nanoseconds only in a timestamp that has no zone.
   void MarkZoneless(const publish::StoredField& field, Amendments& amendments) const;
 
@@ -35,7 +36,7 @@ class SchemaElements {
     int64_t children = 0;
     bool is_repeated = false;
     bool is_list = false;
-    bool has_logical_type = false;
+    size_t logical_type = 0;  // the offset of that field's header, if it has one
   };
 
   size_t Find(const publish::StoredField& field) const;

@@ -257,10 +257,12 @@ class Writer {
     for (const Run& run : runs) {
       cases += fmt::format(" WHEN rowid < {} THEN {}", run.first + run.count, run.first);
     }
+    // Each file's dictionaries are allocated by the size of a row group, however few its rows.
     const std::string folder =
         Copy(fmt::format("{} WHERE rowid >= {} AND rowid < {}", name_, runs[0].first,
                          runs.back().first + runs.back().count),
-             ", PARTITION_BY __tarn_run", fmt::format(", CASE{} END AS __tarn_run", cases));
+             fmt::format(", PARTITION_BY __tarn_run, ROW_GROUP_SIZE {}", kLeastGroupRows),
+             fmt::format(", CASE{} END AS __tarn_run", cases));
     for (const Run& run : runs)
       Collect(fmt::format("{}/__tarn_run={}", folder, run.first), run.partition);
   }

@@ -8,6 +8,7 @@
 #include "engine/nested_sql.h"
 #include "engine/scan.h"
 #include "engine/sql_text.h"
+#include "engine/variants.h"
 
 namespace tarn::engine {
 namespace {
@@ -75,9 +76,11 @@ std::string StoredValue(const Layout& layout, const Field& field, const std::str
     case TypeKind::kMap:
       return ContainerValue(layout, field, path, source);
     case TypeKind::kVariant:
-      // Left to itself, COPY shreds a variant, which few tables and readers allow.
-      return fmt::format("CASE WHEN {0} IS NOT NULL THEN variant_to_parquet_variant({0}) END",
-                         source);
+      // Left to itself, COPY shreds a variant, which few tables and readers allow. Readers search
+      // an object's keys by halves, so they must be sorted.
+      return fmt::format(
+          "CASE WHEN {} IS NOT NULL THEN variant_to_parquet_variant(variant_normalize({})) END",
+          source, WithoutStandIn(source));
     case TypeKind::kGeometry:
     case TypeKind::kGeography:
       throw Error(ErrorCode::kUnsupported, "Tarn cannot write column {}, which is a {}", path,

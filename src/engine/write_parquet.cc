@@ -1,6 +1,7 @@
 #include "engine/write_parquet.h"
 
 #include <arrow/array/array_binary.h>
+#include <arrow/array/array_nested.h>
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/util.h>
 #include <arrow/extension/uuid.h>
@@ -9,8 +10,10 @@
 #include <parquet/statistics.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
+#include "engine/variants.h"
 #include "storage/parquet_file.h"
 
 namespace tarn::engine {
@@ -73,6 +76,32 @@ Data ToFixed(const Data& data, int32_t length) {
   return Check(builder.Finish(), "a fixed column")->data();
 }
 
+// Opens those that are sealed. Both members become required.
+void FinishVariants(const arrow::StructArray& written, arrow::ArrayData& finished) {
+  // DuckDB says of every variant that the keys in its metadata are sorted, and they need not be.
+  constexpr char kSorted = 0x10;
+  const arrow::BinaryArray metadata(written.field(0)->data());
+  const arrow::BinaryArray values(written.field(1)->data());
+  std::array<arrow::BinaryBuilder, 2> builders;
+  std::string unsorted;
+  for (int64_t i = 0; i < written.length(); ++i) {
+    std::optional<VariantBytes> bytes = OpenVariant(values.GetView(i));
+    if (!bytes) {
+      unsorted = metadata.GetView(i);
+      if (!unsorted.empty()) unsorted[0] &= ~kSorted;
+      bytes = {unsorted, values.GetView(i)};
+    }
+    Check(builders[0].Append(bytes->metadata), "a variant column");
+    Check(builders[1].Append(bytes->value), "a variant column");
+  }
+  arrow::FieldVector fields = written.type()->fields();
+  for (size_t i = 0; i < builders.size(); ++i) {
+    fields[i] = fields[i]->WithNullable(false);
+    finished.child_data[i] = Check(builders[i].Finish(), "a variant column")->data();
+  }
+  finished.type = arrow::struct_(fields);
+}
+
 Data Retype(const Data& original, const Type& type) {
   if (type.kind == kFixed) return ToFixed(original, type.precision);
   const Data data = original->Copy();
@@ -86,13 +115,7 @@ Data Retype(const Data& original, const Type& type) {
   } else if (type.kind == kUuid) {
     data->type = arrow::extension::uuid();
   } else if (type.kind == kVariant) {
-    for (size_t i = 0; i < fields.size(); ++i) {
-      fields[i] = fields[i]->WithNullable(false);
-      const Data& part = data->child_data[i] = data->child_data[i]->Copy();
-      part->buffers[0] = nullptr;
-      part->null_count = 0;
-    }
-    data->type = arrow::struct_(fields);
+    FinishVariants(arrow::StructArray(original), *data);
   } else if (type.kind == kMap) {
     retype_child(0, {.kind = kStruct, .fields = type.fields});
     data->type = std::make_shared<arrow::MapType>(fields[0]);

@@ -38,8 +38,8 @@ table::Change RewriteFiles(engine::Worker& worker, const table::Snapshot& snapsh
   options.change_data = false;
   options.partition.reset();
   if (ShareOnePartition(layout, files)) options.partition = files.front().partition;
-  const std::string rows =
-      engine::PrepareScan(worker, snapshot, files, {.lineage = options.lineage});
+  const std::string rows = engine::PrepareScan(
+      worker, snapshot, files, {.lineage = options.lineage, .seals_variants = true});
   change.added = engine::WriteFiles(worker, layout, rows, options);
   NoteRewriteMetrics(change);
   return change;

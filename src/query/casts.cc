@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/sql_text.h"
+#include "engine/variants.h"
 #include "schema/value_text.h"
 
 namespace tarn::query {
@@ -10,7 +11,8 @@ namespace {
 
 using enum TypeKind;
 
-// In the patterns below, $0 is the value, $1 is CAST or TRY_CAST, and $2 is the type.
+// In the patterns below, $0 is the value, $1 is CAST or TRY_CAST, and $2 is the type. A number
+// below $3 is 0 in that type, if it is a decimal: DuckDB would round '6e-05' up to 0.01.
 constexpr std::string_view kPlain = "$1($0 AS $2)";
 
 // DuckDB reads more than Spark does: '1.5' as a whole number, 'infinity' as a date. A text that
@@ -19,6 +21,9 @@ constexpr std::string_view kTextToWhole =
     R"($1(CASE WHEN regexp_full_match($0, '\s*[+-]?\d+\s*') THEN $0 ELSE '"' || $0 || '"' END AS $2))";
 constexpr std::string_view kTextToFraction =
     R"($1(CASE WHEN contains($0, '_') THEN '"' || $0 || '"' ELSE $0 END AS $2))";
+constexpr std::string_view kTextToDecimal =
+    R"($1(CASE WHEN contains($0, '_') THEN '"' || $0 || '"' )"
+    R"(WHEN abs(TRY_CAST($0 AS DOUBLE)) < $3 THEN '0' ELSE $0 END AS $2))";
 constexpr std::string_view kTextToDate =
     R"($1(CASE WHEN regexp_full_match($0, '\s*\d{4,7}-\d\d?-\d\d?([ T].*)?\s*') )"
     R"(THEN regexp_extract($0, '[\d-]+') )"
@@ -88,6 +93,19 @@ Term CastNested(const Term& value, const Type& to, OnFailure on_failure) {
   return Exactly(std::move(cast));
 }
 
+// A value that is about to become a variant. Within one, NULL is JSON's null.
+Term ForVariant(const Term& value) {
+  constexpr int kLeastDigits = 5;  // that DuckDB can write
+  const Type& type = value.type;
+  if (type.kind == kVariant) return Fill(engine::WithoutStandIn("$0"), type, {value});
+  if (type.kind == kDecimal) {
+    return Exactly(Compose(
+        value.sql, {kDecimal, std::max(type.precision, kLeastDigits), type.scale}, {value}));
+  }
+  if (type.kind == kStruct || type.kind == kMap) CannotCast(type, {kVariant});
+  return type.kind == kList ? Mapped(value, ForVariant(Element(type.fields[0].type))) : value;
+}
+
 std::string_view ToTextPattern(const Type& from) {
   if (IsFloating(from)) return kFloatingToText;
   if (from.parameters == kMonths) {
@@ -110,8 +128,11 @@ std::string_view ToTextPattern(const Type& from) {
       return from.precision > from.scale
                  ? kPlain
                  : R"(regexp_replace(CAST($0 AS VARCHAR), '^(-?)\.', '\10.'))";
-    case kVariant:
-      return "json_extract_string(CAST($0 AS JSON), '$')";
+    case kVariant: {
+      static const std::string text =
+          fmt::format("json_extract_string({}, '$')", engine::JsonOfVariant("$0"));
+      return text;
+    }
     default:
       return kPlain;
   }
@@ -119,7 +140,7 @@ std::string_view ToTextPattern(const Type& from) {
 
 std::string_view FromTextPattern(const Type& to) {
   if (IsIntegral(to)) return kTextToWhole;
-  if (IsNumeric(to)) return kTextToFraction;
+  if (IsNumeric(to)) return to.kind == kDecimal ? kTextToDecimal : kTextToFraction;
   if (IsTimestamp(to)) return kTextToTimestamp;
   if (to.kind == kDate) return kTextToDate;
   if (to.kind == kBoolean) return "$1(trim($0) AS $2)";
@@ -136,11 +157,15 @@ std::string_view ToNumberPattern(const Type& from, const Type& to) {
   if (!IsNumeric(from)) return from.kind == kBoolean ? kPlain : "";
   if (IsIntegral(to) && !IsIntegral(from)) return "$1(trunc($0) AS $2)";
   // Spark rounds the digits that it would print, so 1.005 becomes 1.01.
-  if (to.kind == kDecimal && IsFloating(from))
-    return "$1(CAST(CAST($0 AS DOUBLE) AS VARCHAR) AS $2)";
-  // Past 15 digits, DuckDB's own conversion may miss the nearest double.
-  if (IsFloating(to) && from.kind == kDecimal && from.precision > 15 && from.scale > 6) {
-    return "$1(CAST($0 AS VARCHAR) AS $2)";
+  if (to.kind == kDecimal && IsFloating(from)) {
+    return "$1(CASE WHEN abs($0) < $3 THEN '0' ELSE CAST(CAST($0 AS DOUBLE) AS VARCHAR) END AS $2)";
+  }
+  // Past 15 digits, DuckDB's own conversion may miss the nearest double, and past 7 the nearest
+  // float.
+  if (IsFloating(to) && from.kind == kDecimal && from.precision > (to.kind == kFloat ? 7 : 15)) {
+    return to.kind == kFloat || from.scale > 6 ? "$1(CAST($0 AS VARCHAR) AS $2)"
+                                               : "CASE WHEN abs($0) < 1000000000 THEN $1($0 AS $2) "
+                                                 "ELSE $1(CAST($0 AS VARCHAR) AS $2) END";
   }
   return kPlain;
 }
@@ -149,7 +174,7 @@ std::string_view ToNumberPattern(const Type& from, const Type& to) {
 std::string_view PatternFor(const Type& from, const Type& to) {
   if (IsVoid(from) || (IsInterval(from) && IsInterval(to))) return kPlain;
   if (to.kind == kString) return ToTextPattern(from);
-  if (to.kind == kVariant) return from.kind == kStruct || from.kind == kMap ? "" : kPlain;
+  if (to.kind == kVariant) return kPlain;
   if (from.kind == kString) return FromTextPattern(to);
   if (IsNumeric(to)) return ToNumberPattern(from, to);
   if (to.kind == kBoolean) return IsNumeric(from) ? "$0 <> 0" : "";
@@ -255,7 +280,13 @@ Type AsDecimal(const Term& number) {
 
 Term Cast(Term value, const Type& to, OnFailure on_failure) {
   const Type& from = value.type;
+  value.char_length = 0;
   if (SameType(from, to)) return value;
+  // DuckDB reads '9e-9' only if there is room for a whole digit.
+  if (to.kind == kDecimal && to.precision == to.scale && to.precision < kMaxDecimalPrecision &&
+      (from.kind == kString || IsFloating(from))) {
+    value = Cast(std::move(value), Type{kDecimal, to.precision + 1, to.scale}, on_failure);
+  }
   if (auto literal = CastLiteral(value, to)) return *std::move(literal);
   Term cast;
   if (from.kind == kVariant && to.kind != kString && !to.IsNested()) {
@@ -269,7 +300,9 @@ Term Cast(Term value, const Type& to, OnFailure on_failure) {
     const std::string_view pattern = IsVoid(to) ? "" : PatternFor(from, to);
     if (pattern.empty()) CannotCast(from, to);
     const Term word = Fragment(on_failure == OnFailure::kNull ? "TRY_CAST" : "CAST");
-    cast = Fill(pattern, to, {value, word, Fragment(SqlTypeOf(to))});
+    cast = Fill(pattern, to,
+                {to.kind == kVariant ? ForVariant(value) : value, word, Fragment(SqlTypeOf(to)),
+                 Fragment(fmt::format("2e-{}", to.scale + 1))});
     cast.origin = OriginAfter(value, to);
   }
   cast.name = std::move(value.name);

@@ -9,6 +9,7 @@
 #include "query/casts.h"
 #include "query/grammar.h"
 #include "query/reading.h"
+#include "query/store_value.h"
 #include "query/system_tables.h"
 #include "query/views.h"
 
@@ -88,7 +89,10 @@ Relation CatalogNames::AddScan(Scan added) {
   for (const Field& field :
        (scan.snapshot ? scan.snapshot->layout().columns : scan.system_columns).fields) {
     relation.columns.push_back(
-        {.type = field.type, .name = field.name, .origin = Origin{{index}, &field}});
+        {.type = field.type,
+         .name = field.name,
+         .char_length = scan.snapshot ? CharLength(scan.snapshot->layout(), field) : 0,
+         .origin = Origin{{index}, &field}});
   }
   return relation;
 }

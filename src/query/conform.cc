@@ -155,7 +155,7 @@ const table::ColumnRules& RulesOf(const Layout& layout, const Field& column) {
 std::string Conform(Query& query, const Layout& layout, std::string_view select,
                     const Type& columns, const Matching& matching) {
   const Sources sources = MatchColumns(layout, columns, matching);
-  const Row row{{matching.alias, layout.columns}};
+  const Row row{{matching.alias, layout.columns, &layout}};
   const std::string stored = StoreColumns(query, layout, select, columns, sources, matching);
   return Check(query, layout, Generate(query, layout, stored, sources, row), matching.required,
                row);
@@ -171,7 +171,8 @@ std::vector<table::NewFile> WriteQuery(Query& query, const Layout& layout, std::
 void CheckConstraint(Query& query, const table::Snapshot& snapshot, std::string_view name,
                      std::string_view condition) {
   const std::string what = fmt::format("CHECK constraint {} ({})", name, condition);
-  const Term test = Rule(query, what, condition, {{std::string(kRow), snapshot.layout().columns}});
+  const Term test = Rule(query, what, condition,
+                         {{std::string(kRow), snapshot.layout().columns, &snapshot.layout()}});
   if (test.type.kind != TypeKind::kBoolean) {
     throw Error(ErrorCode::kInvalidArgument, "{} is not a condition", what);
   }

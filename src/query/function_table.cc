@@ -252,14 +252,14 @@ constexpr Signature kScalars[] = {
     {"map_contains_key", "mk", 'b', "map_contains($0, $1)"},
     {"map_from_arrays", "aa", 'M', "map($0, $1)"},
 
-    // JSON and variants
+    // JSON and variants. A pattern takes and gives a variant as JSON.
     {"get_json_object", "sj", 's', "CASE WHEN json_valid($0) THEN json_extract_string($0, $1) END"},
     {"json_array_length", "s", 'i', "CASE WHEN json_valid($0) THEN CASE WHEN json_type($0) = 'ARRAY' THEN json_array_length($0) END END"},
     {"json_object_keys", "s", 'W', "CASE WHEN json_valid($0) THEN CASE WHEN json_type($0) = 'OBJECT' THEN json_keys($0) END END"},
     {"parse_json", "S", 'v', "CAST($0 AS JSON)"},
     {"try_parse_json", "S", 'v', "TRY_CAST($0 AS JSON)"},
-    {"to_json", "v", 's', "CASE WHEN $0 IS NOT NULL THEN CAST($0 AS JSON) END"},
-    {":,variant_get", "vj", 'v', "json_extract(CAST($0 AS JSON), $1)"},
+    {"to_json", "v", 's', "$0"},
+    {":,variant_get", "vj", 'v', "json_extract($0, $1)"},
 };
 
 constexpr Signature kAggregates[] = {

@@ -7,6 +7,7 @@
 #include <map>
 #include <ranges>
 
+#include "engine/variants.h"
 #include "query/casts.h"
 #include "query/patterns.h"
 
@@ -112,6 +113,7 @@ Term Convert(char code, const Call& call, size_t index) {
     case 'D': return Cast(arg, Type{kDate});
     case 'T': return AsLocalTime(arg);
     case 'Y': return Cast(arg, Type{kBinary});
+    case 'v': return Fill(engine::JsonOfVariant("$0"), {kString}, {arg});
     case 'r': case 'R': return StringLiteral(TranslateRegex(call.Constant(index)));
     case 'f': return StringLiteral(TranslateDatePattern(call.Constant(index), /*parsing=*/false));
     case 'p': return StringLiteral(TranslateDatePattern(call.Constant(index), /*parsing=*/true));
@@ -225,6 +227,7 @@ Term ApplySignatures(const BuiltIn& function, Call& call) {
     const std::string_view pattern = signature->pattern;
     Term term = function.family == Family::kScalar ? Fill(pattern, std::move(type), call.args)
                                                    : FillAggregate(pattern, std::move(type), call);
+    if (signature->result == 'v') term = Fill(engine::VariantOfJson("$0"), term.type, {term});
     if (pattern == "random()" || pattern == "uuid()") term.varies = true;
     term.constant = term.constant && !term.varies && !pattern.starts_with("error(");
     // DuckDB plans a condition better without a cast around it.

@@ -59,7 +59,7 @@ class Merger {
 
   std::vector<Input> Inputs(Clause::When when) const {
     std::vector<Input> inputs;
-    if (when != kNotMatched) inputs.push_back({target_.alias, layout_.columns});
+    if (when != kNotMatched) inputs.push_back({target_.alias, layout_.columns, &layout_});
     if (when != kNotMatchedBySource) inputs.push_back({merge_.source_alias, source_columns_});
     return inputs;
   }

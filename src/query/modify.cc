@@ -48,29 +48,45 @@ std::vector<std::string> OtherColumns(const Layout& layout, const std::vector<Fi
 // values are of one kind. Otherwise they would be brought to a common type, making 7 of '007'.
 struct Shape {
   std::vector<std::string> given;  // as Matching::columns
-  std::vector<TypeKind> kinds;
+  StringMap forms;                 // by the path to each value, or part of one
 
   bool operator<(const Shape& other) const {
-    return std::tie(given, kinds) < std::tie(other.given, other.kinds);
+    return std::tie(given, forms) < std::tie(other.given, other.forms);
   }
 };
 
-std::map<Shape, std::string> GroupValues(Query& query, const Insert& insert,
+// `to` is the column's type, if that is known. NULL keeps the form of the value above it.
+void NoteForm(const Type& from, const Type* to, const std::string& path, StringMap& forms) {
+  constexpr int kMostScale = 18;
+  if (IsVoid(from)) return;
+  // More decimals change no number, so long as there is room for them.
+  const bool may_widen = IsExact(from) && to != nullptr && IsNumeric(*to) &&
+                         from.scale <= kMostScale &&
+                         from.precision - from.scale <= kMaxDecimalPrecision - kMostScale;
+  forms[path] = may_widen ? "" : fmt::format("{} {}", static_cast<int>(from.kind), from.scale);
+  for (size_t i = 0; i < from.fields.size(); ++i) {
+    NoteForm(from.fields[i].type,
+             to != nullptr && i < to->fields.size() ? &to->fields[i].type : nullptr,
+             fmt::format("{}.{}", path, i), forms);
+  }
+}
+
+std::map<Shape, std::string> GroupValues(Query& query, const Layout& layout, const Insert& insert,
                                          const std::vector<std::string>& names) {
   constexpr size_t kMostShapes = 256;
   std::map<Shape, std::string> groups;
-  std::vector<TypeKind> kinds;  // NULL goes with the value above it
+  StringMap forms;
   for (const std::vector<GivenValue>& row : insert.values) {
     std::vector<std::string> given = names;
     std::vector<std::string> values;
-    kinds.resize(row.size());
     for (size_t i = 0; i < row.size(); ++i) {
       if (!row[i] && row.size() == names.size()) given[i].clear();
       values.push_back(row[i].value_or("NULL"));
-      const Type type = query.TypedExpression(values.back()).type;
-      if (!IsVoid(type)) kinds[i] = IsExact(type) ? TypeKind::kDecimal : type.kind;
+      const bool is_named = !insert.by_name && i < names.size();
+      NoteForm(query.TypedExpression(values.back()).type,
+               is_named ? &ColumnNamed(layout, names[i]).type : nullptr, std::to_string(i), forms);
     }
-    std::string& text = groups[{given, kinds}];
+    std::string& text = groups[{given, forms}];
     text += fmt::format("{} ({})", text.empty() ? "VALUES" : ",", fmt::join(values, ", "));
   }
   if (groups.size() > kMostShapes) {
@@ -125,7 +141,7 @@ Modified RunInsert(Query& query, const Target& target, const Insert& insert) {
   if (!insert.query.empty()) {
     changes.Insert(InsertedRows(query, target, insert, fixed, insert.query, names));
   }
-  for (const auto& [shape, text] : GroupValues(query, insert, names)) {
+  for (const auto& [shape, text] : GroupValues(query, layout, insert, names)) {
     changes.Insert(InsertedRows(query, target, insert, fixed, text, shape.given));
   }
   if (insert.overwrite) changes.DeleteWhere(Overwritten(insert, fixed), target.alias);
@@ -141,7 +157,7 @@ Modified RunDelete(Query& query, const Target& target, const std::string& condit
 Modified RunUpdate(Query& query, const Target& target, const std::vector<Setting>& settings,
                    const std::string& condition) {
   const Layout& layout = target.snapshot.layout();
-  const std::vector<Input> inputs{{target.alias, layout.columns}};
+  const std::vector<Input> inputs{{target.alias, layout.columns, &layout}};
   const std::string alias = engine::QuoteName(target.alias);
   const std::string test = condition.empty() ? "true" : query.Condition(condition, inputs);
   RowChanges changes(query, target.snapshot);

@@ -2,13 +2,17 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 #include <span>
 
+#include "delta/column_references.h"
 #include "engine/nested_sql.h"
 #include "engine/scan.h"
 #include "engine/sql_text.h"
+#include "engine/variants.h"
 #include "query/conform.h"
+#include "query/row_changes.h"
 #include "query/store_value.h"
 
 namespace tarn::query {
@@ -66,6 +70,20 @@ Term NewValue(Query& query, const Settings& settings, const std::vector<Input>& 
   return {fmt::format("struct_pack({})", fmt::join(members, ", ")), type};
 }
 
+// The column of the old row from which what is not set is kept. A rule cannot read a sealed one.
+std::string KeptColumn(const table::Layout& layout, const Field& column) {
+  const auto reads_it = [&](std::string_view rule) {
+    return std::ranges::any_of(delta::ColumnReferences(rule),
+                               [&](const auto& path) { return SameName(path[0], column.name); });
+  };
+  const bool sealed =
+      engine::HasVariant(column.type) &&
+      std::ranges::none_of(layout.constraints, [&](auto& rule) { return reads_it(rule.second); }) &&
+      std::ranges::none_of(layout.column_rules,
+                           [&](auto& rules) { return reads_it(rules.second.generated_as); });
+  return sealed ? SealedColumn(column) : engine::QuoteName(column.name);
+}
+
 }  // namespace
 
 std::string SelectNewRows(Query& query, const Target& target, const std::vector<Setting>& settings,
@@ -82,7 +100,7 @@ std::string SelectNewRows(Query& query, const Target& target, const std::vector<
     const bool kept = rows.replaces && RulesOf(layout, column).generated_as.empty();
     if (given != nullptr ? !given->has_value() : !kept) continue;
     Term value =
-        NewValue(query, set, rows.inputs, column, alias + '.' + engine::QuoteName(column.name));
+        NewValue(query, set, rows.inputs, column, alias + '.' + KeptColumn(layout, column));
     values.push_back(fmt::format("{} AS __tarn_v{}", value.sql, values.size()));
     columns.fields.push_back({.type = std::move(value.type)});
     matching.columns.push_back(column.name);

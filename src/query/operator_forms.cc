@@ -32,10 +32,37 @@ Term Condition(std::string_view pattern, Call& call) {
   return Condition(Fill(pattern, {kBoolean}, call.args), call);
 }
 
+// As in Spark, a CHAR(n) column is padded to one length with constants and with other such columns.
+void PadChars(Terms& args) {
+  const auto length = [](const Term& arg) {
+    const auto starts_character = [](char c) { return (c & 0xC0) != 0x80; };
+    return arg.literal ? static_cast<int>(std::ranges::count_if(*arg.literal, starts_character))
+                       : arg.char_length;
+  };
+  int width = 0;
+  bool has_column = false;
+  for (const Term& arg : args) {
+    if (IsVoid(arg.type)) continue;
+    if (arg.type.kind != kString || (arg.char_length == 0 && !arg.constant)) return;
+    has_column |= arg.char_length > 0;
+    width = std::max(width, length(arg));
+  }
+  // Left as it is, the column can still prune files.
+  const auto is_full = [&](const Term& arg) {
+    return length(arg) == width && !arg.literal.value_or("").ends_with(' ');
+  };
+  if (!has_column || std::ranges::all_of(args, is_full)) return;
+  for (Term& arg : args) {
+    arg = Fill("rpad($0, greatest(CAST(length($0) AS INTEGER), $1), ' ')", {kString},
+               {Cast(arg, Type{kString}), IntLiteral(width)});
+  }
+}
+
 // DuckDB compares exact numbers rightly as they are, and can then filter within the scan.
 void MakeComparable(Call& call) {
   const auto exact = [](const Term& arg) { return IsExact(arg.type); };
   if (std::ranges::all_of(call.args, exact)) return;
+  PadChars(call.args);
   const Type type = Unify(call.args, "the operands of " + call.name);
   if (type.kind == kMap || type.kind == kVariant) Mismatch(call);
 }

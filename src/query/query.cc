@@ -1,4 +1,5 @@
 #include "query/query.h"
+#include "query/store_value.h"
 
 #include "engine/sql_text.h"
 #include "query/casts.h"
@@ -10,10 +11,12 @@ namespace {
 // No scan has this number.
 const Route kInputRoute{SIZE_MAX};
 
-void AddColumns(const std::string& alias, const Type& columns, bool has_origins, Scope& scope) {
+void AddColumns(const Input& input, bool has_origins, Scope& scope) {
+  const auto& [alias, columns, layout] = input;
   for (const Field& field : columns.fields) {
     Term value{engine::QuoteName(alias) + '.' + engine::QuoteName(field.name), field.type,
                field.name};
+    if (layout != nullptr) value.char_length = CharLength(*layout, field);
     if (has_origins) value.origin = {kInputRoute, &field};
     scope.columns.push_back({{alias}, std::move(value)});
   }
@@ -21,8 +24,7 @@ void AddColumns(const std::string& alias, const Type& columns, bool has_origins,
 
 Scope ScopeOf(const std::vector<Input>& inputs) {
   Scope scope;
-  for (const Input& input : inputs)
-    AddColumns(input.alias, input.columns, /*has_origins=*/false, scope);
+  for (const Input& input : inputs) AddColumns(input, /*has_origins=*/false, scope);
   return scope;
 }
 
@@ -120,7 +122,10 @@ Predicate Query::Implied(std::string_view condition, const table::Layout& layout
                          std::string_view alias, const std::vector<Input>& others) {
   Text text(*reading_);
   Scope scope = ScopeOf(others);
-  AddColumns(alias.empty() ? "t" : std::string(alias), layout.columns, /*has_origins=*/true, scope);
+  const Input table{alias.empty() ? "t" : std::string(alias), layout.columns,
+                    &layout};  // the origins point into it
+  AddColumns(table,
+             /*has_origins=*/true, scope);
   const auto evaluate = [&](const Term& constant) { return text.names.Compute(constant); };
   return query::Implied(text.Value(condition, scope), evaluate)[kInputRoute];
 }

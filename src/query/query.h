@@ -39,7 +39,8 @@ using Bindings = std::map<std::string, std::string, std::less<>>;
 // under `alias`, which is not empty, and with columns of these names and of their SqlType.
 struct Input {
   std::string alias;
-  Type columns;  // a struct
+  Type columns;                           // a struct
+  const table::Layout* layout = nullptr;  // if they are a table's
 };
 
 // What a result depends on besides its text. It covers the views and functions in that too.

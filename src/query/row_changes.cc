@@ -8,6 +8,7 @@
 
 #include "engine/scan.h"
 #include "engine/sql_text.h"
+#include "engine/variants.h"
 #include "engine/write.h"
 #include "table/pruning.h"
 
@@ -42,7 +43,14 @@ std::string Union(const std::vector<std::string>& selects) {
   return fmt::format("({})", fmt::join(selects, ") UNION ALL ("));
 }
 
+std::string Join(const std::string& scan, std::string_view kind, std::string_view list) {
+  return fmt::format("SELECT {} FROM ({}) {} JOIN {} USING ({}, {})", list, scan, kind, kPicked,
+                     kFileColumn, kPositionColumn);
+}
+
 }  // namespace
+
+std::string SealedColumn(const Field& column) { return fmt::format("__tarn_sealed_{}", column.id); }
 
 void RowChanges::Consider(Predicate filter) {
   files_ = snapshot_.LoadFiles({.filter = filter});
@@ -56,7 +64,7 @@ void RowChanges::DeleteWhere(std::string_view condition, const std::string& alia
     dropped_ = std::exchange(considered_, {});
     return;
   }
-  const std::string test = query_.Condition(condition, {{alias, layout_.columns}});
+  const std::string test = query_.Condition(condition, {{alias, layout_.columns, &layout_}});
   result_.change.read = query_.Implied(condition, layout_, alias);
   const table::Pruner survivors(
       query_.Implied(fmt::format("({}) IS NOT TRUE", condition), layout_, alias), layout_);
@@ -70,13 +78,13 @@ void RowChanges::DeleteWhere(std::string_view condition, const std::string& alia
 }
 
 // Whichever files it reads, it numbers them as files_ does.
-const std::string& RowChanges::ScanOf(const FileNumbers& numbers) {
-  std::string& scan = scans_[numbers];
+const std::string& RowChanges::ScanOf(const FileNumbers& numbers, bool sealed) {
+  std::string& scan = scans_[{numbers, sealed && engine::HasVariant(layout_.columns)}];
   if (!scan.empty()) return scan;
   std::vector<table::DataFile> files;
   for (const size_t number : numbers) files.push_back(files_[number]);
-  scan =
-      engine::PrepareScan(query_.worker(), snapshot_, files, {.position = true, .lineage = true});
+  scan = engine::PrepareScan(query_.worker(), snapshot_, files,
+                             {.position = true, .lineage = true, .seals_variants = sealed});
   if (!numbers.empty() && numbers.back() >= numbers.size()) {
     scan = fmt::format("SELECT * REPLACE (([{0}]::BIGINT[])[{1} + 1] AS {1}) FROM ({2})",
                        fmt::join(numbers, ", "), kFileColumn, scan);
@@ -88,7 +96,7 @@ const std::string& RowChanges::ScanOf(const FileNumbers& numbers) {
   return scan;
 }
 
-std::string RowChanges::Scan() { return ScanOf(considered_); }
+std::string RowChanges::Scan() { return ScanOf(considered_, /*sealed=*/false); }
 
 void RowChanges::Pick(std::string_view select) {
   engine::Worker& worker = query_.worker();
@@ -104,13 +112,17 @@ void RowChanges::Pick(std::string_view select) {
   }
 }
 
-std::string RowChanges::Join(const FileNumbers& numbers, std::string_view kind,
-                             std::string_view list) {
-  return fmt::format("SELECT {} FROM ({}) {} JOIN {} USING ({}, {})", list, ScanOf(numbers), kind,
-                     kPicked, kFileColumn, kPositionColumn);
+std::string RowChanges::Picked() {
+  std::string rows = Join(ScanOf(touched_, /*sealed=*/false), "INNER", "*");
+  std::string sealed;
+  for (const Field& column : layout_.columns.fields) {
+    if (!engine::HasVariant(column.type)) continue;
+    sealed += fmt::format(", {} AS {}", engine::QuoteName(column.name), SealedColumn(column));
+  }
+  if (sealed.empty()) return rows;
+  return fmt::format("SELECT * FROM ({0}) JOIN (SELECT {1}, {2}{3} FROM ({4})) USING ({1}, {2})",
+                     rows, kFileColumn, kPositionColumn, sealed, ScanOf(touched_, /*sealed=*/true));
 }
-
-std::string RowChanges::Picked() { return Join(touched_, "INNER", "*"); }
 
 void RowChanges::CountDropped() {
   FileNumbers uncounted;
@@ -123,8 +135,8 @@ void RowChanges::CountDropped() {
     }
   }
   if (uncounted.empty()) return;
-  result_.deleted += Number(
-      query_.worker().QueryText(fmt::format("SELECT count(*) FROM ({})", ScanOf(uncounted)))[0][0]);
+  result_.deleted += Number(query_.worker().QueryText(
+      fmt::format("SELECT count(*) FROM ({})", ScanOf(uncounted, /*sealed=*/false)))[0][0]);
 }
 
 // One SELECT of them all, or nothing. With `keep`, it gives the same rows each time.
@@ -141,7 +153,8 @@ void RowChanges::WriteKept(const std::string& replacements) {
   const std::string columns = fmt::format("{}, {}", ColumnList(layout_), kRowIdColumn);
   std::vector<std::string> parts;
   if (!partial_.empty() && layout_.row_deletes == table::RowDeletes::kRewriteFile) {
-    parts.push_back(Join(partial_, "ANTI", fmt::format("{}, {}", columns, kLastUpdatedColumn)));
+    parts.push_back(Join(ScanOf(partial_, /*sealed=*/true), "ANTI",
+                         fmt::format("{}, {}", columns, kLastUpdatedColumn)));
   }
   if (!replacements.empty()) {
     parts.push_back(fmt::format("SELECT {}, NULL::BIGINT AS {} FROM ({})", columns,
@@ -160,8 +173,9 @@ void RowChanges::WriteChangeData(const std::string& replacements, const std::str
     parts.push_back(
         fmt::format("SELECT {}, {} AS _change_type FROM ({})", ColumnList(layout_), kind, rows));
   };
-  add(Picked(), "CASE WHEN __tarn_deletes THEN 'delete' ELSE 'update_preimage' END");
-  add(dropped_.empty() ? "" : ScanOf(dropped_), "'delete'");
+  add(Join(ScanOf(touched_, /*sealed=*/true), "INNER", "*"),
+      "CASE WHEN __tarn_deletes THEN 'delete' ELSE 'update_preimage' END");
+  add(dropped_.empty() ? "" : ScanOf(dropped_, /*sealed=*/true), "'delete'");
   add(replacements, "'update_postimage'");
   add(insertions, "'insert'");
   result_.change.change_data =

@@ -20,6 +20,10 @@ struct Modified {
   int64_t copied = 0;  // unchanged, but moved to a new file
 };
 
+// Picked() also has each column that holds a variant under this name, sealed: see
+// engine/variants.h.
+std::string SealedColumn(const Field& column);
+
 // Its SQL is DuckDB's, unless it says otherwise. Every call blocks.
 class RowChanges {
  public:
@@ -51,8 +55,7 @@ class RowChanges {
  private:
   using FileNumbers = std::vector<size_t>;  // positions in files_
 
-  const std::string& ScanOf(const FileNumbers& numbers);
-  std::string Join(const FileNumbers& numbers, std::string_view kind, std::string_view list);
+  const std::string& ScanOf(const FileNumbers& numbers, bool sealed);
   void CountDropped();
   std::string Gather(const std::vector<std::string>& selects, bool keep);
   void WriteKept(const std::string& replacements);
@@ -68,7 +71,7 @@ class RowChanges {
   FileNumbers dropped_;  // every row is deleted, and none is picked
   FileNumbers touched_;  // some row is picked
   FileNumbers partial_;  // touched, and some row may not be picked
-  std::map<FileNumbers, std::string> scans_;
+  std::map<std::pair<FileNumbers, bool>, std::string> scans_;
   std::vector<std::string> replacements_;
   std::vector<std::string> insertions_;
   int tables_ = 0;

@@ -16,37 +16,10 @@ using Sql = std::string;
 
 bool IsBytes(const Type& type) { return type.kind == kBinary || type.kind == kFixed; }
 
-Sql TryCast(const Sql& value, const Type& from, const Type& to) {
-  return Cast({value, from}, to, OnFailure::kNull).sql;
-}
-
-// True of text with a digit other than 0 past this many decimals.
-Sql HasMoreDecimals(const Sql& text, int decimals) {
-  return fmt::format(R"(regexp_matches({}, '\.\d{{{}}}0*[1-9]\d*([^\deE]|$)'))", text, decimals);
-}
-
-// A condition under which `stored`, which is not NULL, differs from the value that it came from.
-Sql Loss(const Sql& value, const Type& from, const Sql& stored, const Type& to) {
-  if (from.kind != kString) {
-    if (IsFloating(to) && !IsIntegral(from)) return "false";
-    return fmt::format("{} IS DISTINCT FROM {}", TryCast(stored, to, from), value);
-  }
-  switch (to.kind) {
-    case kDecimal:
-      return fmt::format("{} OR ({} ILIKE '%e%' AND {}::DOUBLE <> TRY_CAST({} AS DOUBLE))",
-                         HasMoreDecimals(value, to.scale), value, stored, value);
-    case kDate:
-      return fmt::format("{} IS DISTINCT FROM {}", stored, TryCast(value, from, {kTimestamp}));
-    case kTime:
-    case kTimestamp:
-    case kTimestampTz:
-      return HasMoreDecimals(value, 6);
-    case kTimestampNs:
-    case kTimestampTzNs:
-      return HasMoreDecimals(value, 9);
-    default:
-      return "false";
-  }
+// Of char(n) or varchar(n).
+int LengthOf(std::string_view type) {
+  const size_t open = type.find('(');
+  return ParseInteger<int>(type.substr(open + 1, type.size() - open - 2)).value();
 }
 
 class Storer {
@@ -108,9 +81,7 @@ class Storer {
 
   static Sql Refuse(const Sql& condition, const std::string& path, std::string_view type,
                     const Sql& value, const Sql& otherwise) {
-    const std::string end = fmt::format(
-        " does not fit column {}, which is {}, unchanged: convert it with CAST or round()", path,
-        type);
+    const std::string end = fmt::format(" does not fit column {}, which is {}", path, type);
     return engine::FailIf(
         condition,
         fmt::format("'the value ' || left({}::VARCHAR, 100) || {}", value, QuoteString(end)),
@@ -127,10 +98,9 @@ class Storer {
     }
     if (from.kind != kString && !both(IsNumeric) && !both(IsDatetime))
       throw Mismatch(path, from, to);
-    const Sql stored = TryCast(value, from, to);
-    return Refuse(fmt::format("{} IS NOT NULL AND ({} IS NULL OR {})", value, stored,
-                              Loss(value, from, stored, to)),
-                  path, DataTypeName(to), value, stored);
+    const Sql stored = Cast({value, from}, to, OnFailure::kNull).sql;
+    return Refuse(fmt::format("{} IS NOT NULL AND {} IS NULL", value, stored), path,
+                  DataTypeName(to), value, stored);
   }
 
   Sql Narrow(const Field& field, const std::string& path, const Sql& value) const {
@@ -143,8 +113,7 @@ class Storer {
                     DataTypeName(field.type, type), value, value);
     }
     // As in the SQL standard, only spaces may be cut, and CHAR is padded with them.
-    const size_t open = type.find('(');
-    const int64_t length = ParseInteger(type.substr(open + 1, type.size() - open - 2)).value();
+    const int length = LengthOf(type);
     return engine::FailIf(
         fmt::format("length(rtrim({}, ' ')) > {}", value, length),
         QuoteString(fmt::format("a value is too long for column {}, which is {}", path, type)),
@@ -161,6 +130,13 @@ class Storer {
 std::string StoreValue(const table::Layout& layout, const Field& column, const std::string& value,
                        const Type& from, bool by_name) {
   return Storer(layout, by_name).Store(column, column.name, value, from);
+}
+
+int CharLength(const table::Layout& layout, const Field& column) {
+  const auto rules = layout.column_rules.find(column.id);
+  if (rules == layout.column_rules.end()) return 0;
+  const std::string& type = rules->second.narrow_type;
+  return type.starts_with("char") ? LengthOf(type) : 0;
 }
 
 const Field* FindMember(const Type& parent, std::string_view name) {

@@ -1,5 +1,5 @@
-// Store assignment: the conversion of a value for a column. It converts what Databricks converts,
-// but fails where that would round or cut a value, unless the column is a FLOAT or a DOUBLE.
+// Store assignment: the conversion of a value for a column, as Databricks makes it. Between the
+// types that it allows, that is CAST.
 #pragma once
 #include <string>
 
@@ -12,6 +12,9 @@ namespace tarn::query {
 // match.
 std::string StoreValue(const table::Layout& layout, const Field& column, const std::string& value,
                        const Type& from, bool by_name);
+
+// The n of a CHAR(n) column, and otherwise 0.
+int CharLength(const table::Layout& layout, const Field& column);
 
 // Searches a struct's own fields, in any letter case. Returns null if there is none.
 const Field* FindMember(const Type& parent, std::string_view name);

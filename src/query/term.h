@@ -39,6 +39,7 @@ struct Term {
   bool varies = false;  // each time that it is computed
   bool aggregated = false;
   bool windowed = false;
+  int char_length = 0;  // of a CHAR(n) column, which is padded for a comparison
   std::optional<Origin> origin;
   // A condition keeps its parts, from which Implied works.
   std::string op;

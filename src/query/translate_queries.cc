@@ -32,8 +32,10 @@ bool KeepsRowsApart(const Select& select, const Terms& items) {
 
 // What is left of a term once a query has returned it.
 Term Output(const Term& item, bool keeps_origin) {
-  return {
-      .type = item.type, .name = item.name, .origin = keeps_origin ? item.origin : std::nullopt};
+  return {.type = item.type,
+          .name = item.name,
+          .char_length = item.char_length,
+          .origin = keeps_origin ? item.origin : std::nullopt};
 }
 
 // Without a name of its own, a column would be named by its whole text.

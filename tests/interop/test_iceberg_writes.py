@@ -158,8 +158,35 @@ def test_rows_keep_their_ids_through_an_upgrade_an_update_and_a_compaction(t):
     assert after == before
 
 
+def check_changes_beside_equality_deletes(t, rows):
+    """The first file also holds (1, 'a') and (2, 'b'), which must not count or come back."""
+    head = t.head()
+    one, two, three, four = rows
+    merge = (
+        "MERGE INTO $t t USING (VALUES ('a'), ('c')) s (name) ON t.name = s.name "
+        "WHEN MATCHED THEN UPDATE SET id = 2 "
+        "WHEN NOT MATCHED THEN INSERT (id, name) VALUES (1, name)"
+    )
+    for mode in "copy-on-write", "merge-on-read":
+        t.sql(f"ALTER TABLE $t SET TBLPROPERTIES ('write.delete.mode' = '{mode}')")
+        for statement, count, after in [
+            ("DELETE FROM $t WHERE name IN ('b', 'c')", 1, [one, two, four]),
+            ("DELETE FROM $t WHERE id <= 3", 3, [four]),
+            ("UPDATE $t SET id = id - 1 WHERE id > 1", 3, [one, (1, "again"), (2, "c"), (3, "D")]),
+            (merge, 2, [one, (1, "a"), two, (2, "c"), four]),
+            (
+                "INSERT INTO $t REPLACE WHERE id = 1 VALUES (1, 'z')",
+                1,
+                [(1, "z"), two, three, four],
+            ),
+        ]:
+            assert t.sql(statement)[0]["num_affected_rows"] == str(count), statement
+            t.expect(after, excused=["py"])
+            t.sql(f"RESTORE TABLE $t TO VERSION AS OF {head}")
+
+
 @pytest.mark.usefixtures("spark")
-def test_equality_deletes_keep_their_meaning_in_rewritten_manifests(t):
+def test_equality_deletes_keep_their_meaning_through_changes(t):
     t.create(2)
     t.sql("INSERT INTO $t VALUES (1, 'a'), (2, 'b'), (3, 'c')")
     # The jars below have no zstd.
@@ -171,6 +198,7 @@ def test_equality_deletes_keep_their_meaning_in_rewritten_manifests(t):
     t.sql("INSERT INTO $t VALUES (2, 'again')", "ALTER TABLE $t REWRITE MANIFESTS")
     rows = [(1, "A"), (2, "again"), (3, "c"), (4, "D")]
     t.expect(rows, excused=["py"])  # PyIceberg refuses equality deletes
+    check_changes_beside_equality_deletes(t, rows)
     t.sql("OPTIMIZE $t")
     t.expect(rows)
     assert t.load().current_snapshot().summary["total-delete-files"] == "0"

@@ -2,7 +2,6 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -12,7 +11,7 @@ from tools.program import SqlError
 
 from engines import NAMESPACE
 from test_sql_scripts import Run, run_script
-from writing import KINDS, Written
+from writing import KINDS, Written, files_of
 
 SCRIPTS = ROOT / "tests/sql/writes"
 
@@ -45,11 +44,6 @@ def test_script(script, kind, tmp_path):
     run.values |= {"using": KINDS[kind].using, "properties": KINDS[kind].properties}
     run.server.sql("CREATE SCHEMA IF NOT EXISTS default")
     run_script(run, SCRIPTS / f"{script}.sql")
-
-
-def files_of(table):
-    folder = Path(table.detail["location"].removeprefix("file://"))
-    return {file for file in folder.rglob("*.parquet") if "_iceberg" not in file.parts}
 
 
 def test_only_files_with_changed_rows_are_read_or_touched(server):

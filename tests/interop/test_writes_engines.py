@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+import json
 import math
 from collections import Counter
 from decimal import Decimal
@@ -324,6 +325,35 @@ def test_partition_values_are_those_that_pyiceberg_computes(servers, minio):
             assert file.partition[i] == part.transform.transform(source.field_type)(value), part
 
 
+def test_other_engines_find_rows_by_transformed_partitions(servers, minio, spark, trinos):
+    """They skip files by their own transforms, so a wrong partition value would lose the row."""
+    server = servers["disk"]
+    # Each column's type and partition, and two values that are written alike in every dialect.
+    columns = {
+        "a": ("BIGINT", "bucket(97, a)", "-7", "12345678901"),
+        "b": ("STRING", "bucket(97, b)", "'é/1'", "''"),
+        "c": ("DECIMAL(9, 2)", "bucket(97, c)", "-1.28", "1.28"),
+        "d": ("INT", "truncate(10, d)", "-1", "10"),
+        "e": ("STRING", "truncate(2, e)", "'ééé'", "'a'"),
+        "f": ("DECIMAL(9, 2)", "truncate(50, f)", "-0.01", "10.65"),
+        "g": ("DATE", "years(g)", "DATE '1969-12-31'", "DATE '2024-01-01'"),
+        "h": ("DATE", "months(h)", "DATE '1969-12-31'", "DATE '2024-02-29'"),
+    }
+    times = "TIMESTAMP '1969-12-31 23:59:59.999'", "TIMESTAMP '2024-02-29 00:00:00'"
+    columns |= {"i": ("TIMESTAMP", "days(i)", *times), "j": ("TIMESTAMP_NTZ", "hours(j)", *times)}
+    types, terms, *rows = zip(*columns.values(), strict=True)
+    definition = ", ".join(map(" ".join, zip(columns, types, strict=True)))
+    table = Written(
+        server, "iceberg2", f"id INT, {definition}", f"PARTITIONED BY ({', '.join(terms)})"
+    )
+    table.sql(f"INSERT INTO $t VALUES (0, {', '.join(rows[0])}), (1, {', '.join(rows[1])})")
+    for engine in clients.Spark(server, minio, spark), trinos["disk"]:
+        for id, row in enumerate(rows):
+            where = " AND ".join(map(" = ".join, zip(columns, row, strict=True)))
+            found = engine.run(f"SELECT id FROM $t WHERE {where}", table.short)
+            assert list(map(tuple, found)) == [(id,)], engine
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_after_an_upgrade_to_uniform_no_file_needs_a_copy(servers, tarn, minio, version):
     server = servers["disk"]
@@ -345,8 +375,15 @@ def test_after_an_upgrade_to_uniform_no_file_needs_a_copy(servers, tarn, minio, 
 @pytest.mark.parametrize("kind", ["delta", "iceberg3"])
 def test_spark_reads_variants(servers, minio, spark, kind):
     table = Written(servers["disk"], kind, "id INT, v VARIANT")
-    table.sql("""INSERT INTO $t VALUES (1, parse_json('{"a":[1,"b"]}')), (2, NULL)""")
+    # Spark searches an object of 32 keys or more by halves.
+    wide = json.dumps({f"k{n}": n for n in range(50, 0, -1)})
+    texts = ['{"a":[1,"b"]}', "null", wide]
+    rows = ", ".join(f"({id}, parse_json('{text}'))" for id, text in enumerate(texts))
+    table.sql(f"INSERT INTO $t VALUES {rows}, (3, NULL)")
+    table.sql("UPDATE $t SET id = id + 1")
     name = f"delta.`{table.detail['location']}`" if kind == "delta" else "$t"
     engine = clients.Spark(servers["disk"], minio, spark)
-    rows = engine.run(f"SELECT to_json(v) FROM {name} ORDER BY id", table.short)
-    assert [text for (text,) in rows] == ['{"a":[1,"b"]}', None]
+    query = f"SELECT to_json(v), try_variant_get(v, '$.k7', 'int') FROM {name} ORDER BY id"
+    found, sevens = zip(*engine.run(query, table.short), strict=True)
+    assert [*found[:2], found[3]] == [*texts[:2], None]
+    assert sevens == (None, None, 7, None)

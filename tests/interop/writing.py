@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 
 from engines import NAMESPACE
 
@@ -66,3 +67,8 @@ class Written:
     @property
     def detail(self):
         return self.sql("DESCRIBE DETAIL $t")[0]
+
+
+def files_of(table):
+    folder = Path(table.detail["location"].removeprefix("file://"))
+    return {file for file in folder.rglob("*.parquet") if "_iceberg" not in file.parts}
