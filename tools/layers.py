@@ -1,5 +1,6 @@
 """The rule that a folder of src includes only folders on lower lines."""
 
+import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +23,7 @@ LAYERS = [
 DEPTH = {folder: depth for depth, line in enumerate(LAYERS) for folder in line}
 
 
+@functools.cache
 def includes(source: Path) -> list[str]:
     """The project's own headers that `source` names, as paths under src."""
     return re.findall(r'^\s*#\s*include\s*"([^"]+)"', source.read_text(), re.M)

@@ -28,6 +28,7 @@ def commands() -> dict[Path, str]:
     return {Path(entry["file"]): entry["command"] for entry in entries}
 
 
+@functools.cache
 def with_headers(source: Path) -> set[Path]:
     found, unread = {source}, [source]
     while unread:
