@@ -54,7 +54,21 @@ bool Catalog::IsDelta(const RelationName& name) const {
 }
 
 void Catalog::LoadDelta(const RelationName& name, Callback<ViewPtr> done) const {
-  if (Mount* mount = FindMount(name.space)) return mount->LoadTable(name.name, std::move(done));
+  Mount* mount = FindMount(name.space);
+  // Why a load failed may quote a table whose policy is under another name.
+  if (access_.policy_version() != 0 && !access_.IsProtected(name)) {
+    done = [this, mount, name, done = std::move(done)](const Outcome<ViewPtr>& loaded) {
+      if (!loaded.error) return done(loaded);
+      const auto answer = [this, name, done, loaded](const Outcome<TablePtr>& found) {
+        if (!found.value) return done({.error = found.error});
+        const auto refusal = Attempt([&] { access_.CheckUnprotected(name, found.value->url()); });
+        done({.error = refusal ? refusal : loaded.error});
+      };
+      mount != nullptr ? mount->Find(name.name, answer)
+                       : answer({.value = relations_.delta_tables().Find(name)});
+    };
+  }
+  if (mount != nullptr) return mount->LoadTable(name.name, std::move(done));
   const TablePtr table = relations_.delta_tables().Find(name);
   table ? table->Load(std::move(done)) : done({});
 }

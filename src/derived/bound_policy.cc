@@ -70,6 +70,7 @@ BoundPolicy::BoundPolicy(const catalog::RelationName& table, const catalog::Poli
                          const table::Layout& layout,
                          const std::function<table::SnapshotPtr()>& load_newest)
     : layout_(layout) {
+  for (const Field& column : layout.columns.fields) untouched_.insert(column.name);
   const auto bind = [&](const PolicyCall& call) {
     std::vector<std::string> arguments;
     for (const PolicyArgument& argument : call.arguments) {
@@ -82,6 +83,7 @@ BoundPolicy::BoundPolicy(const catalog::RelationName& table, const catalog::Poli
                 .WithHint("read a version that has it, or have the table's owner drop the row "
                           "filter or the mask that names it"));
       }
+      if (column != nullptr) untouched_.erase(column->name);
       arguments.push_back(column != nullptr
                               ? fmt::format("{}.{}", kRow, catalog::QuoteName(column->name))
                               : argument.text);

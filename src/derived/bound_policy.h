@@ -2,6 +2,7 @@
 #pragma once
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -19,8 +20,12 @@ class BoundPolicy {
   // What may be seen of `scan`, a PrepareScan with positions: `columns`, then kFileColumn.
   std::string Select(query::Query& query, std::string_view scan, const Type& columns) const;
 
+  // The columns that no function of the policy is given.
+  const std::set<std::string>& untouched() const { return untouched_; }
+
  private:
   const table::Layout& layout_;
+  std::set<std::string> untouched_;
   // In Tarn's dialect.
   std::string filter_ = "true";
   std::map<std::string, std::string> masks_;  // by column name

@@ -174,7 +174,7 @@ Basis EffectivePolicies::LoadBasis(const RelationName& table, const catalog::Pol
 
 std::string EffectivePolicies::KeyOf(const Basis& basis, const catalog::Principal& reader) const {
   const query::Dependence& dependence = basis.dependence;
-  std::string text = "sanitised copies 2 " + Fingerprint::Of(basis.text).Hex();
+  std::string text = "sanitised copies 3 " + Fingerprint::Of(basis.text).Hex();
   AppendBytes(dependence.user ? reader.name : "", text);
   if (dependence.every_group || !dependence.groups.empty()) {
     for (const std::string& group : query::GroupsOf(services_.catalog, reader)) {

@@ -50,7 +50,9 @@ std::vector<std::vector<CopyFile>> RunPass(const Sanitising& work, const BoundPo
   query::Services& services = work.policies.services();
   catalog::Caller server = ServerCaller(services.catalog);
   query::Query query(services, server, PolicyContext(work.stop, work.reader));
-  const std::string scan = PrepareScan(query.worker(), source, files, {.position = true});
+  const std::string scan =
+      PrepareScan(query.worker(), source, files,
+                  {.position = true, .moved = policy.untouched(), .marks_binary = true});
   const std::string select = policy.Select(query, scan, columns);
   CheckUnchanged(work);
   engine::WriteOptions options;

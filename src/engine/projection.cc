@@ -86,8 +86,8 @@ std::string DefaultValue(const Json& json, const Type& type) {
 }  // namespace
 
 Projection::Projection(const table::Layout& layout, const Shape& shape, Partition partition,
-                       JsonNulls* json_nulls)
-    : layout_(layout), shape_(shape), partition_(std::move(partition)), json_nulls_(json_nulls) {
+                       VariantLosses* losses)
+    : layout_(layout), shape_(shape), partition_(std::move(partition)), losses_(losses) {
   const bool has_ids = HasAnyId(shape.schema.root);
   const bool is_iceberg = layout.format == table::Format::kIceberg;
   // Delta reads a file from before its column mapping by name.
@@ -225,13 +225,21 @@ bool Projection::NeedsOnlyCast(const StoredField& stored, const Field& field) {
   return true;
 }
 
+std::string Projection::Moved(const Field& column) {
+  moving_ = true;
+  std::string value = Column(column);
+  moving_ = false;
+  return value;
+}
+
 std::string Projection::Variant(const StoredField& stored, const std::string& value,
                                 const Field& field) {
-  if (json_nulls_ != nullptr) {
+  const bool shredded = std::ranges::count(stored.members, "typed_value", &StoredField::name) > 0;
+  if (losses_ != nullptr && (shredded || !moving_)) {
     shape_.elements.MarkVariant(stored, amendments_);
-    return json_nulls_->Restore(stored, value);
+    return losses_->Restore(stored, value);
   }
-  if (std::ranges::count(stored.members, "typed_value", &StoredField::name) > 0) {
+  if (shredded) {
     throw Error(ErrorCode::kUnsupported, "Tarn cannot rewrite the shredded variant {} unchanged",
                 field.name)
         .WithHint("rewrite or update this table with another engine");

@@ -18,12 +18,14 @@ class Projection {
   // Gives the expression of a column's identity partition value, by its id, if it has one.
   using Partition = std::function<std::optional<std::string>(const Field& column)>;
 
-  // The references must outlive it. Without `json_nulls`, variants are sealed.
+  // The references must outlive it. Without `losses`, variants are sealed.
   Projection(const table::Layout& layout, const Shape& shape, Partition partition = {},
-             JsonNulls* json_nulls = nullptr);
+             VariantLosses* losses = nullptr);
 
   // One of the table's top-level columns, or one of row lineage.
   std::string Column(const Field& column);
+  // As Column, with those of its variants sealed that can be.
+  std::string Moved(const Field& column);
   // A primitive field beneath structs alone. The table may have dropped it.
   std::string Nested(const Field& field);
   // What this shape stores under that id. Throws kCorrupt if nothing.
@@ -58,7 +60,8 @@ class Projection {
   const table::Layout& layout_;
   const Shape& shape_;
   Partition partition_;
-  JsonNulls* json_nulls_;
+  VariantLosses* losses_;
+  bool moving_ = false;
   bool by_id_ = false;
   std::map<const StoredField*, Members> members_;
   Amendments amendments_;

@@ -89,7 +89,7 @@ class Scan {
  public:
   Scan(Worker& worker, const table::Snapshot& snapshot, std::span<const DataFile> files,
        ExtraColumns extra)
-      : worker_(worker), snapshot_(snapshot), files_(files), extra_(extra) {
+      : worker_(worker), snapshot_(snapshot), files_(files), extra_(std::move(extra)) {
     extra_.lineage &= layout_.row_lineage.has_value();
   }
 
@@ -126,12 +126,13 @@ class Scan {
     std::vector<std::string> columns;
     std::vector<DeleteJoin> deletes;
     Amendments amendments;
-    JsonNulls json_nulls(worker_, group.stored);
+    VariantLosses losses(worker_, group.stored, extra_.marks_binary);
     try {
       Projection projection(layout_, *group.stored.front().shape, PartitionOf(first, values),
-                            extra_.seals_variants ? nullptr : &json_nulls);
+                            extra_.seals_variants ? nullptr : &losses);
       for (const Field& column : layout_.columns.fields) {
-        columns.push_back(projection.Column(column));
+        columns.push_back(extra_.moved.contains(column.name) ? projection.Moved(column)
+                                                             : projection.Column(column));
       }
       AddExtraColumns(projection, values, columns);
       if (!first.equality_deletes.empty()) {
@@ -145,7 +146,7 @@ class Scan {
       deletes.push_back(JoinPositionDeletes(worker_, snapshot_, group.files, group.stored));
     }
     std::string from =
-        ReadFiles(worker_, group.stored, amendments) + values.Join(worker_) + json_nulls.joins();
+        ReadFiles(worker_, group.stored, amendments) + values.Join(worker_) + losses.joins();
     for (const DeleteJoin& join : deletes) from += " " + join.join;
     for (const DeleteJoin& join : deletes) {
       from += (&join == &deletes.front() ? " WHERE " : " AND ") + join.is_live;
@@ -204,7 +205,7 @@ class Scan {
 
 std::string PrepareScan(Worker& worker, const table::Snapshot& snapshot,
                         std::span<const DataFile> files, ExtraColumns extra) {
-  return Scan(worker, snapshot, files, extra).Select();
+  return Scan(worker, snapshot, files, std::move(extra)).Select();
 }
 
 }  // namespace tarn::engine

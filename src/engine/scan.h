@@ -1,5 +1,6 @@
 // Reads a table's files as rows.
 #pragma once
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,6 +21,10 @@ struct ExtraColumns {
   bool lineage = false;   // the last two, if the layout has row lineage
   // For rows that are only to be written again: no expression can read their variants.
   bool seals_variants = false;
+  // The same for these columns alone, and only where their variants are not shredded.
+  std::set<std::string> moved;
+  // For rows that may be written. It reads every variant once more: see engine/variants.h.
+  bool marks_binary = false;
 };
 
 // Returns a SELECT of the live rows of `files`: the snapshot's columns in order, by their logical

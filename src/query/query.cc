@@ -81,6 +81,7 @@ std::string Query::Select(std::string_view sql, const Bindings& bindings) {
 
 std::string Query::Select(std::string_view sql, const std::function<Term(Term column)>& project) {
   Text text(*reading_);
+  text.work.is_only_shown = true;
   return text.Finished(text.Rows(sql), project, columns_);
 }
 

@@ -133,8 +133,8 @@ std::string Work::Finish(std::string_view sql) {
       return PrepareSystemTable(catalog, *scan.reader, scan.name, reading.worker(), filter);
     }
     catalog.usage().NoteFilter(scan.name, scan.snapshot->layout().columns, filter);
-    return engine::PrepareScan(reading.worker(), *scan.snapshot,
-                               scan.snapshot->LoadFiles({filter}));
+    return engine::PrepareScan(reading.worker(), *scan.snapshot, scan.snapshot->LoadFiles({filter}),
+                               {.marks_binary = !is_only_shown});
   };
   std::string whole;
   for (size_t mark = 0; (mark = sql.find('\0')) != std::string_view::npos;) {

@@ -83,8 +83,9 @@ const std::string& RowChanges::ScanOf(const FileNumbers& numbers, bool sealed) {
   if (!scan.empty()) return scan;
   std::vector<table::DataFile> files;
   for (const size_t number : numbers) files.push_back(files_[number]);
-  scan = engine::PrepareScan(query_.worker(), snapshot_, files,
-                             {.position = true, .lineage = true, .seals_variants = sealed});
+  scan = engine::PrepareScan(
+      query_.worker(), snapshot_, files,
+      {.position = true, .lineage = true, .seals_variants = sealed, .marks_binary = true});
   if (!numbers.empty() && numbers.back() >= numbers.size()) {
     scan = fmt::format("SELECT * REPLACE (([{0}]::BIGINT[])[{1} + 1] AS {1}) FROM ({2})",
                        fmt::join(numbers, ", "), kFileColumn, scan);

@@ -90,14 +90,21 @@ void FillLineage(SystemScan& scan) {
   }
 }
 
+// No one may by a second name of a protected table.
+bool MaySeeFiles(SystemScan& scan, const catalog::MountedTable& table) {
+  const catalog::Access& access = scan.catalog().access();
+  const catalog::RelationName& name = table.relation();
+  if (access.IsProtected(name)) return scan.Allows(Action::kReadRaw, Securable::Of(name));
+  return !Attempt([&] { access.CheckUnprotected(name, table.url()); });
+}
+
 void FillPublished(SystemScan& scan) {
   for (const catalog::TablePtr& table : scan.catalog().PublishedTables()) {
     const catalog::RelationName& name = table->relation();
     if (!scan.Allows(Action::kBrowse, Securable::Of(name))) continue;
     catalog::TableStatus status = table->Status();
     // It may quote a path or a value that a policy hides.
-    if (!status.error.empty() && scan.catalog().access().IsProtected(name) &&
-        !scan.Allows(Action::kReadRaw, Securable::Of(name))) {
+    if (!status.error.empty() && !MaySeeFiles(scan, *table)) {
       status.error = "withheld, as the table has a row filter or a mask";
     }
     const auto& last = status.publication;

@@ -230,6 +230,38 @@ void Rebind(const table::Layout& before, const table::Layout& after, catalog::Po
   std::ranges::for_each(policy.masks, rebind);
 }
 
+// New rows must never be there without their policy, so that is set first, and taken back if the
+// commit surely failed.
+table::Committed CommitUnder(const catalog::Policy& added, Session& session,
+                             const RelationName& name, table::Table& target,
+                             const table::Snapshot& draft, const table::Change& change) {
+  catalog::Catalog& catalog = session.catalog;
+  const Securable object = Securable::Of(name);
+  catalog::Policy before;
+  std::string set_id;
+  try {
+    const auto lock = catalog.relations().Lock(name);
+    if (!catalog.relations().Find(name)) ThrowMissing(object);
+    before = FindPolicy(catalog, name).value_or(catalog::Policy());
+    AddPolicy(session, name, added);
+    set_id = FindPolicy(catalog, name).value_or(catalog::Policy()).id;
+  } catch (const Error&) {
+    engine::DiscardFiles(catalog.store(), change.added);
+    throw;
+  }
+  try {
+    return engine::CommitFiles(catalog.store(), target, draft, change);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kOutcomeUnknown) throw;
+    const auto lock = catalog.relations().Lock(name);
+    if (const auto now = FindPolicy(catalog, name); now && now->id == set_id) {
+      session.caller.Note("restore policy", object.Text());
+      EditPolicy(catalog, session.caller, name, [&](catalog::Policy& policy) { policy = before; });
+    }
+    throw;
+  }
+}
+
 // Gives `target` the statement's definition and rows, in place of `old` if there is one. Sets
 // `policy` to what its clauses mean there, before the commit.
 table::Committed Fill(Session& session, const RelationName& name, const Creation& creation,
@@ -255,6 +287,13 @@ table::Committed Fill(Session& session, const RelationName& name, const Creation
   if (auto kept = FindPolicy(session.catalog, name); kept && old != nullptr) {
     Rebind(old->layout(), draft->layout(), *kept);
   }
+  // It covers the old rows until the commit, so it must suit both definitions.
+  std::optional<catalog::Policy> early;
+  if (old != nullptr && !creation.policy.Empty() && !select.empty()) {
+    early = creation.policy.Resolve(session, name, *old);
+    catalog::Policy trial = *early;
+    Rebind(old->layout(), draft->layout(), trial);
+  }
   policy = creation.policy.Resolve(session, name, *draft);
   target.CheckWritable(*draft, table::Operation::kCreate);
   table::Change change{.operation = table::Operation::kCreate,
@@ -272,7 +311,9 @@ table::Committed Fill(Session& session, const RelationName& name, const Creation
     change.metrics = {{"numFiles", std::to_string(change.added.size())},
                       {"numOutputRows", std::to_string(engine::CountRows(change.added))}};
   }
-  table::Committed committed = engine::CommitFiles(session.catalog.store(), target, *draft, change);
+  table::Committed committed =
+      early ? CommitUnder(*early, session, name, target, *draft, change)
+            : engine::CommitFiles(session.catalog.store(), target, *draft, change);
   session.catalog.usage().NoteWrite(session.caller, name, query.sources());
   return committed;
 }
@@ -305,13 +346,6 @@ Result Replace(Session& session, const RelationName& name, const Creation& creat
         .WithHint("DROP it first, or create a table of another name");
   }
   if (!creation.policy.Empty()) Authorize(session, Action::kManage, object);
-  // The new rows must never be there without their policy.
-  if (!creation.policy.Empty() && !creation.select.empty()) {
-    const catalog::Policy early = creation.policy.Resolve(session, name, *old);
-    const auto held = session.catalog.relations().Lock(name);
-    if (!session.catalog.relations().Find(name)) ThrowMissing(object);
-    AddPolicy(session, name, early);
-  }
   catalog::Policy added;
   const table::Committed committed = Fill(session, name, creation, *target, added, old.get());
   catalog::Grants& grants = session.catalog.grants();

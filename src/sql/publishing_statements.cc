@@ -22,7 +22,12 @@ TablePtr Authorized(Session& session, Action action, const Path& path) {
   const catalog::RelationName name = session.Table(path);
   const Securable object = Securable::Of(name);
   Authorize(session, action, object);
-  if (TablePtr table = FindDelta(session.catalog, name)) return table;
+  if (TablePtr table = FindDelta(session.catalog, name)) {
+    // Reports tell of its files, and its policy may be under another name.
+    const catalog::Access& access = session.catalog.access();
+    if (!access.IsProtected(name)) access.CheckUnprotected(name, table->url());
+    return table;
+  }
   if (!session.catalog.relations().Find(name)) ThrowMissing(object);
   throw Error(ErrorCode::kInvalidArgument, "{} is not a Delta table", object.FullName())
       .WithHint("Iceberg engines read it as it is");

@@ -1,11 +1,15 @@
 // REORG TABLE: rewrites the files that keep a table from being erased from, or from being Iceberg.
 #include <fmt/ranges.h>
 
+#include <array>
+
+#include "engine/scan.h"
 #include "maintain/reorg.h"
 #include "sql/alter_table.h"
 #include "sql/helpers.h"
 #include "sql/write_target.h"
 #include "table/delta_table.h"
+#include "table/delta_trial.h"
 
 namespace tarn::sql {
 namespace {
@@ -53,6 +57,34 @@ Result Purge(Session& session, const Path& path, const std::string& condition) {
   return report.ToResult();
 }
 
+// The properties that an upgrade sets, in order. Those of a step that is not needed are empty.
+std::array<StringMap, 3> UpgradeSteps(const StringMap& properties, int version) {
+  const auto is_on = [&](const std::string& key) {
+    return AsciiLower(Lookup(properties, key).value_or("")) == "true";
+  };
+  const auto compat_key = [](int number) {
+    return fmt::format("delta.enableIcebergCompatV{}", number);
+  };
+  StringMap vectors;
+  if (version == 2 && is_on("delta.enableDeletionVectors")) {
+    vectors["delta.enableDeletionVectors"] = "false";
+  }
+  StringMap compat;
+  if (!is_on(compat_key(version))) {
+    for (const int other : {1, 2, 3}) {
+      if (is_on(compat_key(other))) compat[compat_key(other)] = "false";
+    }
+    compat[compat_key(version)] = "true";
+  }
+  StringMap uniform;
+  const std::string key = "delta.universalFormat.enabledFormats";
+  const std::string formats(Lookup(properties, key).value_or(""));
+  if (formats.find("iceberg") == std::string::npos) {
+    uniform[key] = formats.empty() ? "iceberg" : formats + ",iceberg";
+  }
+  return {vectors, compat, uniform};
+}
+
 // Each step is a commit that leaves a sound table, so after a failure it can be run again.
 Result Upgrade(Session& session, const Path& path, int version) {
   const WriteTarget target = OpenTarget(session, path, Operation::kReorg, false);
@@ -61,11 +93,21 @@ Result Upgrade(Session& session, const Path& path, int version) {
   if (first->layout().format != table::Format::kDelta) {
     throw Error(ErrorCode::kInvalidArgument, "{} is an Iceberg table already", target.name.Text());
   }
-  const auto is_on = [&](const std::string& key) {
-    return AsciiLower(Lookup(first->layout().properties, key).value_or("")) == "true";
+  const auto is_fit = [&](const DataFile& file) {
+    return table::IcebergCompatVersion(file) >= version &&
+           (version != 2 || file.position_deletes_id.empty());
   };
+  const auto steps = UpgradeSteps(first->layout().properties, version);
+  // Whatever the log and the files' footers would refuse is refused before the first commit.
+  target.table->CheckWritable(*first, Operation::kReorg);
+  table::TryDeltaProperties(*first, steps);
+  Files unfit = first->LoadFiles({});
+  std::erase_if(unfit, is_fit);
+  engine::PrepareScan(session.NewQuery().worker(), *first, unfit, {.seals_variants = true});
+
   Report report;
   const auto set = [&](const StringMap& properties) {
+    if (properties.empty()) return;
     for (auto& notice : SetTableProperties(session, target.name, properties)) {
       report.notices.push_back(std::move(notice));
     }
@@ -77,26 +119,15 @@ Result Upgrade(Session& session, const Path& path, int version) {
       return files;
     });
   };
+  const auto& [vectors, compat, uniform] = steps;
+  set(vectors);
   if (version == 2) {
-    if (is_on("delta.enableDeletionVectors")) set({{"delta.enableDeletionVectors", "false"}});
     rewrite_unless([](const DataFile& file) { return file.position_deletes_id.empty(); });
   }
-  const auto compat = [](int number) {
-    return fmt::format("delta.enableIcebergCompatV{}", number);
-  };
-  StringMap properties{{compat(version), "true"}};
-  for (const int other : {1, 2, 3}) {
-    if (other != version && is_on(compat(other))) properties[compat(other)] = "false";
-  }
-  if (!is_on(compat(version))) set(properties);
-  rewrite_unless(
-      [&](const DataFile& file) { return table::IcebergCompatVersion(file) >= version; });
+  set(compat);
+  rewrite_unless(is_fit);
   // Last, so that the old files are never published, and so never repaired.
-  const std::string key = "delta.universalFormat.enabledFormats";
-  const std::string formats(Lookup(first->layout().properties, key).value_or(""));
-  if (formats.find("iceberg") == std::string::npos) {
-    set({{key, formats.empty() ? "iceberg" : formats + ",iceberg"}});
-  }
+  set(uniform);
   return report.ToResult();
 }
 

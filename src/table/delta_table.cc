@@ -12,6 +12,7 @@
 #include "table/delta_files.h"
 #include "table/delta_operations.h"
 #include "table/delta_snapshot.h"
+#include "table/delta_trial.h"
 
 namespace tarn::table {
 namespace {
@@ -294,6 +295,14 @@ class DeltaTable final : public Table {
 };
 
 }  // namespace
+
+void TryDeltaProperties(const Snapshot& base, std::span<const StringMap> steps) {
+  delta::ShapePtr shape = DeltaSnapshot::Of(base).shape();
+  for (const StringMap& properties : steps) {
+    const Edit set = edit::SetProperties{properties};
+    shape = EditedShape(*shape, {&set, 1});
+  }
+}
 
 TablePtr OpenDeltaTable(ObjectStore& store, const Clock& clock, std::string location,
                         DeltaOptions options) {

@@ -220,6 +220,25 @@ def test_a_second_mount_of_the_folder_is_no_way_in(tarn, minio, tmp_path):
                 lake.sql(statement)
 
 
+def test_a_second_mount_does_not_tell_why_publishing_fails(tarn, minio, tmp_path):
+    with Lakehouse.start(tarn, minio, tmp_path, "--mount", "main.again=$/gold") as lake:
+        lake.sql("CREATE FUNCTION main.lake.none() RETURN false")
+        lake.sql("ALTER TABLE main.gold.orders SET ROW FILTER main.lake.none ON ()")
+        damaged = b'{"add": {"path": "region=HIDDEN/\n{"commitInfo": {}}\n'
+        lake.put(f"{lake.root}/gold/orders/_delta_log/{1:020}.json", damaged)
+        for method, tail in (("GET", ""), ("GET", "/credentials"), ("POST", "/plan")):
+            refusal = lake.admin.refusal(403, method, f"namespaces/again/tables/orders{tail}")
+            assert "leads to the files" in refusal
+        for statement in ("MSCK REPAIR TABLE {} SYNC METADATA", "ALTER TABLE {} REDO PUBLISHING"):
+            with pytest.raises(SqlError, match="HIDDEN"):
+                lake.sql(statement.format("main.gold.orders"))
+            with pytest.raises(SqlError, match="leads to the files"):
+                lake.sql(statement.format("main.again.orders"))
+        rows = lake.sql("SELECT last_error FROM system.storage.published_tables ORDER BY 1")
+        assert ["HIDDEN" in row["last_error"] for row in rows] == [True, False]
+        assert "withheld" in rows[1]["last_error"]
+
+
 def test_only_managers_learn_what_is_wrong_with_a_log(lake, eu):
     people = People(lake, "delta").write(FIRST).protect()
     commit = f"{people.delta_url}/_delta_log/{1:020}.json".removeprefix("s3://")

@@ -154,6 +154,60 @@ def test_what_cannot_be_kept_is_refused(server, lake):
     assert len(list((lake / "refused").glob("*.parquet"))) == 2
 
 
+BINARY = VALUES[-2]
+# [[binary]], {"k": binary} and a string that looks like binary's header.
+IN_ARRAYS = variant(b"\3\1\0\x0b\3\1\0\7" + BINARY["value"])
+IN_OBJECT = {"metadata": b"\1\1\0\1k", "value": b"\2\1\0\0\7" + BINARY["value"]}
+LOOKALIKE = variant(b"\3\1\0\2\5<")
+
+
+def test_binary_in_a_variant_never_becomes_text_unasked(server, lake):
+    rows = rows_of([BINARY, IN_ARRAYS, IN_OBJECT, LOOKALIKE])
+    name = registered(server, lake / "binary", rows)
+    copy = "INSERT INTO $t ({0}) SELECT {0} FROM $t WHERE id = {1}"
+    for statement in [
+        *(copy.format(column, id) for id, column in enumerate("vsl")),
+        "CREATE TABLE $t_copy AS SELECT * FROM $t",
+        "INSERT INTO $t (v) SELECT array(v)::variant FROM $t",
+        "MERGE INTO $t t USING $t s ON t.id = s.id + 9 WHEN NOT MATCHED THEN INSERT *",
+        "UPDATE $t SET v = s.v",
+    ]:
+        with pytest.raises(SqlError, match=r"holds binary: write parse_json\(to_json"):
+            server.sql(statement.replace("$t", name))
+    assert rows_written(server, lake / "binary", copy.format("id, v, s, l", 3)) == rows[3:]
+    server.sql(f"CREATE TABLE {name}_text AS SELECT id, parse_json(to_json(v)) AS v FROM {name}")
+    for table in name, f"{name}_text":
+        got = server.sql(f"SELECT v FROM {table} WHERE id < 3 ORDER BY id")
+        assert [json.loads(row["v"]) for row in got] == ["/wA=", [["/wA="]], {"k": "/wA="}]
+
+
+def test_shredded_binary_is_refused_before_any_commit(server, lake):
+    log, name = Log(lake / "shredded"), f"{NAMESPACE}.shredded"
+    log.create({"v": "variant"}, features=["variantType"])
+    kind = pa.struct(dict.fromkeys(("metadata", "value", "typed_value"), pa.binary()))
+    value = pa.array([{"metadata": b"\1\0\0", "typed_value": b"\xff"}], kind)
+    log.commit(log.add(pa.table({"v": value})))
+    server.sql(f"CREATE TABLE {name} LOCATION '{lake / 'shredded'}'")
+    history = server.sql(f"DESCRIBE HISTORY {name}")
+    with pytest.raises(SqlError, match="holds binary"):
+        server.sql(f"INSERT INTO {name} SELECT * FROM {name}")
+    with pytest.raises(SqlError, match="shredded variant v"):
+        server.sql(f"REORG TABLE {name} APPLY (UPGRADE UNIFORM (ICEBERG_COMPAT_VERSION = 3))")
+    assert server.sql(f"DESCRIBE HISTORY {name}") == history
+
+
+def test_sanitised_copies_keep_the_bytes_of_unmasked_variants(tarn, tmp_path):
+    rows = rows_of([*VALUES, IN_OBJECT])
+    with tarn.serve(tmp_path / "server", "--storage", tmp_path / "lake") as server:
+        server.sql(f"CREATE SCHEMA {NAMESPACE}")
+        name = registered(server, tmp_path / "lake/filtered", rows)
+        server.sql(f"CREATE FUNCTION {name}_f(id INT) RETURN id <> 2")
+        server.sql(f"ALTER TABLE {name} SET ROW FILTER {name}_f ON (id)")
+        assert len(server.sql(f"SELECT id FROM {name}")) == len(rows) - 1
+        (copy,) = (f for f in tmp_path.rglob("*.parquet") if f.parent.name != "filtered")
+        assert pq.read_table(copy).to_pylist() == rows[:2] + rows[3:]
+
+
 def test_new_variants_follow_the_specification(server):
     table = Written(server, "delta", "id INT, v VARIANT")
     table.sql("""INSERT INTO $t VALUES
