@@ -120,6 +120,9 @@ Token Lexer::Next() {
     const bool raw = (c == 'r' || c == 'R') && IsQuote(Peek(1));
     if (std::isspace(static_cast<uint8_t>(c)) != 0) {
       Take();
+    } else if (c == '\xC2' && Peek(1) == '\xA0') {  // a no-break space, as pasted from a page
+      Take();
+      Take();
     } else if (c == '-' && Peek(1) == '-') {
       while (!AtEnd() && Peek() != '\n' && Peek() != '\r') Take();
     } else if (c == '/' && Peek(1) == '*') {

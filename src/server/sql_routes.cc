@@ -171,7 +171,7 @@ Response Refusal(const Error& error) {
 }
 
 void GetChunk(Executions& executions, Call& call) {
-  const std::string id(call.Parameter("id"));
+  const std::string& id = call.Parameter("id");
   const size_t index = ParseInteger<size_t>(call.Parameter("chunk")).value_or(SIZE_MAX);
   executions.ReadChunk(
       call.principal.id, id, index,

@@ -1,6 +1,9 @@
 /* a /* nested */ comment */ select 1;
 --> 1
 --> 1
+SELECT 2 AS `after a no-break space`;
+--> after a no-break space
+--> 2
 
 FROBNICATE;
 --! Syntax error at line 1, column 1: expected
