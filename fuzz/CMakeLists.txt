@@ -8,11 +8,13 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH root)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc ${root}/src/base/*.cc ${root}/src/schema/*.cc
-  ${root}/src/avro/*.cc ${root}/src/delta/*.cc ${root}/src/iceberg/*.cc ${root}/src/publish/footer.cc
-  ${root}/src/table/pruning.cc)
+  ${root}/src/avro/*.cc ${root}/src/iceberg/*.cc)
 list(FILTER sources EXCLUDE REGEX "(_test|/test_[a-z_]+)\\.cc$")
-list(FILTER sources EXCLUDE REGEX
-  "/(base/log|http_client|worker_pool|arrow_json|checkpoint|discovery|json_chunks|live_files|snapshot|delete_file)\\.cc$")
+list(FILTER sources EXCLUDE REGEX "/(base/log|http_client|worker_pool|delete_file)\\.cc$")
+foreach(name delta/actions delta/actions_json delta/commit delta/definition delta/deletion_vector
+    delta/log delta/partition_value delta/schema_json delta/stats publish/footer table/pruning)
+  list(APPEND sources ${root}/src/${name}.cc)
+endforeach()
 
 add_executable(tarn_fuzz ${sources})
 target_include_directories(tarn_fuzz PRIVATE ${root} ${root}/src)
