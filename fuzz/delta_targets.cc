@@ -51,10 +51,14 @@ void DeltaCommit(std::string_view lines) {
     for (const auto& [offset, length] : {std::pair(int64_t{0}, cut), {cut, object.size - cut}}) {
       if (length == 0) continue;
       delta::ParseActions(delta::LoadLines(store, "", object.size, offset, length),
-                          delta::Wanted::kEverything, pieces);
+                          delta::Wanted::kLiveFiles, pieces);
     }
   });
   Require(pieces.adds.size() == commit.actions.adds.size(), "pieces hold what the whole does");
+  Try([&] {
+    delta::ActionBatch for_writers(kTable);
+    delta::ParseActions(lines, delta::Wanted::kEverything, for_writers);
+  });
 
   const delta::Definition definition = delta::ParseDefinition(commit.actions.table_actions);
   for (const delta::FileAction& file : commit.actions.adds) {
