@@ -51,6 +51,7 @@ def py(server, minio):
 
 
 def vacuum(server, name, clauses="RETAIN 0 HOURS"):
+    time.sleep(0.005)  # what was removed in this very millisecond is still within the retention
     return server.sql(f"VACUUM {NAMESPACE}.{name} {clauses}")
 
 
