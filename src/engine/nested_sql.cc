@@ -5,6 +5,23 @@
 #include "engine/sql_text.h"
 
 namespace tarn::engine {
+namespace {
+
+std::optional<std::string> FindIn(const Type& type, const std::string& value, int32_t id) {
+  for (const Field& member : type.fields) {
+    const std::string part = value.empty() ? QuoteName(member.name) : MemberOf(value, member.name);
+    if (member.id == id) return part;
+    if (member.type.kind != TypeKind::kStruct) continue;
+    if (auto found = FindIn(member.type, part, id)) return found;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> FindColumnSql(const Type& columns, int32_t id) {
+  return FindIn(columns, "", id);
+}
 
 std::string MemberOf(std::string_view value, std::string_view name) {
   return fmt::format("struct_extract({}, {})", value, QuoteString(name));

@@ -1,9 +1,13 @@
 // Expressions that take nested values apart and put them together. A NULL stays NULL.
 #pragma once
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "schema/type.h"
 
 namespace tarn::engine {
 
@@ -19,6 +23,10 @@ struct Member {
 };
 
 std::string MemberOf(std::string_view value, std::string_view name);
+// The field with this id, among a row's `columns` or within their structs. Nullopt if there is
+// none.
+std::optional<std::string> FindColumnSql(const Type& columns, int32_t id);
+
 // A struct that is NULL where `original` is.
 std::string RebuildStruct(std::string_view original, std::span<const Member> members);
 std::string MapElements(std::string_view list, const Mapping& element);

@@ -16,10 +16,6 @@ namespace {
 using publish::Storage;
 using publish::StoredField;
 
-bool HasAnyId(const StoredField& field) {
-  return field.id || std::ranges::any_of(field.members, HasAnyId);
-}
-
 bool IsNanoseconds(TypeKind kind) {
   return kind == TypeKind::kTimestampNs || kind == TypeKind::kTimestampTzNs;
 }
@@ -88,7 +84,7 @@ std::string DefaultValue(const Json& json, const Type& type) {
 Projection::Projection(const table::Layout& layout, const Shape& shape, Partition partition,
                        VariantLosses* losses)
     : layout_(layout), shape_(shape), partition_(std::move(partition)), losses_(losses) {
-  const bool has_ids = HasAnyId(shape.schema.root);
+  const bool has_ids = publish::HasAnyId(shape.schema.root);
   const bool is_iceberg = layout.format == table::Format::kIceberg;
   // Delta reads a file from before its column mapping by name.
   by_id_ = layout.match == table::ColumnMatch::kById && (has_ids || is_iceberg);

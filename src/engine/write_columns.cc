@@ -126,15 +126,6 @@ std::string FieldIds(const Layout& layout, const Field& field, bool own) {
   return parts.empty() ? "" : fmt::format("{{{}}}", fmt::join(parts, ", "));
 }
 
-std::optional<std::string> FindSource(const Type& type, const std::string& value, int32_t id) {
-  for (const Field& member : type.fields) {
-    const std::string part = value.empty() ? QuoteName(member.name) : MemberOf(value, member.name);
-    if (member.id == id) return part;
-    if (auto found = FindSource(member.type, part, id)) return found;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 bool IsPartitionColumn(const Layout& layout, const Field& field) {
@@ -209,7 +200,7 @@ std::string HoldsNegativeZero(const Type& type, const std::string& value) {
 std::string PartitionSource(const Layout& layout, int32_t field_id) {
   const auto column = std::ranges::find(layout.columns.fields, field_id, &Field::id);
   if (column != layout.columns.fields.end()) return ColumnValue(layout, *column);
-  return FindSource(layout.columns, "", field_id).value();
+  return FindColumnSql(layout.columns, field_id).value();
 }
 
 }  // namespace tarn::engine

@@ -1,10 +1,9 @@
 #include "jobs/housekeeper.h"
 
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 
 #include "base/log.h"
+#include "base/sleep.h"
 #include "base/worker_pool.h"
 
 namespace tarn::jobs {
@@ -13,11 +12,8 @@ namespace {
 // The chore runs once more when the thread is stopped.
 std::jthread Every(int64_t period_ms, std::string_view failure, Task chore) {
   return std::jthread([=, chore = std::move(chore)](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
     for (bool last = false; !last;) {
-      last = std::condition_variable_any().wait_for(
-          lock, stop, std::chrono::milliseconds(period_ms), [&] { return stop.stop_requested(); });
+      last = !SleepUnlessStopped(std::chrono::milliseconds(period_ms), stop);
       const auto error = Attempt(chore);
       if (error) Log(LogLevel::kError, failure).With("error", error->what());
     }

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
 #include <map>
 
 #include "base/ids.h"
 #include "base/json_writer.h"
 #include "base/log.h"
 #include "base/parallel.h"
+#include "base/sleep.h"
 #include "catalog/cleaning.h"
 #include "catalog/listing.h"
 #include "catalog/predictive.h"
@@ -45,10 +45,7 @@ class Budget {
   void Start() { since_ms_ = SteadyMs(); }
   void Rest(const std::stop_token& stop) {
     const std::chrono::duration<double, std::milli> worked(SteadyMs() - since_ms_);
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop, worked * ((threads() / cores_) - 1),
-                                           [] { return false; });
+    SleepUnlessStopped(worked * ((threads() / cores_) - 1), stop);
     Start();
   }
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "maintain/cluster_order.h"
+
 namespace tarn::maintain {
 namespace {
 
@@ -13,7 +15,6 @@ constexpr int64_t kFewestScans = 5;
 // Each key more makes the others prune less, so one must be used a fair share as often as the
 // first.
 constexpr int64_t kShare = 4;
-constexpr size_t kMostKeys = 4;
 
 struct Candidate {
   table::ColumnPath path;
@@ -47,7 +48,7 @@ std::optional<std::vector<table::ColumnPath>> ChooseKeys(const table::Layout& la
   std::ranges::stable_sort(chosen, std::greater(), &Candidate::weight);
   const int64_t most = chosen.front().weight;
   std::erase_if(chosen, [&](const Candidate& one) { return one.weight * kShare < most; });
-  chosen.resize(std::min(chosen.size(), kMostKeys));
+  chosen.resize(std::min(chosen.size(), kMostClusterKeys));
   if (chosen.size() == layout.cluster_by.size() &&
       std::ranges::all_of(chosen, &Candidate::is_key)) {
     return std::nullopt;

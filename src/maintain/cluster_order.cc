@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "engine/nested_sql.h"
 #include "engine/sql_text.h"
 #include "maintain/hilbert.h"
 
@@ -18,17 +19,6 @@ constexpr int kSampleRows = 100'000;
 // The grid has about a thousand cells for each file, so few cells are split between two.
 constexpr int kBitsPerFile = 10;
 constexpr int kMostGridBits = 18;
-
-// Empty if no struct leads to the column.
-std::string ColumnSql(const Type& type, int32_t id) {
-  for (const Field& field : type.fields) {
-    if (field.id == id) return engine::QuoteName(field.name);
-    if (field.type.kind != TypeKind::kStruct) continue;
-    const std::string inner = ColumnSql(field.type, id);
-    if (!inner.empty()) return fmt::format("({}).{}", engine::QuoteName(field.name), inner);
-  }
-  return "";
-}
 
 // The values from `least` up to the next step's, and the coordinate that they share.
 struct Step {
@@ -69,11 +59,12 @@ std::string PrepareClusterOrder(engine::Worker& worker, std::string_view scan, c
   std::vector<std::string> names;
   std::vector<std::string> sampled;
   for (const int32_t id : keys) {
-    names.push_back(ColumnSql(columns, id));
-    if (names.back().empty()) {
+    const auto column = engine::FindColumnSql(columns, id);
+    if (!column) {
       throw Error(ErrorCode::kInvalidArgument, "the clustering key with id {} is no column", id)
           .WithHint("choose keys again with ALTER TABLE ... CLUSTER BY");
     }
+    names.push_back(*column);
     sampled.push_back(fmt::format("{} AS k{}", names.back(), sampled.size()));
   }
   if (keys.size() == 1) {

@@ -10,6 +10,8 @@
 
 namespace tarn::maintain {
 
+inline constexpr size_t kMostClusterKeys = 4;
+
 // Returns an expression to sort the rows of `scan` by, so that each of `file_count` runs of them
 // spans little of every key. Several keys are ranked in a sample, which makes skew harmless, and
 // joined along a Hilbert curve. Blocks.

@@ -186,4 +186,8 @@ FileSchema ParseFileSchema(std::string_view footer) try {
   throw Error(ErrorCode::kCorrupt, "its footer is malformed: {}", error.what());
 }
 
+bool HasAnyId(const StoredField& field) {
+  return field.id || std::ranges::any_of(field.members, HasAnyId);
+}
+
 }  // namespace tarn::publish

@@ -35,6 +35,9 @@ struct StoredField {
   std::vector<StoredField> members;
 };
 
+// True if the field, or any beneath it, has an id.
+bool HasAnyId(const StoredField& field);
+
 struct FileSchema {
   StoredField root;
   // The forms from before the Parquet specification settled on one.

@@ -24,10 +24,6 @@ bool IsVariant(const StoredField& field) {
          (has("value") || has("typed_value"));
 }
 
-bool HasAnyId(const StoredField& field) {
-  return field.id || std::ranges::any_of(field.members, HasAnyId);
-}
-
 bool HasEveryId(const StoredField& parent) {
   return std::ranges::all_of(parent.members, [](const StoredField& member) {
     return member.id && (IsVariant(member) || HasEveryId(member));

@@ -5,6 +5,7 @@
 #include "catalog/policies.h"
 #include "catalog/statistics.h"
 #include "maintain/analyze.h"
+#include "maintain/cluster_order.h"
 #include "maintain/optimize.h"
 #include "sql/helpers.h"
 #include "sql/maintenance.h"
@@ -15,8 +16,6 @@ namespace {
 
 using catalog::Action;
 using catalog::Securable;
-
-constexpr size_t kMostKeys = 4;
 
 std::vector<Path> ColumnList(Parser& parser, size_t most_parts) {
   std::vector<Path> columns;
@@ -95,7 +94,8 @@ Plan Optimize(Parser& parser) {
   if (parser.Accept("ZORDER BY")) {
     const bool bracketed = parser.Accept("(");
     plan.keys = ColumnList(parser, kMaxTypeDepth);
-    if (plan.keys.size() > kMostKeys) parser.Reject(fmt::format("the most is {} keys", kMostKeys));
+    if (plan.keys.size() > maintain::kMostClusterKeys)
+      parser.Reject(fmt::format("the most is {} keys", maintain::kMostClusterKeys));
     if (bracketed) parser.Expect(")");
   }
   return plan;

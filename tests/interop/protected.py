@@ -1,11 +1,12 @@
 """Tables with a row filter and a mask, and principals whom those treat differently."""
 
+import contextlib
 import json
 import time
 
 import pyarrow as pa
 from deltalake import write_deltalake
-from lakehouse import VEND, fresh
+from lakehouse import VEND, Lakehouse, fresh
 from pyarrow import fs
 
 import engines
@@ -25,6 +26,15 @@ FUNCTIONS = [
     """CREATE FUNCTION main.lake.hide(ssn STRING) RETURN
        CASE WHEN is_account_group_member('hr') THEN ssn ELSE concat('***', right(ssn, 1)) END""",
 ]
+
+
+@contextlib.contextmanager
+def governed_lake(tarn, minio, folder):
+    """A lakehouse that has those groups and functions."""
+    with Lakehouse.start(tarn, minio, folder) as running:
+        for statement in FUNCTIONS:
+            running.sql(statement)
+        yield running
 
 
 def seen_in_eu(rows):

@@ -16,10 +16,10 @@ from deltalake import DeltaTable
 from lakehouse import SIGN, VEND, Bucket, Lakehouse, fresh
 from protected import (
     FIRST,
-    FUNCTIONS,
     SECOND,
     People,
     files_beneath,
+    governed_lake,
     member,
     seen_in_eu,
     settle,
@@ -35,9 +35,7 @@ PROTECTED = re.compile("SECRET|HIDDEN|7000003")
 
 @pytest.fixture(scope="module")
 def lake(tarn, minio, tmp_path_factory):
-    with Lakehouse.start(tarn, minio, tmp_path_factory.mktemp("server")) as running:
-        for statement in FUNCTIONS:
-            running.sql(statement)
+    with governed_lake(tarn, minio, tmp_path_factory.mktemp("server")) as running:
         yield running
 
 

@@ -2,16 +2,22 @@
 
 import pytest
 import test_vending_engines as vended
-from lakehouse import SIGN, Lakehouse
-from protected import FIRST, FUNCTIONS, SECOND, People, member, seen_by_us_hr, seen_in_eu
+from lakehouse import SIGN
+from protected import (
+    FIRST,
+    SECOND,
+    People,
+    governed_lake,
+    member,
+    seen_by_us_hr,
+    seen_in_eu,
+)
 from pyiceberg.catalog.rest import RestCatalog
 
 
 @pytest.fixture(scope="module")
 def lake(tarn, minio, tmp_path_factory):
-    with Lakehouse.start(tarn, minio, tmp_path_factory.mktemp("server")) as running:
-        for statement in FUNCTIONS:
-            running.sql(statement)
+    with governed_lake(tarn, minio, tmp_path_factory.mktemp("server")) as running:
         yield running
 
 
