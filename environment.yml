@@ -21,6 +21,7 @@ dependencies:
   - libboost-headers=1.91
   - libcurl
   - libsqlite
+  - libpq=18
   - croaring=4
   - libdeflate
   - isa-l

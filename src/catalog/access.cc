@@ -12,11 +12,34 @@ namespace {
 using enum Privilege;
 
 // In the order of Action.
-constexpr auto kActionNames = std::to_array<std::string_view>(
-    {"browse", "read", "read raw", "execute", "inspect", "observe", "modify", "modify",
-     "create function", "create table", "create schema", "create catalog",
-     "create storage credential", "create external location", "create external table", "alter",
-     "manage", "grant external use", "administer"});
+constexpr auto kActionNames = std::to_array<std::string_view>({"browse",
+                                                               "read",
+                                                               "read raw",
+                                                               "read files",
+                                                               "use connection",
+                                                               "execute",
+                                                               "inspect",
+                                                               "observe",
+                                                               "modify",
+                                                               "modify",
+                                                               "create function",
+                                                               "create table",
+                                                               "create materialized view",
+                                                               "create volume",
+                                                               "create schema",
+                                                               "create catalog",
+                                                               "create connection",
+                                                               "create storage credential",
+                                                               "create external location",
+                                                               "create external table",
+                                                               "create external volume",
+                                                               "create foreign catalog",
+                                                               "write files",
+                                                               "refresh",
+                                                               "alter",
+                                                               "manage",
+                                                               "grant external use",
+                                                               "administer"});
 
 // A privilege on the securable at some depth of the object's path.
 struct Need {
@@ -112,6 +135,21 @@ class Holdings {
   std::vector<Level> levels_;
 };
 
+Privilege PrivilegeToUse(SecurableType type) {
+  switch (type) {
+    case SecurableType::kTable:
+      return kSelect;
+    case SecurableType::kFunction:
+      return kExecute;
+    case SecurableType::kVolume:
+      return kReadVolume;
+    case SecurableType::kConnection:
+      return kUseConnection;
+    default:
+      return kManage;
+  }
+}
+
 std::vector<Need> NeedsToBrowse(const Holdings& holdings, const Securable& object) {
   const size_t last = holdings.Last();
   if (holdings.Meets({kBrowse, 0}) || holdings.Manages()) return {};
@@ -120,8 +158,7 @@ std::vector<Need> NeedsToBrowse(const Holdings& holdings, const Securable& objec
   }
   std::vector<Need> needs = holdings.WayTo(last);
   if (object.type != SecurableType::kMetastore && !holdings.HasInterest()) {
-    const Privilege use = object.type == SecurableType::kFunction ? kExecute : kSelect;
-    needs.push_back({object.IsInCatalog() ? use : kManage, last});
+    needs.push_back({PrivilegeToUse(object.type), last});
   }
   return needs;
 }
@@ -140,6 +177,14 @@ std::vector<Need> NeedsOf(const Holdings& holdings, Action action, const Securab
     case Action::kRead:
     case Action::kReadRaw:
       return with(last, {kSelect});
+    case Action::kReadFiles:
+      return with(last, {object.IsInCatalog() ? kReadVolume : kReadFiles});
+    case Action::kWriteFiles:
+      return with(last, {object.IsInCatalog() ? kWriteVolume : kWriteFiles});
+    case Action::kUseConnection:
+      return with(0, {kUseConnection});
+    case Action::kRefresh:
+      return with(last, {kRefresh});
     case Action::kExecute:
       return with(last, {kExecute});
     case Action::kModify:
@@ -149,6 +194,17 @@ std::vector<Need> NeedsOf(const Holdings& holdings, Action action, const Securab
       return with(last + 1, {kCreateFunction});
     case Action::kCreateTable:
       return with(last + 1, {kCreateTable});
+    case Action::kCreateMaterializedView:
+      return with(last + 1, {kCreateMaterializedView});
+    case Action::kCreateVolume:
+      return with(last + 1, {kCreateVolume});
+    case Action::kCreateConnection:
+      return with(0, {kCreateConnection});
+    case Action::kCreateExternalVolume:
+      return with(0, {kCreateExternalVolume});
+    case Action::kCreateForeignCatalog:
+      return with(0, {object.type == SecurableType::kConnection ? kCreateForeignCatalog
+                                                                : kCreateForeignSecurable});
     case Action::kCreateSchema:
       return with(last + 1, {kCreateSchema});
     case Action::kCreateCatalog:
@@ -264,7 +320,7 @@ bool MayBeKnown(const Settings& settings, const Grants::Reading& grants, const P
     return true;
   }
   if (object.type != SecurableType::kCatalog && !holdings.IsRecorded()) {
-    if (!object.IsInCatalog() || object.type == SecurableType::kFunction) return false;
+    if (object.type != SecurableType::kSchema && object.type != SecurableType::kTable) return false;
     const NamespaceName space = object.Name().space;
     if (space.levels.size() != 1 || FindMountSpec(settings, space) == nullptr) return false;
   }

@@ -11,9 +11,11 @@
 namespace tarn::catalog {
 
 enum class Action : uint8_t {
-  kBrowse,   // see it in a list, describe it, or list what it holds
-  kRead,     // load a table or a view
-  kReadRaw,  // also see a table's history, sizes and statistics, which no policy filters
+  kBrowse,     // see it in a list, describe it, or list what it holds
+  kRead,       // load a table or a view
+  kReadRaw,    // also see a table's history, sizes and statistics, which no policy filters
+  kReadFiles,  // in a volume or an external location
+  kUseConnection,
   kExecute,  // call a function
   kInspect,  // see its grants
   kObserve,  // the metastore: see principals, metrics and the audit, which is for admins
@@ -22,11 +24,18 @@ enum class Action : uint8_t {
   kAppend,                   // add rows to a table, and read none of it
   kCreateFunction,           // in this schema
   kCreateTable,              // in this schema; also a view
+  kCreateMaterializedView,   // in this schema
+  kCreateVolume,             // in this schema
   kCreateSchema,             // in this catalog or schema
-  kCreateCatalog,            // in the metastore, as are the next two
+  kCreateCatalog,            // in the metastore, as are the next three
+  kCreateConnection,         //
   kCreateStorageCredential,  //
   kCreateExternalLocation,   // also asked of the storage credential that it would use
   kCreateExternalTable,      // in this external location
+  kCreateExternalVolume,     // in this external location
+  kCreateForeignCatalog,     // with this connection, or over this external location
+  kWriteFiles,               // in a volume or an external location
+  kRefresh,                  // a streaming table or a materialized view
   kAlter,                    // drop it, rename it, or change its settings
   kManage,                   // grant on it, give it away, or comment on it
   kGrantExternalUse,         // in this catalog, which is for its owner

@@ -11,16 +11,41 @@ namespace {
 using enum Privilege;
 
 // In the order of Privilege.
-constexpr auto kNames = std::to_array<std::string_view>(
-    {"ALL PRIVILEGES", "BROWSE", "CREATE CATALOG", "CREATE EXTERNAL LOCATION",
-     "CREATE EXTERNAL TABLE", "CREATE FUNCTION", "CREATE SCHEMA", "CREATE STORAGE CREDENTIAL",
-     "CREATE TABLE", "EXECUTE", "EXTERNAL USE SCHEMA", "MANAGE", "MODIFY", "READ FILES", "SELECT",
-     "USE CATALOG", "USE SCHEMA", "WRITE FILES"});
+constexpr auto kNames = std::to_array<std::string_view>({"ALL PRIVILEGES",
+                                                         "BROWSE",
+                                                         "CREATE CATALOG",
+                                                         "CREATE CONNECTION",
+                                                         "CREATE EXTERNAL LOCATION",
+                                                         "CREATE EXTERNAL TABLE",
+                                                         "CREATE EXTERNAL VOLUME",
+                                                         "CREATE FOREIGN CATALOG",
+                                                         "CREATE FOREIGN SECURABLE",
+                                                         "CREATE FUNCTION",
+                                                         "CREATE MATERIALIZED VIEW",
+                                                         "CREATE SCHEMA",
+                                                         "CREATE STORAGE CREDENTIAL",
+                                                         "CREATE TABLE",
+                                                         "CREATE VOLUME",
+                                                         "EXECUTE",
+                                                         "EXTERNAL USE SCHEMA",
+                                                         "MANAGE",
+                                                         "MODIFY",
+                                                         "READ FILES",
+                                                         "READ VOLUME",
+                                                         "REFRESH",
+                                                         "SELECT",
+                                                         "USE CATALOG",
+                                                         "USE CONNECTION",
+                                                         "USE SCHEMA",
+                                                         "WRITE FILES",
+                                                         "WRITE VOLUME"});
 
-constexpr Privileges kOnTable = {kAll, kManage, kSelect, kModify};
+constexpr Privileges kOnTable = {kAll, kManage, kSelect, kModify, kRefresh};
+constexpr Privileges kOnVolume = {kAll, kManage, kReadVolume, kWriteVolume};
+constexpr Privileges kToCreateInSchema = {kCreateSchema, kCreateTable, kCreateFunction,
+                                          kCreateMaterializedView, kCreateVolume};
 constexpr Privileges kOnSchema =
-    kOnTable | Privileges{kUseSchema,      kCreateSchema, kCreateTable,
-                          kCreateFunction, kExecute,      kExternalUseSchema};
+    kOnTable | kOnVolume | kToCreateInSchema | Privileges{kUseSchema, kExecute, kExternalUseSchema};
 
 }  // namespace
 
@@ -46,7 +71,7 @@ std::vector<Privilege> Privileges::Members() const {
 Privileges GrantableOn(SecurableType type) {
   switch (type) {
     case SecurableType::kMetastore:
-      return {kCreateCatalog, kCreateStorageCredential, kCreateExternalLocation};
+      return {kCreateCatalog, kCreateConnection, kCreateStorageCredential, kCreateExternalLocation};
     case SecurableType::kCatalog:
       return kOnSchema | Privileges{kUseCatalog, kBrowse};
     case SecurableType::kSchema:
@@ -55,12 +80,23 @@ Privileges GrantableOn(SecurableType type) {
       return kOnTable;
     case SecurableType::kFunction:
       return {kAll, kManage, kExecute};
+    case SecurableType::kVolume:
+      return kOnVolume;
+    case SecurableType::kConnection:
+      return {kAll, kManage, kUseConnection, kCreateForeignCatalog};
     case SecurableType::kStorageCredential:
       return {kAll, kManage, kCreateExternalLocation};
     case SecurableType::kExternalLocation:
       break;
   }
-  return {kAll, kManage, kBrowse, kCreateExternalTable, kReadFiles, kWriteFiles};
+  return {kAll,
+          kManage,
+          kBrowse,
+          kCreateExternalTable,
+          kCreateExternalVolume,
+          kCreateForeignSecurable,
+          kReadFiles,
+          kWriteFiles};
 }
 
 Privileges AllOn(SecurableType type) {
@@ -70,7 +106,7 @@ Privileges AllOn(SecurableType type) {
 Privileges OwnersOn(SecurableType type) {
   if (type == SecurableType::kCatalog) return {kManage, kUseCatalog, kBrowse, kCreateSchema};
   if (type == SecurableType::kSchema) {
-    return {kManage, kUseSchema, kCreateSchema, kCreateTable, kCreateFunction};
+    return kToCreateInSchema | Privileges{kManage, kUseSchema};
   }
   return GrantableOn(type);
 }

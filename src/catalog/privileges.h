@@ -15,21 +15,31 @@ enum class Privilege : uint8_t {
   kAll,
   kBrowse,
   kCreateCatalog,
+  kCreateConnection,
   kCreateExternalLocation,
   kCreateExternalTable,
+  kCreateExternalVolume,
+  kCreateForeignCatalog,
+  kCreateForeignSecurable,
   kCreateFunction,
+  kCreateMaterializedView,
   kCreateSchema,
   kCreateStorageCredential,
   kCreateTable,
+  kCreateVolume,
   kExecute,
   kExternalUseSchema,
   kManage,
   kModify,
   kReadFiles,
+  kReadVolume,
+  kRefresh,
   kSelect,
   kUseCatalog,
+  kUseConnection,
   kUseSchema,
   kWriteFiles,
+  kWriteVolume,
 };
 
 // As SQL spells it, such as "USE SCHEMA".
@@ -41,7 +51,7 @@ class Privileges {
  public:
   constexpr Privileges() = default;
   constexpr Privileges(std::initializer_list<Privilege> members) {
-    for (const Privilege member : members) bits_ |= 1U << static_cast<unsigned>(member);
+    for (const Privilege member : members) bits_ |= uint64_t{1} << static_cast<unsigned>(member);
   }
 
   constexpr bool Empty() const { return bits_ == 0; }
@@ -53,13 +63,13 @@ class Privileges {
   constexpr Privileges operator-(Privileges other) const { return Of(bits_ & ~other.bits_); }
 
  private:
-  static constexpr Privileges Of(uint32_t bits) {
+  static constexpr Privileges Of(uint64_t bits) {
     Privileges privileges;
     privileges.bits_ = bits;
     return privileges;
   }
 
-  uint32_t bits_ = 0;
+  uint64_t bits_ = 0;
 };
 
 // Those that may be granted on this type, for it or for what it holds.

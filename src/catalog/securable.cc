@@ -10,15 +10,23 @@
 namespace tarn::catalog {
 namespace {
 
-// Ends a function's key, since a table may have the same name. No escaped name holds it.
+// These end a key, since a table may have the same name. No escaped name holds them.
 constexpr std::string_view kFunctionMark = "%()";
+constexpr std::string_view kVolumeMark = "%[]";
+
+Securable InSchema(SecurableType type, const RelationName& name) {
+  Securable object = Securable::Of(name.space);
+  object.type = type;
+  object.path.push_back(name.name);
+  return object;
+}
 
 }  // namespace
 
 std::string_view KeywordOf(SecurableType type) {
-  constexpr auto kKeywords =
-      std::to_array<std::string_view>({"METASTORE", "CATALOG", "SCHEMA", "TABLE", "FUNCTION",
-                                       "STORAGE CREDENTIAL", "EXTERNAL LOCATION"});
+  constexpr auto kKeywords = std::to_array<std::string_view>(
+      {"METASTORE", "CATALOG", "SCHEMA", "TABLE", "FUNCTION", "VOLUME", "STORAGE CREDENTIAL",
+       "EXTERNAL LOCATION", "CONNECTION"});
   return kKeywords.at(static_cast<size_t>(type));
 }
 
@@ -54,6 +62,9 @@ Securable Securable::OfKey(std::string_view key) {
   if (key.ends_with(kFunctionMark)) {
     return Function(OfKey(key.substr(0, key.size() - kFunctionMark.size())).Name());
   }
+  if (key.ends_with(kVolumeMark)) {
+    return Volume(OfKey(key.substr(0, key.size() - kVolumeMark.size())).Name());
+  }
   Securable object;
   for (size_t at = 0; at < key.size();) {
     const size_t end = key.find_first_of("/:", at + 1);
@@ -66,10 +77,15 @@ Securable Securable::OfKey(std::string_view key) {
 }
 
 Securable Securable::Function(const RelationName& name) {
-  Securable object = Of(name.space);
-  object.type = SecurableType::kFunction;
-  object.path.push_back(name.name);
-  return object;
+  return InSchema(SecurableType::kFunction, name);
+}
+
+Securable Securable::Volume(const RelationName& name) {
+  return InSchema(SecurableType::kVolume, name);
+}
+
+Securable Securable::Connection(std::string name) {
+  return {.type = SecurableType::kConnection, .path = {std::move(name)}};
 }
 
 Securable Securable::StorageCredential(std::string name) {
@@ -105,6 +121,7 @@ std::string Securable::Key() const {
     }
   }
   if (type == SecurableType::kFunction) key += kFunctionMark;
+  if (type == SecurableType::kVolume) key += kVolumeMark;
   return key;
 }
 

@@ -15,8 +15,10 @@ enum class SecurableType : uint8_t {
   kSchema,
   kTable,  // or a view
   kFunction,
+  kVolume,
   kStorageCredential,
   kExternalLocation,
+  kConnection,
 };
 
 // As SQL spells it, such as "EXTERNAL LOCATION".
@@ -39,14 +41,16 @@ struct Securable {
   // The reverse of Key, for one that is in a catalog. Its name is folded.
   static Securable OfKey(std::string_view key);
   static Securable Function(const RelationName& name);
+  static Securable Volume(const RelationName& name);
+  static Securable Connection(std::string name);
   static Securable StorageCredential(std::string name);
   static Securable ExternalLocation(std::string name);
 
   bool IsInCatalog() const {
-    return type >= SecurableType::kCatalog && type <= SecurableType::kFunction;
+    return type >= SecurableType::kCatalog && type <= SecurableType::kVolume;
   }
   bool IsInSchema() const {
-    return type == SecurableType::kTable || type == SecurableType::kFunction;
+    return type >= SecurableType::kTable && type <= SecurableType::kVolume;
   }
   // For one that is in a catalog: its catalog and schema levels, and its name if it is in a schema.
   RelationName Name() const;

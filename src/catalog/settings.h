@@ -54,6 +54,8 @@ int64_t ParseCredentialLifetimeMs(std::string_view text);
 
 struct Settings {
   std::string home;  // a local folder
+  // A postgresql:// URL. Empty: SQLite, in the home.
+  std::string metastore;
   std::vector<MountSpec> mounts;
   // Where Iceberg tables and views may lie. Empty: <home>/storage.
   std::string storage;

@@ -24,6 +24,8 @@ struct Target {
 
   Securable In(const Session& session) const {
     switch (type) {
+      case SecurableType::kVolume:
+        return Securable::Volume(session.Table(path));
       case SecurableType::kFunction:
         return Securable::Function(session.Table(path));
       case SecurableType::kTable:
@@ -41,6 +43,8 @@ std::optional<SecurableType> AcceptType(Parser& parser) {
   if (parser.Accept("SCHEMA|DATABASE")) return SecurableType::kSchema;
   if (parser.Accept("TABLE|VIEW")) return SecurableType::kTable;
   if (parser.Accept("FUNCTION")) return SecurableType::kFunction;
+  if (parser.Accept("VOLUME")) return SecurableType::kVolume;
+  if (parser.Accept("CONNECTION")) return SecurableType::kConnection;
   if (parser.Accept("STORAGE CREDENTIAL")) return SecurableType::kStorageCredential;
   if (parser.Accept("EXTERNAL LOCATION")) return SecurableType::kExternalLocation;
   return std::nullopt;
@@ -48,7 +52,7 @@ std::optional<SecurableType> AcceptType(Parser& parser) {
 
 Target ParseName(Parser& parser, SecurableType type) {
   if (type == SecurableType::kSchema) return {type, parser.SchemaName()};
-  const bool in_schema = type == SecurableType::kTable || type == SecurableType::kFunction;
+  const bool in_schema = Securable{type}.IsInSchema();
   return {type, in_schema ? parser.TableName() : parser.DottedName(1)};
 }
 
@@ -67,7 +71,7 @@ Target ParseTarget(Parser& parser) {
 
 bool Exists(catalog::Catalog& catalog, const Securable& object) {
   if (object.type == SecurableType::kMetastore) return true;
-  if (object.IsInCatalog() && object.type != SecurableType::kFunction) {
+  if (object.IsInCatalog() && object.type <= SecurableType::kTable) {
     const catalog::RelationName name = object.Name();
     if (object.type == SecurableType::kCatalog) {
       return catalog.FindCatalog(name.space.catalog).has_value();
