@@ -1,0 +1,26 @@
+// Streaming tables and materialized views are managed tables that only their refresh may write.
+// Their settings in the catalog say so.
+#pragma once
+#include <string>
+#include <string_view>
+
+#include "base/text.h"
+#include "catalog/grants.h"
+
+namespace tarn::catalog {
+
+// Its value is one of the two kinds below, which are as SQL spells them.
+inline constexpr std::string_view kRefreshedSetting = "refreshed";
+inline constexpr std::string_view kStreamingTable = "STREAMING TABLE";
+inline constexpr std::string_view kMaterializedView = "MATERIALIZED VIEW";
+
+// One of those two, or empty for any other table.
+inline std::string RefreshedKind(const StringMap& settings) {
+  return std::string(Lookup(settings, kRefreshedSetting).value_or(""));
+}
+
+inline std::string RefreshedKind(const Grants& grants, const RelationName& name) {
+  return grants.FindSetting(Securable::Of(name), kRefreshedSetting).value_or("");
+}
+
+}  // namespace tarn::catalog
