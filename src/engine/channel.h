@@ -24,6 +24,7 @@ enum class Kind : uint8_t {
   kQuery,    // SQL; answered as kNext is
   kNext,     // answered by kRows or kLastRows
   kSupply,   // a table's name, NUL, and rows
+  kPack,     // a PackJob; answered by kDone with its files
   kEnd,      // answered by kReady
   // Replies.
   kReady,  // for a new database, with the bytes by which the process has grown

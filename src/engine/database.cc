@@ -57,6 +57,7 @@ struct Database::State {
   Handle<AdbcDatabase, AdbcDatabaseRelease> database;
   Handle<AdbcConnection, AdbcConnectionRelease> connection;
   std::optional<Statement> statement;
+  std::string sql;  // of that statement
   std::shared_ptr<arrow::RecordBatchReader> reader;
   std::deque<std::shared_ptr<arrow::RecordBatch>> pieces;  // of the batch that was read last
   int64_t piece_bytes = 0;
@@ -117,11 +118,27 @@ Database::~Database() = default;
 
 void Database::Execute(const std::string& sql) {
   Open(sql);
-  while (state_->ReadPieces()) state_->pieces.clear();
+  while (ReadPieces()) state_->pieces.clear();
+}
+
+// When one of DuckDB's threads fails between two fetches, the next tells only that it was
+// interrupted. Nothing else interrupts it here, and on one thread the cause is not lost.
+bool Database::ReadPieces() {
+  try {
+    return state_->ReadPieces();
+  } catch (const Error& error) {
+    if (!error.message().starts_with("INTERRUPT Error")) throw;
+  }
+  const std::string sql = state_->sql;
+  Execute("SET VARIABLE threads = current_setting('threads'); SET threads = 1");
+  const auto cause = Attempt([&] { Execute(sql); });
+  Execute("SET threads = getvariable('threads')");
+  throw cause.value_or(Error(ErrorCode::kInternal, "IO Error: the query failed; run it again"));
 }
 
 void Database::Open(const std::string& sql) {
   Statement* statement = state_->Start();
+  state_->sql = sql;
   Call(AdbcStatementSetSqlQuery, statement, sql.c_str());
   ArrowArrayStream stream{};
   Call(AdbcStatementExecuteQuery, statement, &stream, nullptr);
@@ -133,7 +150,7 @@ Rows Database::Next(bool& last) {
   int64_t due_ms = INT64_MAX;
   for (int64_t bytes = 0; bytes < kReplyBytes && SteadyMs() < due_ms;) {
     if (state_->pieces.empty()) {
-      last = !state_->ReadPieces();
+      last = !ReadPieces();
       if (last) break;
       continue;
     }

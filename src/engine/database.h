@@ -25,6 +25,8 @@ class Database {
   void Supply(const std::string& name, const Rows& rows);
 
  private:
+  bool ReadPieces();
+
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -56,6 +56,9 @@ class Worker {
                              std::span<const TextRow> rows) = 0;
   virtual std::string Supply(std::span<const std::shared_ptr<arrow::RecordBatch>> batches) = 0;
 
+  // Takes and gives what engine/pack_job.h encodes.
+  virtual std::string Pack(std::string_view job) = 0;
+
   // Lets this worker read these objects. Returns what it calls each: a path, or a signed URL.
   virtual std::vector<std::string> Reach(std::span<const std::string> urls) = 0;
   // A local folder that it may write to, and that goes when it does.

@@ -52,6 +52,22 @@ TEST(Engine, StreamsRowsAndGoesOnAfterAnAbandonedOrFailedQuery) {
   EXPECT_EQ(Cell(*worker, "SELECT 1 -- a comment"), "1");
 }
 
+TEST(Engine, NamesTheCauseOfAFailureBetweenTwoFetches) {
+  const auto worker = Take();
+  worker->Execute("SET threads = 2");
+  const auto dawdle = [](const auto&) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    return true;
+  };
+  for (int good_rows = 200'000; good_rows < 600'000; good_rows += 25'000) {
+    const std::string query =
+        fmt::format("SELECT if(range < {}, range, error('late')) FROM range(900000)", good_rows);
+    const auto error = Attempt([&] { worker->Query(query, {.on_batch = dawdle}); });
+    EXPECT_THAT(error.value().message(), HasSubstr("late"));
+  }
+  EXPECT_EQ(Cell(*worker, "SELECT current_setting('threads')"), "2");
+}
+
 TEST(Engine, TakesTheServersRows) {
   const auto worker = Take();
   const std::vector<TextColumn> columns{{"a b", "DECIMAL(5,2)"}, {"c", "VARCHAR"}};

@@ -138,6 +138,8 @@ class LeasedWorker final : public Worker {
     return "temp.main." + name;
   }
 
+  std::string Pack(std::string_view job) override { return Call(Kind::kPack, job).body; }
+
   std::vector<std::string> Reach(std::span<const std::string> urls) override {
     Aliases::Added added = aliases_.Add(urls);
     if (!added.openings.empty()) Call(Kind::kReach, JoinFields(added.openings));

@@ -157,6 +157,37 @@ std::optional<std::string> Projection::Search(const StoredField& parent, const s
   return std::nullopt;
 }
 
+bool Projection::FindLeaves(const Field& column, std::vector<int>& leaves) const {
+  const StoredField& root = shape_.schema.root;
+  if (const auto position = Find(root, column)) {
+    return MatchLeaves(&root.members[*position], column, leaves);
+  }
+  return Absent(column) == Cast("NULL", column.type) && MatchLeaves(nullptr, column, leaves);
+}
+
+bool Projection::MatchLeaves(const StoredField* stored, const Field& field,
+                             std::vector<int>& leaves) const {
+  const Type& type = field.type;
+  if (type.kind == TypeKind::kUnknown || (stored != nullptr && stored->type.kind != type.kind)) {
+    return false;
+  }
+  if (!type.IsNested()) {
+    leaves.push_back(stored != nullptr ? stored->leaf : -1);
+    return stored == nullptr || (stored->type == type && stored->storage == Storage::kStandard &&
+                                 !shape_.calendar.Covers(type.kind, false));
+  }
+  for (size_t i = 0; i < type.fields.size(); ++i) {
+    const StoredField* member = nullptr;
+    if (stored != nullptr) {
+      const auto position = type.kind == TypeKind::kStruct ? Find(*stored, type.fields[i]) : i;
+      if (!position) return false;
+      member = &stored->members.at(*position);
+    }
+    if (!MatchLeaves(member, type.fields[i], leaves)) return false;
+  }
+  return true;
+}
+
 Field Projection::StoredAs(int32_t id) const {
   for (const auto& [parent, members] : members_) {
     const auto found = members.by_id.find(id);

@@ -28,6 +28,9 @@ class Projection {
   std::string Moved(const Field& column);
   // A primitive field beneath structs alone. The table may have dropped it.
   std::string Nested(const Field& field);
+  // Appends the file's leaf for each of the column's, or -1 for all if it is NULL throughout.
+  // Returns false if the values are not simply those of the leaves.
+  bool FindLeaves(const Field& column, std::vector<int>& leaves) const;
   // What this shape stores under that id. Throws kCorrupt if nothing.
   Field StoredAs(int32_t id) const;
 
@@ -50,6 +53,7 @@ class Projection {
   std::optional<std::string> Search(const StoredField& parent, const std::string& value,
                                     const Field& field);
 
+  bool MatchLeaves(const StoredField* stored, const Field& field, std::vector<int>& leaves) const;
   std::string Member(const StoredField& parent, const std::string& value, const Field& field);
   std::string Absent(const Field& field) const;
   std::string Convert(const StoredField& stored, const std::string& value, const Field& field);

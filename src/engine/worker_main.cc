@@ -17,6 +17,7 @@
 #include "engine/channel.h"
 #include "engine/database.h"
 #include "engine/fence.h"
+#include "engine/pack_job.h"
 #include "engine/sql_text.h"
 
 namespace tarn::engine {
@@ -151,6 +152,8 @@ class Session {
         database_.Supply(name, DecodeRows(std::move(request.body.erase(0, name.size() + 1))));
         return {Kind::kDone};
       }
+      case Kind::kPack:
+        return {Kind::kDone, Encode(RunPackJob(DecodePackJob(request.body)))};
       case Kind::kQuery:
         database_.Open(request.body);
         return NextRows();

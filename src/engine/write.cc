@@ -18,6 +18,7 @@
 #include "engine/write_columns.h"
 #include "engine/write_parquet.h"
 #include "engine/write_partitions.h"
+#include "engine/write_steps.h"
 #include "storage/move_file.h"
 #include "table/cluster_tag.h"
 
@@ -63,15 +64,13 @@ class Writer {
 
   const Type& stored() const { return columns_.stored; }
 
+  std::string WriteEmpty(std::string_view select) {
+    return Copy(fmt::format("(SELECT {} FROM ({})) WHERE false", Values(), select), "");
+  }
+
   std::vector<NewFile> Write(std::string_view select) {
     if (!options_.partition) PlanKeys();
-    const TextRow limits = worker_
-                               .QueryText(
-                                   "SELECT parse_formatted_bytes(current_setting('memory_limit')), "
-                                   "current_setting('threads')")
-                               .at(0);
-    memory_ = Number(limits[0]);
-    threads_ = Number(limits[1]);
+    room_ = MeasureRoom(worker_);
     if (keys_.empty() && options_.order_by.empty()) {
       WriteUnsorted(select);
     } else {
@@ -146,11 +145,7 @@ class Writer {
     return DescribeFile(worker_.store(), NormalizeUrl(path), stored());
   }
 
-  // The most that a row group may take in memory. Each thread holds a few, which cannot spill, and
-  // a file ends only where one does.
-  int64_t GroupBytes() const { return std::min(options_.file_bytes / 3, memory_ / threads_ / 8); }
-
-  // The same in rows, by a sample of the sorted table, as an ordered COPY counts no bytes.
+  // GroupBytes in rows, by a sample of the sorted table, as an ordered COPY counts no bytes.
   int64_t GroupRows(int64_t rows) {
     constexpr int64_t kSample = 1000;
     if (rows <= kLeastGroupRows) return kLeastGroupRows;
@@ -160,7 +155,8 @@ class Writer {
                        "SELECT avg(strlen(t::VARCHAR))::BIGINT FROM {} AS t WHERE rowid % {} = 0",
                        name_, rows / kSample))
                    .at(0)[0]);
-    return std::clamp(GroupBytes() / width, kLeastGroupRows, kMostGroupRows);
+    return std::clamp(room_.GroupBytes(options_.file_bytes) / width, kLeastGroupRows,
+                      kMostGroupRows);
   }
 
   void WriteUnsorted(std::string_view select) {
@@ -168,7 +164,8 @@ class Writer {
     const std::string folder =
         Copy(fmt::format("(SELECT {} FROM ({})) WHERE true", Values(), select),
              fmt::format(", FILE_SIZE_BYTES {}, ROW_GROUP_SIZE_BYTES {}, ROW_GROUP_SIZE {}",
-                         options_.file_bytes, GroupBytes(), kUnsortedGroupRows));
+                         options_.file_bytes, room_.GroupBytes(options_.file_bytes),
+                         kUnsortedGroupRows));
     worker_.Execute("SET preserve_insertion_order = true");
     Collect(folder, options_.partition.value_or(std::vector<Value>()));
   }
@@ -196,8 +193,8 @@ class Writer {
     }
     worker_.Execute(
         fmt::format("SET threads = {}; CREATE TEMP TABLE {} AS SELECT {} FROM ({}) ORDER BY {}",
-                    std::clamp<int64_t>(memory_ / kSortBytesPerThread, 1, threads_), name_, list,
-                    select, fmt::join(order, ", ")));
+                    std::clamp<int64_t>(room_.memory_bytes / kSortBytesPerThread, 1, room_.threads),
+                    name_, list, select, fmt::join(order, ", ")));
     const std::vector<Run> runs = FindRuns();
     const int64_t rows = runs.empty() ? 0 : runs.back().first + runs.back().count;
     const int64_t group_rows = GroupRows(rows);
@@ -211,7 +208,7 @@ class Writer {
       rest = rest.subspan(std::max<size_t>(count, 1));
     }
     if (CountRows(files_) != rows) throw Error(ErrorCode::kInternal, "some rows were not written");
-    worker_.Execute(fmt::format("DROP TABLE {}; SET threads = {}", name_, threads_));
+    worker_.Execute(fmt::format("DROP TABLE {}; SET threads = {}", name_, room_.threads));
   }
 
   std::vector<Run> FindRuns() {
@@ -319,17 +316,29 @@ class Writer {
   const FileColumns columns_;
   const std::string name_;
   std::vector<PartitionKey> keys_;
-  int64_t memory_ = 0;
-  int64_t threads_ = 1;
+  Room room_;
   double row_bytes_;
   int64_t copies_ = 0;
   bool met_negative_zero_ = false;
   std::vector<NewFile> files_;
 };
 
+}  // namespace
+
+Room MeasureRoom(Worker& worker) {
+  const std::vector<TextRow> rows = worker.QueryText(
+      "SELECT parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')");
+  return {.memory_bytes = Number(rows.at(0)[0]), .threads = Number(rows.at(0)[1])};
+}
+
+std::string WriteEmptyFile(Worker& worker, const table::Layout& layout, std::string_view select,
+                           const WriteOptions& options) {
+  return Writer(worker, layout, options).WriteEmpty(select);
+}
+
 // Partition values stay out of paths: both formats take them from metadata.
-std::vector<NewFile> Store(ObjectStore& store, const table::Layout& layout, const Type& stored,
-                           const std::vector<NewFile>& scratch, const WriteOptions& options) {
+std::vector<NewFile> StoreFiles(ObjectStore& store, const table::Layout& layout, const Type& stored,
+                                const std::vector<NewFile>& scratch, const WriteOptions& options) {
   const bool change_data = options.change_data;
   const std::string folder =
       change_data ? JoinUrl(layout.location, "_change_data") : layout.data_folder;
@@ -361,13 +370,11 @@ std::vector<NewFile> Store(ObjectStore& store, const table::Layout& layout, cons
   return files;
 }
 
-}  // namespace
-
 std::vector<NewFile> WriteFiles(Worker& worker, const table::Layout& layout,
                                 std::string_view select, const WriteOptions& options) {
   Writer writer(worker, layout, options);
   const std::vector<NewFile> scratch = writer.Write(select);
-  return Store(worker.store(), layout, writer.stored(), scratch, options);
+  return StoreFiles(worker.store(), layout, writer.stored(), scratch, options);
 }
 
 int64_t TargetFileBytes(const table::Layout& layout) {

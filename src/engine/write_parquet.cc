@@ -138,7 +138,8 @@ std::shared_ptr<arrow::RecordBatch> Retype(const arrow::RecordBatch& batch, cons
 
 }  // namespace
 
-table::NewFile DescribeFile(ObjectStore& store, const std::string& url, const Type& stored) {
+table::NewFile DescribeFile(ObjectStore& store, const std::string& url, const Type& stored,
+                            const std::set<int>& unbounded_leaves) {
   table::NewFile file{.url = url, .size = store.Stat(url).value().size};
   const ParquetReader reader(store, url, file.size);
   const parquet::FileMetaData& footer = reader.metadata();
@@ -152,7 +153,9 @@ table::NewFile DescribeFile(ObjectStore& store, const std::string& url, const Ty
   std::vector<std::unique_ptr<parquet::RowGroupMetaData>> groups;
   for (int i = 0; i < footer.num_row_groups(); ++i) groups.push_back(footer.RowGroup(i));
   for (int i = 0; i < footer.num_columns(); ++i) {
-    if (leaves[i] != nullptr) file.stats[leaves[i]->id] = ReadStats(groups, i, leaves[i]->type);
+    if (leaves[i] == nullptr) continue;
+    ColumnStats& stats = file.stats[leaves[i]->id] = ReadStats(groups, i, leaves[i]->type);
+    if (unbounded_leaves.contains(i)) stats = {.null_count = stats.null_count};
   }
   return file;
 }

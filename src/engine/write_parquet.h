@@ -2,6 +2,7 @@
 // `stored` has the file's columns, in order.
 #pragma once
 #include <cstdint>
+#include <set>
 #include <string>
 
 #include "storage/object_store.h"
@@ -9,8 +10,9 @@
 
 namespace tarn::engine {
 
-// Reads a footer. The result has no partition.
-table::NewFile DescribeFile(ObjectStore& store, const std::string& url, const Type& stored);
+// Reads a footer. The result has no partition, and no bounds for `unbounded_leaves`.
+table::NewFile DescribeFile(ObjectStore& store, const std::string& url, const Type& stored,
+                            const std::set<int>& unbounded_leaves = {});
 
 // True if COPY gives one of these columns a Parquet type that the format does not allow.
 bool NeedsRetyping(table::Format format, const Type& stored);

@@ -1,7 +1,10 @@
 #include "maintain/rewrite.h"
 
 #include <algorithm>
+#include <iterator>
 
+#include "base/error.h"
+#include "engine/pack.h"
 #include "engine/scan.h"
 
 namespace tarn::maintain {
@@ -38,9 +41,19 @@ table::Change RewriteFiles(engine::Worker& worker, const table::Snapshot& snapsh
   options.change_data = false;
   options.partition.reset();
   if (ShareOnePartition(layout, files)) options.partition = files.front().partition;
-  const std::string rows = engine::PrepareScan(
-      worker, snapshot, files, {.lineage = options.lineage, .seals_variants = true});
-  change.added = engine::WriteFiles(worker, layout, rows, options);
+  engine::Packed packed = engine::PackFiles(worker, snapshot, files, options);
+  change.added = std::move(packed.files);
+  try {
+    if (!packed.left.empty()) {
+      const std::string rows = engine::PrepareScan(
+          worker, snapshot, packed.left, {.lineage = options.lineage, .seals_variants = true});
+      std::ranges::move(engine::WriteFiles(worker, layout, rows, options),
+                        std::back_inserter(change.added));
+    }
+  } catch (const Error&) {
+    engine::DiscardFiles(worker.store(), change.added);
+    throw;
+  }
   NoteRewriteMetrics(change);
   return change;
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 from pyarrow.fs import FileSelector
 from pyiceberg.table import StaticTable
@@ -42,6 +43,11 @@ def contents(folder):
     """Every file under `folder` that is not Tarn's."""
     files = (file for file in folder.rglob("*") if file.is_file() and "_iceberg" not in file.parts)
     return {file: file.read_bytes() for file in files}
+
+
+def was_packed(file):
+    """True if its columns were copied one by one, and never went through DuckDB."""
+    return pq.read_metadata(file).created_by.startswith("parquet-cpp-arrow version 23.")
 
 
 def local(url):

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import random
 import uuid
 from decimal import Decimal
 
@@ -15,7 +16,7 @@ from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
 from pyiceberg.transforms import BucketTransform
 from pyiceberg.typedef import Record
 
-from tables import local
+from tables import local, was_packed
 
 UTC = dt.UTC
 # Three distinct values of each type, besides NULL.
@@ -103,6 +104,9 @@ class Table:
         rows = self.py.refresh().scan().to_arrow().to_pylist()
         return {row["id"]: repr(row) for row in rows} | {"count": len(rows)}
 
+    def files(self):
+        return [local(task.file.file_path) for task in self.py.refresh().scan().plan_files()]
+
     def ids(self):
         """PyIceberg refuses a table with an equality delete, so none is left."""
         return sorted(self.py.refresh().scan(selected_fields=["id"]).to_arrow()["id"].to_pylist())
@@ -177,3 +181,82 @@ def test_zeros_keep_their_signs_at_any_depth_and_into_partitions(server, place):
     t.py.update_spec().add_identity("p").commit()
     assert t.sql("OPTIMIZE $t FULL")[0]["num_files_added"] == "2"
     assert t.rows() == before
+
+
+def test_plain_values_are_packed_bit_for_bit_and_nan_is_never_pruned(server):
+    plain = {kind: pair for kind, pair in VALUES.items() if kind not in ("fixed", "time", "uuid")}
+    t = Table(server, {kind: type for kind, (type, _) in plain.items()})
+    columns = [
+        [*values, None, 0.0 if kind in ("float", "double") else None]
+        for kind, (_, values) in plain.items()
+    ]
+    for first in (0, 10_000):
+        t.append(*((first + n, *(column[n % 5] for column in columns)) for n in range(5000)))
+    before = t.rows()
+    t.sql("OPTIMIZE $t")
+    assert [was_packed(file) for file in t.files()] == [True]
+    assert t.rows() == before
+    assert t.sql("SELECT count(*) AS n FROM $t WHERE `double` > 1") == [{"n": "2000"}]
+    assert len(t.py.scan("double is nan").to_arrow()) == 2000
+
+
+def random_field(rng, name, depth=0):
+    kinds = ["int", "string", "bool"] + ["struct", "list", "map"] * (depth < 3)
+    match rng.choice(kinds):
+        case "struct":
+            type = pa.struct([random_field(rng, f"m{i}", depth + 1) for i in range(2)])
+        case "list":
+            type = pa.list_(random_field(rng, "element", depth + 1))
+        case "map":
+            type = pa.map_(pa.string(), random_field(rng, "value", depth + 1))
+        case kind:
+            type = {"int": pa.int32(), "string": pa.string(), "bool": pa.bool_()}[kind]
+    return pa.field(name, type, nullable=rng.random() < 0.6)
+
+
+def random_value(rng, field):
+    type, few = field.type, range(rng.randrange(3))
+    if field.nullable and rng.random() < 0.2:
+        return None
+    if pa.types.is_struct(type):
+        return {member.name: random_value(rng, member) for member in type}
+    if pa.types.is_map(type):
+        return [(str(key), random_value(rng, type.item_field)) for key in few]
+    if pa.types.is_large_list(type):
+        return [random_value(rng, type.value_field) for _ in few]
+    number = rng.randrange(100)
+    return {pa.int32(): number, pa.bool_(): number < 50}.get(type, str(number))
+
+
+@pytest.mark.parametrize("round", range(4))
+def test_packing_keeps_nulls_at_every_depth_as_columns_come_and_go(server, seed, round):
+    rng = random.Random(f"{seed} {round}")
+    t = Table(server, {})
+    for step in range(4):
+        with t.py.refresh().update_schema(allow_incompatible_changes=True) as update:
+            fields = [random_field(rng, f"c{step}_{i}") for i in range(3)]
+            update.union_by_name(
+                pa.schema([f.with_nullable(f.nullable or step > 0) for f in fields])
+            )
+        fields = list(t.py.schema().as_arrow())[1:]
+        t.append(*((step * 100 + n, *(random_value(rng, f) for f in fields)) for n in range(60)))
+    t.sql("ALTER TABLE $t RENAME COLUMN c0_0 TO c9")
+    t.sql("ALTER TABLE $t DROP COLUMN c1_1")
+    before = t.sql("SELECT * FROM $t ORDER BY id")
+    t.sql("OPTIMIZE $t")
+    assert [was_packed(file) for file in t.files()] == [True]
+    assert t.sql("SELECT * FROM $t ORDER BY id") == before
+
+
+def test_packed_files_are_near_their_target_and_the_rest_is_scanned(server):
+    t, rng, target = Table(server, {"v": pa.binary()}), random.Random(1), 200_000
+    t.sql(f"ALTER TABLE $t SET TBLPROPERTIES ('write.target-file-size-bytes' = {target})")
+    for first in range(0, 2500, 100):
+        t.append(*((first + n, rng.randbytes(400)) for n in range(100)))
+        if first == 0:
+            t.delete_equal("id", [7])
+    t.sql("OPTIMIZE $t")
+    sizes = [file.stat().st_size for file in t.files() if was_packed(file)]
+    assert len(sizes) == len(t.files()) - 1
+    assert all(target * 0.6 < size < target * 1.3 for size in sizes), sizes
+    assert t.ids() == [n for n in range(2500) if n != 7]

@@ -10,7 +10,7 @@ from deltalake import DeltaTable
 
 import engines as clients
 from engines import NAMESPACE
-from tables import local
+from tables import local, was_packed
 
 HISTORY = "system.storage.predictive_optimization_operations_history"
 FORMATS = ["delta", "iceberg"]
@@ -121,6 +121,12 @@ def test_compaction_folds_in_sparks_deletes_and_keeps_row_lineage(lake, minio, s
     assert sorted(engine.run(rows, table)) == before
     assert [row.content for row in engine.run("SELECT * FROM $t.files", table)] == [0]
 
+    engine.run("INSERT INTO $t SELECT id, 'y' FROM range(20, 5020)", table)
+    before = sorted(engine.run(rows, table))
+    lake.sql(f"OPTIMIZE {name}")
+    assert sorted(engine.run(rows, table)) == before
+    assert [was_packed(file) for file in lake.files(name)] == [True]
+
 
 def test_compaction_folds_in_deletion_vectors_and_keeps_row_ids(lake, spark):
     name = lake.create(
@@ -139,6 +145,12 @@ def test_compaction_folds_in_deletion_vectors_and_keeps_row_ids(lake, spark):
     assert sorted(spark.sql(rows).collect()) == before
     (file,) = spark.sql(rows).inputFiles()
     assert pq.read_metadata(local(file)).num_rows == 3
+
+    lake.sql(f"INSERT INTO {name} SELECT id FROM range(10, 5010)")
+    before = sorted(spark.sql(rows).collect())
+    lake.sql(f"OPTIMIZE {name}")
+    assert sorted(spark.sql(rows).collect()) == before
+    assert [was_packed(local(file)) for file in spark.sql(rows).inputFiles()] == [True]
 
 
 def feed(lake, name, commits):
