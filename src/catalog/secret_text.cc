@@ -42,7 +42,7 @@ std::string SignAccessToken(const Vault& vault, const AccessToken& token) {
   const std::string claims =
       fmt::format("{}{}_{:0{}x}_{:0{}x}_", kAccessTokenPrefix, token.secret_id, token.shown_ms,
                   kTimeLength, token.expires_ms, kTimeLength);
-  return claims + ToHex(AsBytes(vault.Sign(claims)));
+  return claims + ToHex(AsBytes(vault.SignToken(claims)));
 }
 
 std::optional<AccessToken> VerifyAccessToken(const Vault& vault, std::string_view text) {
@@ -51,7 +51,7 @@ std::optional<AccessToken> VerifyAccessToken(const Vault& vault, std::string_vie
   constexpr size_t kSignatureAt = kExpiresAt + kTimeLength + 1;
   if (!text.starts_with(kAccessTokenPrefix) || text.size() != kSignatureAt + kSecretLength ||
       !SameSecret(text.substr(kSignatureAt),
-                  ToHex(AsBytes(vault.Sign(text.substr(0, kSignatureAt)))))) {
+                  ToHex(AsBytes(vault.SignToken(text.substr(0, kSignatureAt)))))) {
     return std::nullopt;
   }
   const auto time_at = [&](size_t at) {

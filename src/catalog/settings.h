@@ -70,6 +70,10 @@ struct Settings {
   int64_t maintenance_cpu_percent = 25;
   int64_t maintenance_memory_bytes = int64_t{1} << 30;
   int64_t maintenance_interval_ms = 30 * kSecondMs;
+  // The spark-submit that takes rewrites of more than so many bytes. Empty: there is none.
+  std::string spark_submit;
+  int64_t spark_above_bytes = 0;
+  int64_t spark_timeout_ms = kHourMs;
 
   int64_t token_lifetime_ms = kHourMs;  // of an OAuth access token
   std::vector<OidcSpec> oidc;

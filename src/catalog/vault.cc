@@ -90,16 +90,17 @@ bool SameSecret(std::string_view a, std::string_view b) {
 }
 
 Vault::Vault(const std::string& home) {
-  const Digest key = HashSecret(LoadHomeSecret(home, kEncryptionKeyFile));
-  sealing_key_ = Hmac(key, "seal");
-  signing_key_ = Hmac(key, "sign");
+  const std::vector<std::string> keys = LoadHomeSecrets(home, kEncryptionKeyFile);
+  for (const std::string& key : keys) sealing_keys_.push_back(Hmac(HashSecret(key), "seal"));
+  signing_key_ = Hmac(HashSecret(keys.back()), "sign");
+  token_key_ = Hmac(HashSecret(keys.front()), "sign");
 }
 
 std::string Vault::Seal(std::string_view text) const {
   const std::string nonce = RandomBytes(kNonceBytes);
   std::string body(text);
   std::string tag(kTagBytes, '\0');
-  Check(static_cast<int>(Gcm(/*encrypt=*/true, sealing_key_, nonce, body, tag)));
+  Check(static_cast<int>(Gcm(/*encrypt=*/true, sealing_keys_.front(), nonce, body, tag)));
   return fmt::format("{}{}{}{}", kFormatMark, nonce, body, tag);
 }
 
@@ -107,9 +108,11 @@ std::string Vault::Open(std::string_view sealed) const {
   constexpr size_t kHeadBytes = kFormatMark.size() + kNonceBytes;
   if (sealed.starts_with(kFormatMark) && sealed.size() >= kHeadBytes + kTagBytes) {
     const std::string_view nonce = sealed.substr(kFormatMark.size(), kNonceBytes);
-    std::string text(sealed.substr(kHeadBytes, sealed.size() - kHeadBytes - kTagBytes));
     std::string tag(sealed.substr(sealed.size() - kTagBytes));
-    if (Gcm(/*encrypt=*/false, sealing_key_, nonce, text, tag)) return text;
+    for (const Digest& key : sealing_keys_) {
+      std::string text(sealed.substr(kHeadBytes, sealed.size() - kHeadBytes - kTagBytes));
+      if (Gcm(/*encrypt=*/false, key, nonce, text, tag)) return text;
+    }
   }
   throw Error(ErrorCode::kCorrupt, "a stored secret cannot be decrypted with this home's {}",
               kEncryptionKeyFile)
@@ -117,5 +120,7 @@ std::string Vault::Open(std::string_view sealed) const {
 }
 
 Digest Vault::Sign(std::string_view text) const { return Hmac(signing_key_, text); }
+
+Digest Vault::SignToken(std::string_view text) const { return Hmac(token_key_, text); }
 
 }  // namespace tarn::catalog

@@ -1,9 +1,10 @@
 // The key in <home>/encryption.key, and what is done with it. Replicas share it by sharing that
-// file.
+// file. Its first line is the current key, and any others are earlier ones, newest first.
 #pragma once
 #include <array>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tarn::catalog {
 
@@ -29,12 +30,15 @@ class Vault {
   // Throws kCorrupt if the bytes were changed, or sealed with another key.
   std::string Open(std::string_view sealed) const;
 
-  // HMAC-SHA-256.
+  // HMAC-SHA-256 for stored names, which must outlast a rotation, so under the first key of all.
   Digest Sign(std::string_view text) const;
+  // The same under the current key, for whatever grants access.
+  Digest SignToken(std::string_view text) const;
 
  private:
-  Digest sealing_key_;
+  std::vector<Digest> sealing_keys_;
   Digest signing_key_;
+  Digest token_key_;
 };
 
 }  // namespace tarn::catalog
