@@ -61,7 +61,7 @@ class CatalogedDelta final : public table::Table {
     return Discreetly([&] { return log_->Load(as_of); });
   }
 
-  std::vector<table::HistoryEntry> LoadHistory(int64_t limit) override {
+  std::vector<HistoryEntry> LoadHistory(int64_t limit) override {
     return Discreetly([&] { return log_->LoadHistory(limit); });
   }
 

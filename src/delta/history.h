@@ -6,19 +6,10 @@
 #include <vector>
 
 #include "delta/state.h"
+#include "schema/history_entry.h"
 #include "storage/object_store.h"
 
 namespace tarn::delta {
-
-struct HistoryEntry {
-  int64_t version = 0;
-  int64_t timestamp_ms = 0;
-  std::string user;
-  std::string operation;
-  StringMap parameters;
-  StringMap metrics;
-  std::string engine;
-};
 
 // Up to `limit` commits, from `newest` backward.
 std::vector<HistoryEntry> LoadHistory(ObjectStore& store, const State& newest, int64_t limit);

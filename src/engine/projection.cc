@@ -16,9 +16,6 @@ namespace {
 using publish::Storage;
 using publish::StoredField;
 
-bool IsNanoseconds(TypeKind kind) {
-  return kind == TypeKind::kTimestampNs || kind == TypeKind::kTimestampTzNs;
-}
 bool IsTimestamp(TypeKind kind) {
   return kind == TypeKind::kTimestamp || kind == TypeKind::kTimestampTz || IsNanoseconds(kind);
 }

@@ -24,4 +24,8 @@ std::string FromText(const Type& type, std::string_view text);
 // Turns an expression of the integer that a Value holds into one that casts to SqlType(type).
 std::string FromInteger(const Type& type, std::string_view number);
 
+inline bool IsNanoseconds(TypeKind kind) {
+  return kind == TypeKind::kTimestampNs || kind == TypeKind::kTimestampTzNs;
+}
+
 }  // namespace tarn::engine

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "engine/sql_text.h"
 #include "iceberg/transform.h"
 #include "schema/value_text.h"
 
@@ -63,8 +64,6 @@ Sql HashBytes(const Sql& bytes) {
 Sql FloorDivide(const Sql& x, int64_t by) {
   return fmt::format("({0} // {1} - ({0} % {1} < 0)::INTEGER)", x, by);
 }
-
-bool IsNanoseconds(TypeKind kind) { return kind == kTimestampNs || kind == kTimestampTzNs; }
 
 // The value as Value holds it.
 PartitionKey Identity(const Type& type, const Sql& x) {

@@ -236,7 +236,7 @@ struct FailingTable final : table::Table, table::Snapshot {
   [[noreturn]] void Fail() const { throw Error(code, "no commit"); }
 
   table::SnapshotPtr Load(const table::AsOf&) override { Fail(); }
-  std::vector<table::HistoryEntry> LoadHistory(int64_t) override { Fail(); }
+  std::vector<HistoryEntry> LoadHistory(int64_t) override { Fail(); }
   table::SnapshotPtr Draft(const table::Definition&) override { Fail(); }
   void CheckWritable(const Snapshot&, table::Operation) override { Fail(); }
   table::Committed Commit(const Snapshot&, const table::Change&) override { Fail(); }

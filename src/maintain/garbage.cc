@@ -1,12 +1,12 @@
 #include "maintain/garbage.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <iterator>
 
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/url.h"
+#include "storage/delete_folder.h"
 
 namespace tarn::maintain {
 namespace {
@@ -21,10 +21,6 @@ bool IsHidden(const ObjectInfo& object) {
   if (!name.starts_with('_') && !name.starts_with('.')) return false;
   if (!object.is_folder) return !name.starts_with(".tarn-");
   return name != "_change_data" && name.find('=') == std::string::npos;
-}
-
-bool IsLink(std::string_view url) {
-  return url.starts_with("file:") && std::filesystem::is_symlink(SplitUrl(url).path);
 }
 
 bool IsTable(const std::vector<ObjectInfo>& listing) {

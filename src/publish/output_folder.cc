@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/parallel.h"
 #include "base/url.h"
+#include "storage/delete_folder.h"
 
 namespace tarn::publish {
 namespace {
@@ -29,11 +30,6 @@ bool IsSafeFromVacuum(std::string_view name) {
 }
 
 // Whoever writes the table's folder could point one at files that are not the view's.
-bool IsLink(std::string_view url) {
-  std::error_code absent;
-  return url.starts_with("file:") && std::filesystem::is_symlink(SplitUrl(url).path, absent);
-}
-
 Json ParseMarker(const std::string& text, std::string_view url) {
   try {
     Json marker = ParseJson(text);

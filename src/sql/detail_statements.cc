@@ -42,7 +42,7 @@ Plan DescribeHistory(Parser& parser) {
                               {"operationParameters", MapType()},
                               {"operationMetrics", MapType()},
                               "engineInfo"}};
-    for (table::HistoryEntry& entry : table.table->LoadHistory(limit)) {
+    for (HistoryEntry& entry : table.table->LoadHistory(limit)) {
       // Conditions hold values, and counts tell of rows, that a policy may hide.
       if (table.restricted) entry.parameters = entry.metrics = {};
       result.rows.push_back({NumberCell(entry.version), TimestampCell(entry.timestamp_ms),

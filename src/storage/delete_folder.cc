@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/error.h"
 #include "base/parallel.h"
 #include "base/url.h"
 
@@ -23,6 +24,14 @@ void DeleteFolder(ObjectStore& store, const std::string& folder,
     before_each();
     store.Delete(urls[i]);
   });
+}
+
+bool IsLink(std::string_view url) {
+  if (!url.starts_with("file:")) return false;
+  std::error_code error;
+  const auto status = std::filesystem::symlink_status(SplitUrl(url).path, error);
+  if (std::filesystem::status_known(status)) return std::filesystem::is_symlink(status);
+  throw Error(ErrorCode::kStorage, "cannot look at {}: {}", url, error.message());
 }
 
 }  // namespace tarn

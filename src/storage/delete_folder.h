@@ -13,4 +13,8 @@ void DeleteFolder(
     ObjectStore& store, const std::string& folder,
     const std::function<void()>& before_each = [] {});
 
+// True for a local symbolic link, which a deletion must not follow. Throws kStorage if it cannot
+// tell.
+bool IsLink(std::string_view url);
+
 }  // namespace tarn

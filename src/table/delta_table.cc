@@ -129,17 +129,7 @@ class DeltaTable final : public Table {
   SnapshotPtr Load(const AsOf& as_of) override { return Open(LoadState(as_of)); }
 
   std::vector<HistoryEntry> LoadHistory(int64_t limit) override {
-    std::vector<HistoryEntry> entries;
-    for (delta::HistoryEntry& entry : delta::LoadHistory(store_, *LoadState({}), limit)) {
-      entries.push_back({.version = entry.version,
-                         .timestamp_ms = entry.timestamp_ms,
-                         .user = std::move(entry.user),
-                         .operation = std::move(entry.operation),
-                         .parameters = std::move(entry.parameters),
-                         .metrics = std::move(entry.metrics),
-                         .engine = std::move(entry.engine)});
-    }
-    return entries;
+    return delta::LoadHistory(store_, *LoadState({}), limit);
   }
 
   SnapshotPtr Draft(const Definition& definition) override {

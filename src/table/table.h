@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "schema/history_entry.h"
 #include "table/change.h"
 #include "table/snapshot.h"
 
@@ -20,16 +21,6 @@ struct AsOf {
   std::string ref;  // an Iceberg branch or tag
 
   bool operator==(const AsOf&) const = default;
-};
-
-struct HistoryEntry {
-  int64_t version = 0;
-  int64_t timestamp_ms = 0;
-  std::string user;
-  std::string operation;
-  StringMap parameters;
-  StringMap metrics;
-  std::string engine;
 };
 
 struct Committed {
