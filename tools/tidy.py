@@ -1,9 +1,13 @@
 """clang-tidy, run only on files whose text, headers or settings have changed since they passed."""
 
+import bisect
 import functools
 import hashlib
+import itertools
 import json
 import os
+import re
+import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -20,6 +24,11 @@ SETTINGS = [ROOT / ".clang-tidy", ROOT / "tools/env/lint.yml", ROOT / "environme
 # Parsing these takes much of the time for a typical file, so they are parsed once.
 COMMON_HEADERS = """algorithm array atomic chrono functional map memory mutex optional ranges set
     span string unordered_map variant vector fmt/format.h nlohmann/json.hpp"""
+PRECOMPILED = "common.pch"
+BATCH_FILES = 24
+# These find the library that the build's compiler uses.
+COMPILER_FLAGS = ["--target=x86_64-conda-linux-gnu", "-ccc-install-dir", str(INSTALLED / "cxx/bin")]
+COMPILER_FLAGS += ["-isystem", str(INSTALLED / "cxx/include"), "-std=gnu++20"]
 
 
 @functools.cache
@@ -58,27 +67,56 @@ def fingerprint(unit: Path) -> str:
 
 
 def precompile(output: Path) -> None:
-    """With the library that the build's compiler uses, as clang-tidy finds it."""
-    cxx = INSTALLED / "cxx"
-    command: list[object] = [INSTALLED / "lint/bin/clang++-22", "--target=x86_64-conda-linux-gnu"]
-    command += ["-ccc-install-dir", cxx / "bin", "-isystem", cxx / "include", "-std=gnu++20"]
-    command += ["-DNDEBUG", "-DFMT_SHARED", "-fpch-instantiate-templates", "-xc++-header"]
+    command = [INSTALLED / "lint/bin/clang++-22", *COMPILER_FLAGS, "-DNDEBUG", "-DFMT_SHARED"]
+    command += ["-fpch-instantiate-templates", "-xc++-header"]
     header = output.with_suffix(".h")
     header.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS.split()))
     subprocess.run(list(map(str, [*command, header, "-o", output])), check=True)
 
 
-def check(unit: Path, precompiled: Path) -> str:
-    stamp = PASSED / fingerprint(unit)
-    # Compiler warnings are the build's business, and -O0 matches the precompiled headers.
-    flags = [f"--extra-arg={flag}" for flag in ("-w", "-O0", "-include-pch", precompiled)]
-    command = [INSTALLED / "lint/bin/clang-tidy", "-p", BUILD, "--quiet", *flags, unit]
-    run = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-    if run.returncode:
-        return run.stdout or f"{unit}: clang-tidy failed: {run.stderr}"
-    PASSED.mkdir(exist_ok=True)
-    stamp.touch()
-    return ""
+def run_tidy(source: Path, flags: list[str]) -> str:
+    command = [INSTALLED / "lint/bin/clang-tidy", f"--config-file={SETTINGS[0]}", "--quiet", source]
+    run = subprocess.run([*map(str, command), "--", *flags], capture_output=True, text=True)
+    return (run.stdout or f"{source}: clang-tidy failed: {run.stderr}") if run.returncode else ""
+
+
+def flags_for(batch: list[Path], precompiled: Path) -> list[str]:
+    words = [word for unit in batch for word in shlex.split(commands()[unit])]
+    own = dict.fromkeys(word for word in words if word.startswith(("-D", "-I")))
+    # Compiler warnings are the build's business.
+    return [*COMPILER_FLAGS, *own, "-w", "-include-pch", str(precompiled)]
+
+
+def blame(found: str, joined: Path, batch: list[Path]) -> set[Path]:
+    """The files of `batch` whose own lines, in the text that joins them, have a finding."""
+    ends = list(itertools.accumulate(unit.read_text().count("\n") for unit in batch))
+    lines = re.findall(rf"{joined.name}:(\d+):\d+: error:", found)
+    return {batch[bisect.bisect_left(ends, int(line))] for line in lines}
+
+
+def check(batch: list[Path], folder: Path) -> str:
+    """Checks files as one, since most of the time goes to what their headers share.
+
+    A file with a finding is checked again alone: its private names may only clash with another's.
+    """
+    flags = flags_for(batch, folder / PRECOMPILED)
+    stamps = [PASSED / fingerprint(unit) for unit in batch]
+    source = batch[0]
+    if len(batch) > 1:
+        source = folder / f"{stamps[0].name}.cc"
+        source.write_text("".join(unit.read_text() for unit in batch))
+    found = run_tidy(source, flags)
+    if not found:
+        PASSED.mkdir(exist_ok=True)
+        for stamp in stamps:
+            stamp.touch()
+    if not found or len(batch) == 1:
+        return found
+    suspects = blame(found, source, batch)
+    rest = [unit for unit in batch if unit not in suspects]
+    half = len(rest) // 2
+    parts = [*([unit] for unit in suspects), rest] if suspects else [rest[:half], rest[half:]]
+    return "".join(check(part, folder) for part in parts if part)
 
 
 def findings(files: list[Path]) -> Iterator[str]:
@@ -86,6 +124,9 @@ def findings(files: list[Path]) -> Iterator[str]:
     if not unchecked:
         return
     cores = len(os.sched_getaffinity(0))
+    # Neighbours are the likeliest to clash, so they go to different batches.
+    count = min(len(unchecked), max(cores, len(unchecked) // BATCH_FILES))
+    batches = [unchecked[first::count] for first in range(count)]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
-        precompile(precompiled := Path(folder) / "common.pch")
-        yield from pool.map(functools.partial(check, precompiled=precompiled), unchecked)
+        precompile(Path(folder) / PRECOMPILED)
+        yield from pool.map(functools.partial(check, folder=Path(folder)), batches)
