@@ -16,7 +16,7 @@ from typing import Any
 
 from bench.harness import Figure, Run, benchmark, medians
 from bench.rest_load import Workload
-from tools import INSTALLED, ROOT
+from tools import ROOT, reference
 from tools.processes import Background
 from tools.program import PROGRAM, Tarn
 
@@ -30,18 +30,7 @@ LOADS: dict[str, tuple[Callable[[Workload, int], float], float]] = {
 
 def start_yardstick(folder: Path) -> Background:
     """It syncs its database and writes no metadata files, so no real catalog is as fast."""
-    settings = {
-        "CATALOG_IO__IMPL": "org.apache.iceberg.inmemory.InMemoryFileIO",
-        "CATALOG_URI": "jdbc:sqlite:c.db?journal_mode=WAL&synchronous=FULL&busy_timeout=30000",
-        "CATALOG_WAREHOUSE": str(folder / "warehouse"),
-    }
-    java = [INSTALLED / "java17/lib/jvm/bin/java", "-Xmx4g", "-cp", f"{INSTALLED}/kit/*"]
-    # It would otherwise log two lines for each request.
-    quiet = "-Dorg.slf4j.simpleLogger.log.org.apache.iceberg=warn"
-    main = "org.apache.iceberg.rest.RESTCatalogServer"
-    server = Background([*java, quiet, main], folder, settings)
-    server.wait_until(lambda: ":8181" in server.stderr, "the reference server to listen")
-    return server
+    return reference.start(folder, "org.apache.iceberg.inmemory.InMemoryFileIO")
 
 
 def contest(run: Run) -> dict[str, list[float]]:
@@ -49,7 +38,7 @@ def contest(run: Run) -> dict[str, list[float]]:
     seconds, warm_up_seconds = (1, 1) if run.quick else (3, 30)
     with start_yardstick(run.folder / "yardstick"), Tarn().serve(run.folder / "tarn") as tarn:
         ours = Workload(tarn.rest_uri, tarn.token, run.folder)
-        theirs = Workload("http://127.0.0.1:8181", None, run.folder)
+        theirs = Workload(reference.URI, None, run.folder)
 
         def rate(measure: Callable[[Workload, int], float], workload: Workload) -> float:
             os.sync()  # so that neither pays for the other's writes
@@ -65,9 +54,8 @@ def contest(run: Run) -> dict[str, list[float]]:
 
 def in_own_network(run: Run, module: str) -> Any:
     """What the module prints. It has a network of its own, as the yardstick listens everywhere."""
-    isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
     command = [sys.executable, "-m", module, str(run.folder), *["quick"] * run.quick]
-    return json.loads(subprocess.check_output([*isolated, *command], cwd=ROOT))
+    return json.loads(subprocess.check_output([*reference.OWN_NETWORK, *command], cwd=ROOT))
 
 
 @benchmark

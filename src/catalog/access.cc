@@ -6,6 +6,8 @@
 #include <array>
 #include <optional>
 
+#include "catalog/foreign.h"
+
 namespace tarn::catalog {
 namespace {
 
@@ -246,6 +248,11 @@ Error Lacking(const Holdings& holdings, const Principal& principal,
       .WithHint(fmt::format("ask an owner to run: {}", fmt::join(cures, "; ")));
 }
 
+bool IsInForeign(const Grants::Reading& grants, const Securable& object) {
+  const Grants::Entry* entry = grants.Find(Securable::Of(NamespaceName{object.path[0]}).Key());
+  return entry != nullptr && entry->settings.contains(kForeignSetting);
+}
+
 // The refusals that no grant can lift, and that hold for admins too.
 std::optional<Error> FindBar(const Settings& settings, const DeltaTest& is_delta,
                              const Grants::Reading& grants, const Caller& caller, Action action,
@@ -260,6 +267,9 @@ std::optional<Error> FindBar(const Settings& settings, const DeltaTest& is_delta
         .WithHint("write as another principal, or ask an admin to lift the pin");
   }
   if (!object.IsInCatalog() || action >= Action::kManage) return std::nullopt;
+  if (IsInForeign(grants, object) && (object.path.size() > 1 || action != Action::kAlter)) {
+    return ForeignIsReadOnly(object.path[0]);
+  }
   if (object.type == SecurableType::kFunction || action == Action::kCreateFunction) {
     return std::nullopt;
   }
@@ -322,7 +332,8 @@ bool MayBeKnown(const Settings& settings, const Grants::Reading& grants, const P
   if (object.type != SecurableType::kCatalog && !holdings.IsRecorded()) {
     if (object.type != SecurableType::kSchema && object.type != SecurableType::kTable) return false;
     const NamespaceName space = object.Name().space;
-    if (space.levels.size() != 1 || FindMountSpec(settings, space) == nullptr) return false;
+    const bool mounted = space.levels.size() == 1 && FindMountSpec(settings, space) != nullptr;
+    if (!mounted && !IsInForeign(grants, object)) return false;
   }
   return holdings.HasInterest() || holdings.HoldsAnyBeneath();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/foreign.h"
 #include "catalog/publishing.h"
 #include "catalog/purge.h"
 #include "catalog/shared_files.h"
@@ -10,11 +11,15 @@ namespace tarn::catalog {
 
 Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
     : ring_(store, clock),
-      context_{.store = ring_, .clock = clock, .settings = std::move(settings)},
+      foreign_(std::make_unique<ForeignCatalogs>(*this)),
+      context_{.store = ring_,
+               .clock = clock,
+               .settings = std::move(settings),
+               .foreign = foreign_.get()},
       vault_(context_.settings.home),
       ledger_(context_.settings.home, clock),
       files_(ring_, ledger_.metastore()),
-      namespaces_(context_.settings, ledger_, grants_),
+      namespaces_(context_.settings, ledger_, grants_, *foreign_),
       relations_(context_, ledger_, grants_, locations_, files_),
       tables_(context_, relations_, files_),
       views_(clock, grants_, relations_, files_) {

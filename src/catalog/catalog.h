@@ -68,6 +68,7 @@ class Catalog {
   ExternalStorage& external_storage() { return external_; }
   Vending& vending() { return vending_; }
   Catalogs& catalogs() { return catalogs_; }
+  ForeignCatalogs& foreign() { return *foreign_; }
   Namespaces& namespaces() { return namespaces_; }
   Relations& relations() { return relations_; }
   Tables& tables() { return tables_; }
@@ -90,6 +91,7 @@ class Catalog {
 
  private:
   KeyRing ring_;
+  const std::unique_ptr<ForeignCatalogs> foreign_;
   Context context_;
   const Vault vault_;
   Ledger ledger_;

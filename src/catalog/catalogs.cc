@@ -4,6 +4,7 @@
 
 #include "catalog/access.h"
 #include "catalog/namespaces.h"
+#include "metastore/access_queries.h"
 #include "metastore/catalog_queries.h"
 
 namespace tarn::catalog {
@@ -84,7 +85,8 @@ void Catalogs::ReloadLater(Caller& caller, const std::string& key) {
   });
 }
 
-void Catalogs::Create(Caller& caller, std::string_view name, std::string_view comment) {
+void Catalogs::Create(Caller& caller, std::string_view name, std::string_view comment,
+                      const metastore::Metastore::Work& also) {
   CheckCatalogName(name);
   const NamespaceName created{FoldName(name)};
   if (created.catalog == kSystemCatalog) throw Reserved(name);
@@ -93,6 +95,7 @@ void Catalogs::Create(Caller& caller, std::string_view name, std::string_view co
       throw Error(ErrorCode::kAlreadyExists, "Catalog already exists: {}", created.catalog);
     }
     grants_.Created(db, caller, Securable::Of(created), comment);
+    if (also) also(db);
     ReloadLater(caller, created.catalog);
   });
 }
@@ -136,6 +139,10 @@ void Catalogs::Drop(Caller& caller, const NamespaceName& name, bool cascade) {
       forget(Securable::Of(space));
     }
     if (!name.levels.empty()) return;
+    // A foreign catalog's schemas and tables have entries, and no rows.
+    for (const std::string& key : ListKeysBeneath(db, Securable::Of(name).Key())) {
+      grants_.Forgotten(db, caller, Securable::OfKey(key));
+    }
     DeleteCatalog(db, name.catalog);
     forget(Securable::Of(name));
     ReloadLater(caller, name.catalog);

@@ -20,8 +20,9 @@ class Catalogs {
   std::optional<std::string> Find(std::string_view name) const;
   std::vector<std::string> List() const;
 
-  // Throws kAlreadyExists.
-  void Create(Caller& caller, std::string_view name, std::string_view comment);
+  // Throws kAlreadyExists. `also` ends the write that creates it.
+  void Create(Caller& caller, std::string_view name, std::string_view comment,
+              const metastore::Metastore::Work& also = nullptr);
 
   // Drops a namespace, or with no levels a catalog, and with `cascade` all that it holds, in one
   // transaction. The tables can be recovered, as after DROP TABLE.

@@ -13,6 +13,7 @@
 
 namespace tarn::catalog {
 
+class ForeignCatalogs;
 class MountedTable;
 
 inline Error ShuttingDown() { return {ErrorCode::kUnavailable, "the server is shutting down"}; }
@@ -21,6 +22,7 @@ struct Context {
   ObjectStore& store;
   const Clock& clock;
   const Settings settings;
+  ForeignCatalogs* foreign = nullptr;
   // True for a URL that lies in some mounted table. It may read storage.
   std::function<bool(std::string_view url)> is_mounted;
   // True for a URL that lies in a Delta table which the owner of `table` may read. It may too.

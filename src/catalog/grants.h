@@ -19,6 +19,8 @@ namespace tarn::catalog {
 inline constexpr size_t kMaxCommentBytes = 64 << 10;
 // Every function has this setting.
 inline constexpr std::string_view kFunctionSetting = "function";
+// A foreign catalog has this one, which names its connection.
+inline constexpr std::string_view kForeignSetting = "foreign.connection";
 // A table has this one while it has a row filter or a mask.
 inline constexpr std::string_view kProtectedLocationSetting = "policy.location";
 

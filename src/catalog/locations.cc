@@ -8,6 +8,7 @@
 #include "base/ids.h"
 #include "base/url.h"
 #include "base/worker_pool.h"
+#include "catalog/foreign.h"
 #include "delta/discovery.h"
 
 namespace tarn::catalog {
@@ -185,6 +186,7 @@ std::string Locations::CheckDeltaTable(Caller& caller, std::string_view location
 void Locations::CheckAgain(const std::string& url, const Footprint& table) const {
   const Settings& settings = context_.settings;
   if (table.role == Footprint::Role::kSanitised) return;  // no one else may take that folder
+  if (table.role == Footprint::Role::kForeign) return CheckForeign(url);
   if (table.role == Footprint::Role::kPublished) {
     const auto holds = [&](std::string_view root) { return !root.empty() && IsWithin(url, root); };
     if (holds(settings.output) || std::ranges::any_of(settings.mounts, holds, &MountSpec::url)) {
@@ -196,6 +198,17 @@ void Locations::CheckAgain(const std::string& url, const Footprint& table) const
   const Root root = RootOf(url);
   CheckApart(url);
   if (ParentUrl(url) != managed_) CheckOutsideDelta(url, url, root);
+}
+
+void Locations::CheckForeign(const std::string& url) const {
+  if (external_.Current()->Holding(url) == nullptr)
+    throw Refusal(url, "it is in no external location", "");
+  const auto is_mount = [&](const MountSpec& mount) { return Overlap(url, mount.url); };
+  if (!RootOf(url).location || IsWithin(url, managed_) ||
+      std::ranges::any_of(context_.settings.mounts, is_mount)) {
+    throw Refusal(url, "it overlaps the server's own storage, or a mount", "");
+  }
+  CheckApart(url);
 }
 
 Locations::Root Locations::RootOf(const std::string& url) const {
@@ -269,6 +282,10 @@ void Locations::CheckApart(const std::string& url) const {
   if (IsWithin(managed_, url)) throw refuse("the managed tables in", managed_);
   const std::string sanitised = SanitisedFolder(settings);
   if (Overlap(url, sanitised)) throw refuse("the sanitised copies in", sanitised);
+  for (const ForeignDefinition& foreign : context_.foreign->Definitions()) {
+    const std::string copies = foreign.SanitisedFolder();
+    if (Overlap(url, copies)) throw refuse("the sanitised copies in", copies);
+  }
   const bool stored_at_home = IsWithin(url, storage_) && !IsWithin(home, storage_);
   if (!stored_at_home && Overlap(url, home)) throw refuse("the server's home", home);
   if (!settings.output.empty() && Overlap(url, settings.output)) {

@@ -66,6 +66,9 @@ class Locations {
   std::string CheckDeltaTable(Caller& caller, std::string_view location) const;
   // Throws if a folder that a table has held for a while may no longer be vended.
   void CheckAgain(const std::string& url, const Footprint& table) const;
+  // Throws unless it lies in an external location, and clear of all that the server keeps or
+  // serves.
+  void CheckForeign(const std::string& url) const;
 
   // Throws if one of `urls` overlaps another relation that is in use, or what another principal has
   // dropped or reserved.

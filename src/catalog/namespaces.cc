@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/json_writer.h"
 #include "catalog/access.h"
+#include "catalog/foreign.h"
 #include "metastore/catalog_queries.h"
 
 namespace tarn::catalog {
@@ -49,8 +50,9 @@ metastore::NamespaceRow GetNamespace(Connection& db, const NamespaceName& name) 
   return *std::move(row);
 }
 
-Namespaces::Namespaces(const Settings& settings, Ledger& ledger, Grants& grants)
-    : settings_(settings), ledger_(ledger), grants_(grants) {
+Namespaces::Namespaces(const Settings& settings, Ledger& ledger, Grants& grants,
+                       ForeignCatalogs& foreign)
+    : settings_(settings), ledger_(ledger), grants_(grants), foreign_(foreign) {
   ledger_.Read([&](Connection& db) {
     for (const MountSpec& mount : settings.mounts) {
       if (!FindNamespace(db, NamespaceName{mount.catalog, {mount.schema}}.Key())) continue;
@@ -63,6 +65,8 @@ Namespaces::Namespaces(const Settings& settings, Ledger& ledger, Grants& grants)
 
 std::vector<std::string> Namespaces::List(const NamespaceName& parent,
                                           const metastore::Range& range) {
+  if (const auto foreign = foreign_.Find(parent.catalog))
+    return foreign->ListNamespaces(parent, range);
   std::vector<std::string> names;
   if (parent.levels.size() == 1 && FindMountSpec(settings_, parent) != nullptr) return names;
   ledger_.Read([&](Connection& db) {
@@ -79,6 +83,7 @@ std::vector<std::string> Namespaces::List(const NamespaceName& parent,
 }
 
 StringMap Namespaces::LoadProperties(const NamespaceName& name) {
+  if (const auto foreign = foreign_.Find(name.catalog)) return foreign->LoadProperties(name);
   const MountSpec* mount = FindMountSpec(settings_, name);
   if (mount != nullptr && name.levels.size() == 1) return {{"location", mount->url}};
   std::string json;

@@ -11,6 +11,8 @@
 
 namespace tarn::catalog {
 
+class ForeignCatalogs;
+
 inline constexpr size_t kMaxNamespacePropertyBytes = 1 << 20;
 
 // Throws NameError.
@@ -20,7 +22,7 @@ metastore::NamespaceRow GetNamespace(metastore::Connection& db, const NamespaceN
 class Namespaces {
  public:
   // Throws kInvalidArgument if a mount would hide a namespace that clients created.
-  Namespaces(const Settings& settings, Ledger& ledger, Grants& grants);
+  Namespaces(const Settings& settings, Ledger& ledger, Grants& grants, ForeignCatalogs& foreign);
 
   // The last levels of those directly beneath `parent`.
   std::vector<std::string> List(const NamespaceName& parent, const metastore::Range& range);
@@ -40,6 +42,7 @@ class Namespaces {
   const Settings& settings_;
   Ledger& ledger_;
   Grants& grants_;
+  ForeignCatalogs& foreign_;
 };
 
 }  // namespace tarn::catalog

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "base/url.h"
+#include "catalog/foreign.h"
 #include "catalog/open_format.h"
 #include "table/iceberg_table.h"
 
@@ -96,6 +97,10 @@ table::PathCheck OwnOrSharedPaths(Catalog& catalog, const RelationName& name, st
 }  // namespace
 
 table::PathCheck PathsOf(Catalog& catalog, const RelationName& name, const Footprint& footprint) {
+  if (footprint.role == Footprint::Role::kForeign) {
+    if (const auto foreign = catalog.foreign().Find(name.space.catalog))
+      return foreign->PathsOf(name);
+  }
   if (footprint.role == Footprint::Role::kStored) {
     return OwnOrSharedPaths(catalog, name, footprint.relation_id);
   }

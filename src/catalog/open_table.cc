@@ -1,11 +1,14 @@
 #include "catalog/open_table.h"
 
+#include "catalog/foreign.h"
 #include "catalog/open_format.h"
 #include "catalog/publishing.h"
 
 namespace tarn::catalog {
 
 table::TablePtr OpenTable(Catalog& catalog, Caller& caller, const RelationName& name) {
+  if (const auto foreign = catalog.foreign().Find(name.space.catalog))
+    return foreign->Open(caller, name);
   const auto row = catalog.relations().Find(name);
   if (row && row->kind == Kind::kTable) return OpenIceberg(catalog, caller, name, row->id);
   TablePtr entry = FindDelta(catalog, name);

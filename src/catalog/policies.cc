@@ -33,6 +33,8 @@ PolicyCall ParseCall(const Json& json) {
   return call;
 }
 
+}  // namespace
+
 std::optional<Policy> PolicyIn(const StringMap& settings) {
   const auto text = Lookup(settings, kPolicySetting);
   if (!text) return std::nullopt;
@@ -43,8 +45,6 @@ std::optional<Policy> PolicyIn(const StringMap& settings) {
   for (const Json& mask : GetArray(json, "masks")) policy.masks.push_back(ParseCall(mask));
   return policy;
 }
-
-}  // namespace
 
 PolicyArgument PolicyArgument::Of(const table::Layout& layout, const Field& column) {
   if (layout.format == table::Format::kIceberg) return {.text = column.name, .field_id = column.id};

@@ -54,6 +54,9 @@ struct Policy {
   void StoreIn(StringMap& settings) const;
 };
 
+// The reverse of Policy::StoreIn.
+std::optional<Policy> PolicyIn(const StringMap& settings);
+
 // None of these authorises anything, and only the last blocks.
 std::optional<Policy> FindPolicy(Catalog& catalog, const RelationName& table);
 // In and beneath a schema or a catalog; with no catalog, everywhere. The names are folded.

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/url.h"
+#include "catalog/foreign.h"
 #include "catalog/namespaces.h"
 #include "catalog/purge.h"
 
@@ -70,6 +71,9 @@ Relations::Relations(Context& context, Ledger& ledger, Grants& grants, const Loc
 std::vector<std::string> Relations::List(Kind kind, const NamespaceName& space,
                                          const metastore::Range& range) {
   std::vector<std::string> names;
+  if (const auto foreign = context_.foreign->Find(space.catalog)) {
+    return kind == Kind::kView ? names : foreign->ListTables(space, range);
+  }
   if (space.levels.size() == 1 && FindMountSpec(context_.settings, space)) return names;
   ledger_.Read(
       [&](Connection& db) { names = ListRelations(db, GetNamespace(db, space).id, kind, range); });

@@ -21,7 +21,7 @@ inline constexpr std::string_view kPlanningModeKey = "scan-planning-mode";
 
 // Where a table's files are, as far as the server has checked.
 struct Footprint {
-  enum class Role : uint8_t { kStored, kStaged, kPublished, kSanitised };
+  enum class Role : uint8_t { kStored, kStaged, kPublished, kSanitised, kForeign };
 
   Footprint() = default;
   Footprint(Role table_role, std::vector<std::string> own_folders, std::string id = "",

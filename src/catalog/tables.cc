@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/url.h"
+#include "catalog/foreign.h"
 
 namespace tarn::catalog {
 namespace {
@@ -30,6 +31,7 @@ ViewPtr Tables::LoadCached(const RelationName& name) {
 }
 
 ViewPtr Tables::Load(const RelationName& name) {
+  if (const auto foreign = context_.foreign->Find(name.space.catalog)) return foreign->Load(name);
   const std::string key = name.Key();
   const auto lock = relations_.Lock(name);
   const StoredTablePtr cached = relations_.cache().Find(key);

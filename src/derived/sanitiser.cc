@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/url.h"
 #include "catalog/catalog.h"
+#include "catalog/foreign.h"
 #include "storage/delete_folder.h"
 
 namespace tarn::derived {
@@ -76,6 +77,7 @@ std::optional<catalog::Policy> Sanitiser::PolicyOver(const RelationName& table,
   catalog_.access().CheckUnprotected(table, location);
   const Securable object = Securable::Of(table);
   if (catalog_.grants().policy_version() != 0 && catalog_.FindMount(table.space) == nullptr &&
+      !IsForeign(catalog_.grants(), table.space.catalog) &&
       catalog::Grants::Reading(catalog_.grants()).Find(object.Key()) == nullptr) {
     ThrowMissing(object);
   }
@@ -84,6 +86,7 @@ std::optional<catalog::Policy> Sanitiser::PolicyOver(const RelationName& table,
 
 Sanitising Sanitiser::Begin(const Principal& reader, const RelationName& table,
                             const catalog::Policy& policy, const std::stop_token& stop) {
+  Place(table, policy.id);
   const std::string key = policies_.KeyOf(policies_.LoadBasis(table, policy, stop), reader);
   return {policies_, table, policy, reader, key, Folder(policy.id, key), files_sanitised_, stop};
 }
@@ -174,14 +177,26 @@ ViewPtr Sanitiser::AwaitView(const Sanitising& work, const ViewPtr& source,
                         .WithHint("try again shortly: the work goes on"));
 }
 
+void Sanitiser::Place(const RelationName& table, const std::string& policy_id) {
+  const auto foreign = FindForeignDefinition(catalog_.grants(), table.space.catalog);
+  if (!foreign) return;
+  const std::scoped_lock lock(mutex_);
+  foreign_roots_[policy_id] = foreign->SanitisedFolder();
+}
+
+std::string Sanitiser::FolderOf(const std::string& policy_id) {
+  const std::scoped_lock lock(mutex_);
+  return JoinUrl(Lookup(foreign_roots_, policy_id).value_or(root_), policy_id);
+}
+
 std::shared_ptr<PolicyFolder> Sanitiser::Folder(const std::string& policy_id,
                                                 const std::string& key) {
+  const std::string above = FolderOf(policy_id);
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<PolicyFolder>& folder = folders_[{policy_id, key}];
   if (!folder) {
-    folder = std::make_shared<PolicyFolder>(
-        catalog_.store(), catalog_.clock(), fmt::format("{}/{}/{}", root_, policy_id, key),
-        fmt::format("{}/{}/{}/{}", root_, policy_id, kIndexFolder, key));
+    folder = std::make_shared<PolicyFolder>(catalog_.store(), catalog_.clock(), JoinUrl(above, key),
+                                            fmt::format("{}/{}/{}", above, kIndexFolder, key));
   }
   return folder;
 }
@@ -189,6 +204,14 @@ std::shared_ptr<PolicyFolder> Sanitiser::Folder(const std::string& policy_id,
 std::set<std::string> Sanitiser::ListPolicies() {
   std::set<std::string> ids;
   AddFolders(catalog_.store(), root_, ids);
+  for (const catalog::ForeignDefinition& foreign : catalog_.foreign().Definitions()) {
+    std::set<std::string> there;
+    // A root that cannot be listed must not keep the others from being tidied.
+    Attempt([&] { AddFolders(catalog_.store(), foreign.SanitisedFolder(), there); });
+    const std::scoped_lock lock(mutex_);
+    for (const std::string& id : there) foreign_roots_[id] = foreign.SanitisedFolder();
+    ids.merge(there);
+  }
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, folder] : folders_) ids.insert(name.first);
   return ids;
@@ -196,8 +219,8 @@ std::set<std::string> Sanitiser::ListPolicies() {
 
 std::set<std::string> Sanitiser::ListKeys(const std::string& policy_id) {
   std::set<std::string> keys;
-  AddFolders(catalog_.store(), JoinUrl(root_, policy_id), keys);
-  AddFolders(catalog_.store(), fmt::format("{}/{}/{}", root_, policy_id, kIndexFolder), keys);
+  AddFolders(catalog_.store(), FolderOf(policy_id), keys);
+  AddFolders(catalog_.store(), JoinUrl(FolderOf(policy_id), kIndexFolder), keys);
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, folder] : folders_) {
     if (name.first == policy_id) keys.insert(name.second);
@@ -216,7 +239,7 @@ void Sanitiser::Delete(const std::string& policy_id, const std::string& key,
 
 void Sanitiser::Delete(const std::string& policy_id, const std::stop_token& stop) {
   for (const std::string& key : ListKeys(policy_id)) Delete(policy_id, key, stop);
-  DeleteFolder(catalog_.store(), JoinUrl(root_, policy_id));
+  DeleteFolder(catalog_.store(), FolderOf(policy_id));
 }
 
 }  // namespace tarn::derived

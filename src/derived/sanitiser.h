@@ -2,6 +2,8 @@
 //
 //   <storage>/_sanitised/<home>/<policy id>/<effective policy>/{data,metadata}
 //   <storage>/_sanitised/<home>/<policy id>/_index/<effective policy>
+//
+// For a foreign table, <storage root>/_sanitised/<catalog id> stands before the policy id.
 #pragma once
 #include <atomic>
 #include <future>
@@ -55,6 +57,8 @@ class Sanitiser {
   EffectivePolicies& policies() { return policies_; }
   Sanitising Begin(const catalog::Principal& reader, const catalog::RelationName& table,
                    const catalog::Policy& policy, const std::stop_token& stop);
+  // Tells the next four whose policy this is, as Begin and ListPolicies do.
+  void Place(const catalog::RelationName& table, const std::string& policy_id);
   std::shared_ptr<PolicyFolder> Folder(const std::string& policy_id, const std::string& key);
   // The policies, and the effective policies of one, that have anything in storage.
   std::set<std::string> ListPolicies();
@@ -63,6 +67,7 @@ class Sanitiser {
   void Delete(const std::string& policy_id, const std::stop_token& stop);
 
  private:
+  std::string FolderOf(const std::string& policy_id);
   std::optional<catalog::Policy> PolicyOver(const catalog::RelationName& table,
                                             std::string_view location);
   // Returns false, without calling `work`, if the table has no policy.
@@ -79,6 +84,7 @@ class Sanitiser {
   std::stop_source stop_;
 
   std::mutex mutex_;
+  StringMap foreign_roots_;  // by policy id
   // By policy id and key.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<PolicyFolder>> folders_;
   std::map<std::string, std::shared_future<catalog::ViewPtr>> views_in_hand_;

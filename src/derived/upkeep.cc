@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "catalog/catalog.h"
+#include "catalog/foreign.h"
 #include "catalog/open_table.h"
 
 namespace tarn::derived {
@@ -22,6 +23,12 @@ constexpr int kListedAncestors = 20;
 table::SnapshotPtr LoadNewest(catalog::Catalog& catalog, const RelationName& table) {
   catalog::Caller server = ServerCaller(catalog);
   return OpenTable(catalog, server, table)->Load();
+}
+
+bool IsSilent(catalog::Catalog& catalog, const RelationName& table) {
+  if (!IsForeign(catalog.grants(), table.space.catalog)) return false;
+  const auto error = Attempt([&] { LoadNewest(catalog, table); });
+  return error && error->code() == ErrorCode::kUnavailable;
 }
 
 }  // namespace
@@ -88,9 +95,14 @@ Upkeep::Seen Upkeep::Look(const RelationName& table, const Policy& policy,
 
 void Upkeep::Survey(const std::stop_token& stop) {
   std::map<std::string, Seen> seen;
+  std::set<std::string> silent;  // foreign catalogs, each of which may cost one time-out
   for (const RelationName& table : ListProtected(catalog_)) {
     const std::optional<Policy> policy = FindPolicy(catalog_, table);
-    if (!policy || stop.stop_requested()) continue;
+    if (!policy || stop.stop_requested() || silent.contains(table.space.catalog)) continue;
+    if (IsSilent(catalog_, table)) {
+      silent.insert(table.space.catalog);
+      continue;
+    }
     const Seen& now = seen[policy->id] = Look(table, *policy, stop);
     const Seen& before = seen_[policy->id];
     if (now.readers != before.readers) {
@@ -141,6 +153,7 @@ void Upkeep::MakeAhead(const RelationName& table, const Policy& policy, const Re
 
 std::string Upkeep::Refresh(const RelationName& table, const Policy& policy,
                             const std::stop_token& stop) {
+  sanitiser_.Place(table, policy.id);
   std::unordered_set<std::string> live;
   std::optional<Readers> readers;
   // Whatever stops the making, erased rows must not stay.

@@ -12,6 +12,7 @@
 #include "base/parallel.h"
 #include "base/sleep.h"
 #include "catalog/cleaning.h"
+#include "catalog/foreign.h"
 #include "catalog/listing.h"
 #include "catalog/predictive.h"
 #include "jobs/assessment.h"
@@ -120,6 +121,7 @@ class Tender {
       last = std::max(last, job.created_ms / kHourMs);
     }
     for (const std::string& name : catalog_.catalogs().List()) {
+      if (IsForeign(catalog_.grants(), name)) continue;
       for (const catalog::NamespaceName& schema : ListSchemas(catalog_, name)) {
         if (catalog_.FindMount(schema) != nullptr) continue;
         for (const catalog::ListedRelation& relation : ListRelations(catalog_, schema)) {

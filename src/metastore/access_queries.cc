@@ -20,6 +20,20 @@ std::vector<GrantRow> LoadGrants(Connection& db, std::optional<std::string_view>
   return grants;
 }
 
+// "0" follows "/", and ";" follows ":".
+std::vector<std::string> ListKeysBeneath(Connection& db, std::string_view key) {
+  const std::string start(key);
+  std::vector<std::string> keys;
+  for (const Row& row : db.Query(
+           "SELECT key FROM securables WHERE (key > $1 AND key < $2) OR (key > $3 AND key < $4) "
+           "UNION SELECT key FROM grants WHERE (key > $1 AND key < $2) OR (key > $3 AND key < $4) "
+           "ORDER BY 1",
+           {start + "/", start + "0", start + ":", start + ";"})) {
+    keys.push_back(row.Text(0));
+  }
+  return keys;
+}
+
 void PutSecurable(Connection& db, const SecurableRow& row) {
   db.Execute(
       "INSERT INTO securables VALUES ($1, $2, $3, $4) "

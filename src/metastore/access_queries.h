@@ -30,6 +30,9 @@ inline std::string DroppedKey(std::string_view id) { return "dropped/" + std::st
 std::vector<SecurableRow> LoadSecurables(Connection& db, std::optional<std::string_view> key);
 std::vector<GrantRow> LoadGrants(Connection& db, std::optional<std::string_view> key);
 
+// The keys that continue `key` with a slash or a colon, in order.
+std::vector<std::string> ListKeysBeneath(Connection& db, std::string_view key);
+
 void PutSecurable(Connection& db, const SecurableRow& row);
 // These take its grants with it. A move replaces whatever had the new key.
 void DeleteSecurable(Connection& db, std::string_view key);

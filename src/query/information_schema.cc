@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/worker_pool.h"
+#include "catalog/foreign.h"
 #include "catalog/functions.h"
 #include "catalog/listing.h"
 #include "catalog/open_table.h"
@@ -34,10 +35,25 @@ std::vector<NamespaceName> CatalogsOf(const SystemScan& scan) {
   return catalogs;
 }
 
+// A remote that fails has no rows in `system`, and hides no other catalog's. Its own catalog's
+// information_schema says why.
+template <typename List>
+auto Listed(const SystemScan& scan, const NamespaceName& space, const List& list) {
+  decltype(list()) items;
+  const auto error = Attempt([&] { items = list(); });
+  if (!error) return items;
+  const bool of_one_schema = !space.levels.empty() && error->code() != ErrorCode::kUnavailable;
+  const bool of_all = scan.catalog_name() == catalog::kSystemCatalog;
+  if (!IsForeign(scan.catalog().grants(), space.catalog) || !(of_all || of_one_schema))
+    throw Error(*error);
+  return items;
+}
+
 std::vector<NamespaceName> SchemasOf(const SystemScan& scan) {
   std::vector<NamespaceName> schemas;
   for (const NamespaceName& parent : CatalogsOf(scan)) {
-    for (NamespaceName& name : ListSchemas(scan.catalog(), parent.catalog)) {
+    const auto list = [&] { return ListSchemas(scan.catalog(), parent.catalog); };
+    for (NamespaceName& name : Listed(scan, parent, list)) {
       if (scan.Wants("table_schema", name.Text()) &&
           scan.Allows(Action::kBrowse, Securable::Of(name))) {
         schemas.push_back(std::move(name));
@@ -50,7 +66,8 @@ std::vector<NamespaceName> SchemasOf(const SystemScan& scan) {
 std::vector<ListedRelation> RelationsOf(const SystemScan& scan) {
   std::vector<ListedRelation> relations;
   for (const NamespaceName& schema : SchemasOf(scan)) {
-    for (ListedRelation& relation : ListRelations(scan.catalog(), schema)) {
+    const auto list = [&] { return ListRelations(scan.catalog(), schema); };
+    for (ListedRelation& relation : Listed(scan, schema, list)) {
       if (scan.Wants("table_name", relation.name.name) &&
           scan.Allows(Action::kBrowse, Securable::Of(relation.name))) {
         relations.push_back(std::move(relation));
@@ -87,7 +104,10 @@ void FillSchemata(SystemScan& scan) {
 
 void FillTables(SystemScan& scan) {
   for (const auto& [name, kind, managed] : RelationsOf(scan)) {
-    const TextRow table{managed ? "MANAGED" : "EXTERNAL",
+    const bool foreign = IsForeign(scan.catalog().grants(), name.space.catalog);
+    const TextRow table{managed   ? "MANAGED"
+                        : foreign ? "FOREIGN"
+                                  : "EXTERNAL",
                         kind == Kind::kDelta ? "DELTA" : "ICEBERG"};
     AddOwned(scan, Securable::Of(name), kind == Kind::kView ? TextRow{"VIEW", {}} : table);
   }

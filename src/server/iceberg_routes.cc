@@ -1,6 +1,7 @@
 // The Iceberg REST catalog API, as rest-catalog-open-api.yaml defines it: its configuration, and
 // the way from a request to an operation.
 #include "base/json_writer.h"
+#include "catalog/foreign.h"
 #include "server/delegation.h"
 #include "server/errors.h"
 #include "server/rest_call.h"
@@ -101,12 +102,40 @@ void Dispatch(Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers,
     rest.Authorize(operation.rule.action, rest.name);
     if (operation.shortcut(rest)) return;
   }
+  if (!writes && IsForeign(catalog.grants(), rest.name.space.catalog)) {
+    return workers.foreign.Post(
+        rest.name.space.catalog, call.request, call.respond,
+        [&operation, rest]() mutable { return HandleOnce(operation, rest); });
+  }
   workers.For(call.request, writes).Post([&operation, rest = std::move(rest)]() mutable {
     rest.respond(Answering([&] { return HandleOnce(operation, rest); }));
   });
 }
 
 }  // namespace
+
+void ForeignWorkers::Post(const std::string& catalog_name, const Request& request,
+                          Responder respond, std::function<Response()> answer) {
+  const int64_t latest_ms = SteadyMs() + federation::kDefaultTimeoutMs;
+  const std::scoped_lock lock(mutex_);
+  if (stopped_) throw catalog::ShuttingDown();
+  pools_.try_emplace(catalog_name, kThreads).first->second.Post([=, &request] {
+    const federation::Hops hops(request.Header(federation::kHopsHeader));
+    respond(SteadyMs() < latest_ms
+                ? Answering(answer)
+                : ErrorResponse(Error(ErrorCode::kUnavailable,
+                                      "too many requests wait for the remote of {}", catalog_name)
+                                    .WithHint("try again later")));
+  });
+}
+
+void ForeignWorkers::Stop() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopped_ = true;
+  }
+  for (auto& [name, pool] : pools_) pool.Stop();
+}
 
 void AddIcebergRoutes(Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers,
                       std::vector<Route>& routes) {

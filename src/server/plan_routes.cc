@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/json.h"
+#include "catalog/foreign.h"
 #include "catalog/open_table.h"
 #include "derived/sanitiser.h"
 #include "server/delegation.h"
@@ -51,6 +52,7 @@ struct Job {
   catalog::RelationName name;
   std::shared_ptr<const Json> body;
   bool for_pyiceberg = false;
+  ViewPtr loaded;  // a foreign table, whose remote must not keep a planning thread waiting
   int64_t deadline_ms = SteadyMs() + (5 * kMinuteMs);  // when Java gives up
 
   Plans::Outcome operator()() const {
@@ -66,7 +68,7 @@ struct Job {
   }
 
   Plans::Outcome Plan() const {
-    const ViewPtr source = sanitiser.LoadSource(name);
+    const ViewPtr source = loaded ? loaded : sanitiser.LoadSource(name);
     table::RestScan scan = table::ParseRestScan(*body, source->metadata());
     const ViewPtr view = sanitiser.Protect(caller.principal, name, source,
                                            SnapshotsOf(scan.request, source->metadata()));
@@ -142,6 +144,7 @@ Response Completed(RestCall& call, const std::string& id, const Plans::Outcome& 
 // Java polls from a second upward, and PyIceberg not at all, so the answer waits for the plan.
 Response PlanScan(RestCall& call) {
   const Plans::Owner owner = OwnerOf(call);
+  const auto foreign = call.catalog.foreign().Find(call.name.space.catalog);
   const std::string id = call.plans->Start(
       owner,
       Job{.catalog = call.catalog,
@@ -150,7 +153,8 @@ Response PlanScan(RestCall& call) {
           .caller = call.caller,
           .name = call.name,
           .body = std::make_shared<Json>(call.request.body.empty() ? Json::object() : call.Body()),
-          .for_pyiceberg = call.request.Header("User-Agent").starts_with("PyIceberg/")});
+          .for_pyiceberg = call.request.Header("User-Agent").starts_with("PyIceberg/"),
+          .loaded = foreign ? foreign->Load(call.name, &call.caller) : nullptr});
   const int64_t wait_ms = call.catalog.settings().plan_wait_ms;
   const auto outcome = wait_ms > 0 ? call.plans->Find(id, owner, wait_ms) : std::nullopt;
   if (!outcome || (!outcome->pages && !outcome->failure)) return Submitted(id);

@@ -1,5 +1,8 @@
 // The groups of routes, each in a file of its own.
 #pragma once
+#include <map>
+#include <mutex>
+#include <string>
 #include <vector>
 
 #include "base/worker_pool.h"
@@ -18,6 +21,22 @@ namespace tarn::server {
 inline constexpr std::string_view kIcebergRestPath = "/api/2.1/unity-catalog/iceberg-rest";
 inline constexpr std::string_view kReadOnlyIcebergPath = "/api/2.1/unity-catalog/iceberg";
 
+// Each foreign catalog has threads of its own, so that a slow remote holds up no other catalog.
+class ForeignWorkers {
+ public:
+  static constexpr size_t kThreads = 32;
+
+  // `answer` is run with the request's count of hops, unless its turn comes too late.
+  void Post(const std::string& catalog_name, const Request& request, Responder respond,
+            std::function<Response()> answer);
+  void Stop();
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, WorkerPool> pools_;
+  bool stopped_ = false;
+};
+
 // Threads for the requests that block. Writes wait for each other and for storage, so reads have
 // threads of their own.
 struct Workers {
@@ -25,6 +44,7 @@ struct Workers {
   WorkerPool reads{64};
   WorkerPool writes{256};
   WorkerPool large_bodies{4};  // few, to bound the memory that parsing them takes
+  ForeignWorkers foreign;
 
   WorkerPool& For(const Request& request, bool writing) {
     if (request.body.size() > (256 << 10)) return large_bodies;

@@ -45,6 +45,7 @@ Server::~Server() {
   workers_.writes.Stop();
   workers_.large_bodies.Stop();
   workers_.reads.Stop();
+  workers_.foreign.Stop();
   scrapes_.Stop();
   http_.Drain(kSecondMs);
   http_.Stop();

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/url.h"
+#include "catalog/foreign.h"
 #include "catalog/yielding.h"
 #include "derived/upkeep.h"
 #include "server/delegation.h"
@@ -63,6 +64,10 @@ bool ExistsInMount(RestCall& call) {
 }
 
 Response Exists(RestCall& call) {
+  if (const auto foreign = call.catalog.foreign().Find(call.name.space.catalog)) {
+    foreign->Load(call.name, &call.caller);
+    return NoContent();
+  }
   if (call.catalog.IsUnpublished(call.name)) return NoSuchTable(call.name);
   if (!call.catalog.IsDelta(call.name)) call.catalog.relations().Get(Kind::kTable, call.name);
   return NoContent();

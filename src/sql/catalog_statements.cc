@@ -1,7 +1,11 @@
 // Catalogs and schemas, and USE.
+#include <fmt/ranges.h>
+
 #include <array>
 
+#include "catalog/foreign.h"
 #include "sql/helpers.h"
+#include "storage/delete_folder.h"
 
 namespace tarn::sql {
 namespace {
@@ -27,7 +31,11 @@ bool Cascades(Parser& parser) { return !parser.Accept("RESTRICT") && parser.Acce
 Result Drop(Session& session, const NamespaceName& name, bool if_exists, bool cascade) {
   return Unless(if_exists, ErrorCode::kNotFound, [&] {
     Authorize(session, Action::kAlter, Securable::Of(name));
+    const auto foreign = FindForeignDefinition(session.catalog.grants(), name.catalog);
+    // First, since nothing would know of this folder afterwards.
+    if (foreign) DeleteFolder(session.catalog.store(), foreign->SanitisedFolder());
     session.catalog.catalogs().Drop(session.caller, name, cascade);
+    if (foreign) session.catalog.foreign().Forget(name.catalog);
   });
 }
 
@@ -69,11 +77,21 @@ Plan DescribeCatalog(Parser& parser) {
   return [name = CatalogName(parser)](Session& session) {
     Browse(session, name);
     const catalog::Grants::Entry entry = session.catalog.grants().Get(Securable::Of(name));
-    return Result{.columns = {"info_name", "info_value"},
+    const auto foreign = FindForeignDefinition(session.catalog.grants(), name.catalog);
+    Result result{.columns = {"info_name", "info_value"},
                   .rows = {{"Catalog Name", name.catalog},
                            {"Comment", entry.comment},
                            {"Owner", session.catalog.principals().NameOf(entry.owner_id)},
-                           {"Catalog Type", "Regular"}}};
+                           {"Catalog Type", foreign ? "Foreign" : "Regular"}}};
+    if (!foreign) return result;
+    const auto list = [](const auto& items) { return fmt::to_string(fmt::join(items, ",")); };
+    result.rows.insert(result.rows.end(),
+                       {{"Connection Name", foreign->connection},
+                        {"Warehouse", foreign->warehouse},
+                        {"Authorized Paths", list(foreign->authorized_paths)},
+                        {"Storage Root", foreign->storage_root},
+                        {"Allowed Namespaces", list(foreign->allowed_namespaces)}});
+    return result;
   };
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "catalog/foreign.h"
 #include "catalog/publishing.h"
 #include "catalog/statistics.h"
 #include "query/system_tables.h"
@@ -131,7 +132,8 @@ Rows IdentityLines(Session& session, const RelationName& name, std::string_view 
 
 Rows DetailLines(Session& session, const Description& table, const catalog::TableStatus& status) {
   Rows lines = IdentityLines(session, table.name, table.layout().comment);
-  lines.push_back({"Type", table.managed ? "MANAGED" : "EXTERNAL"});
+  const bool foreign = IsForeign(session.catalog.grants(), table.name.space.catalog);
+  lines.push_back({"Type", table.managed ? "MANAGED" : foreign ? "FOREIGN" : "EXTERNAL"});
   lines.push_back({"Location", table.layout().location});
   lines.push_back({"Provider", table.delta ? "delta" : "iceberg"});
   if (const auto statistics = FindStatistics(session.catalog, session.caller, table.name)) {

@@ -13,6 +13,7 @@ std::vector<std::span<const Statement>> Groups() {
       FunctionStatements(),
       PolicyStatements(),
       CatalogStatements(),
+      FederationStatements(),
       TableStatements(),
       CreateTableStatements(),
       AlterTableStatements(),

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/json.h"
+#include "catalog/foreign.h"
 #include "sql/helpers.h"
 
 namespace tarn::sql {
@@ -69,12 +70,27 @@ Target ParseTarget(Parser& parser) {
   return ParseName(parser, AcceptType(parser).value_or(SecurableType::kTable));
 }
 
+// What has grants can lose them even when it is gone, or its remote is down.
+bool ExistsInForeign(catalog::Catalog& catalog, catalog::ForeignCatalog& foreign,
+                     const Securable& object) {
+  const catalog::RelationName name = object.Name();
+  const auto error = Attempt([&] {
+    name.name.empty() ? void(foreign.LoadProperties(name.space)) : void(foreign.Tie(name));
+  });
+  if (!error || catalog::Grants::Reading(catalog.grants()).Find(object.Key()) != nullptr)
+    return true;
+  throw Error(*error);
+}
+
 bool Exists(catalog::Catalog& catalog, const Securable& object) {
   if (object.type == SecurableType::kMetastore) return true;
   if (object.IsInCatalog() && object.type <= SecurableType::kTable) {
     const catalog::RelationName name = object.Name();
     if (object.type == SecurableType::kCatalog) {
       return catalog.FindCatalog(name.space.catalog).has_value();
+    }
+    if (const auto foreign = catalog.foreign().Find(name.space.catalog)) {
+      return ExistsInForeign(catalog, *foreign, object);
     }
     if (catalog::Mount* mount = catalog.FindMount(name.space)) {
       return name.name.empty() ||

@@ -3,6 +3,8 @@
 #include <array>
 
 #include "base/worker_pool.h"
+#include "catalog/foreign.h"
+#include "catalog/foreign_identity.h"
 #include "catalog/open_table.h"
 #include "derived/upkeep.h"
 #include "sql/helpers.h"
@@ -28,7 +30,7 @@ Result Change(Session& session, const RelationName& name, const std::function<vo
               const std::function<void()>& apply) {
   const auto identity = [&] {
     const auto row = session.catalog.relations().Find(name);
-    return row ? row->id : "";
+    return row ? row->id : TiedIdentity(session.catalog.grants(), Securable::Of(name));
   };
   const std::string before = identity();
   prepare();
@@ -51,6 +53,7 @@ table::SnapshotPtr Load(Session& session, const RelationName& name) {
 Plan Set(const Path& path, const PolicyClauses& clauses) {
   return [=](Session& session) {
     const RelationName name = Managed(session, path);
+    if (const auto foreign = session.catalog.foreign().Find(name.space.catalog)) foreign->Tie(name);
     Policy added;
     return Change(
         session, name, [&] { added = clauses.Resolve(session, name, *Load(session, name)); },

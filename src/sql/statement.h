@@ -70,6 +70,7 @@ std::span<const Statement> PrincipalStatements();
 std::span<const Statement> VacuumStatements();
 std::span<const Statement> SecretStatements();
 std::span<const Statement> StorageStatements();
+std::span<const Statement> FederationStatements();
 
 // Throws SyntaxError, or whatever the statement throws.
 Result Execute(Session& session, const Source& source, const StringMap& parameters);

@@ -127,6 +127,18 @@ S3Client::S3Client(const S3Settings& settings) : settings_(settings), endpoint_(
                                                 config);
 }
 
+// The client keeps the SDK, and so its hashes, alive.
+AwsSigner OpenAwsSigner(const std::string& region, const std::string& access_key_id,
+                        const std::string& secret_access_key, const std::string& session_token) {
+  const auto client = std::make_shared<S3Client>(S3Settings{.access_key_id = access_key_id,
+                                                            .secret_access_key = secret_access_key,
+                                                            .session_token = session_token,
+                                                            .region = region});
+  return [client](AwsRequest request) {
+    return SignAwsRequest(std::move(request), client->credentials()->GetAWSCredentials());
+  };
+}
+
 S3Client::~S3Client() {
   client_.reset();
   credentials_.reset();

@@ -1,0 +1,1 @@
+tarn_library(federation USES base storage iceberg)

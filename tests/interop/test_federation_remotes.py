@@ -1,0 +1,443 @@
+"""Foreign catalogs whose remote signs in, pages, stalls, limits, lies or renames."""
+
+import copy
+import hashlib
+import hmac
+import json
+import random
+import uuid
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from urllib.parse import parse_qsl, quote
+
+import pyarrow as pa
+import pytest
+from lakehouse import Principal, fresh
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.typedef import Record
+from remote import Remote, failure
+
+from tools.processes import wait_for
+from tools.program import SqlError, Tarn
+
+from api import Api, path_of
+
+SECRET = "hush-4f9a1c"
+
+
+class Site:
+    """A server with the external location `lake`, and a second that only writes tables there."""
+
+    def __init__(self, server, writer, lake):
+        self.server, self.sql, self.writer, self.lake = server, server.sql, writer, lake
+        for each in (server, writer):
+            each.sql(f"CREATE EXTERNAL LOCATION lake URL '{lake}'")
+            each.sql("CREATE SCHEMA s")
+        self.sql("CREATE FUNCTION s.hide(x STRING) RETURN '***'")
+        self.plain = self.write("SELECT 1 AS id")
+
+    def write(self, query, folder="theirs"):
+        """The LoadTableResult of a new table."""
+        name = fresh("t")
+        location = f"{self.lake}/{folder}/{name}"
+        self.writer.sql(
+            f"CREATE EXTERNAL TABLE s.{name} USING ICEBERG LOCATION '{location}' AS {query}"
+        )
+        return Api(self.writer).load(f"s.{name}")
+
+    def link(self, remote, options="", more="", paths="theirs"):
+        """The name of a new foreign catalog, and of its connection."""
+        name = fresh("far")
+        self.sql(
+            f"CREATE CONNECTION {name} TYPE ICEBERG_REST OPTIONS (uri '{remote.url}'{options})"
+        )
+        self.sql(
+            f"CREATE FOREIGN CATALOG {name} USING CONNECTION {name} OPTIONS "
+            f"(authorized_paths '{self.lake}/{paths}', storage_root '{self.lake}/root'{more})"
+        )
+        return name
+
+    def rows(self, query, token=None):
+        return [tuple(row.values()) for row in self.sql(query, token)]
+
+    def refusal(self, statement, token=None):
+        with pytest.raises(SqlError) as caught:
+            self.sql(statement, token)
+        return str(caught.value)
+
+    def reader(self, far, privileges="USE SCHEMA"):
+        reader = Principal(self.server)
+        reader.grant(f"USE CATALOG, {privileges}", f"CATALOG {far}")
+        return reader
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("federation")
+    with Tarn().serve(folder / "ours") as server, Tarn().serve(folder / "writer") as writer:
+        yield Site(server, writer, (folder / "lake").as_uri())
+
+
+@pytest.fixture
+def remote(site):
+    with Remote() as remote:
+        remote.tables["s", "t"] = site.plain
+        yield remote
+
+
+def changed(table, **members):
+    table = copy.deepcopy(table)
+    table["metadata"].update({name.replace("_", "-"): value for name, value in members.items()})
+    return table
+
+
+def test_an_unchanged_table_costs_one_conditional_request_on_a_kept_connection(site, remote):
+    far = site.link(remote, f", token '{SECRET}', warehouse 'a b'")
+    assert site.rows(f"TABLE {far}.s.t") == [("1",)]
+    assert remote.seen[0].target == "/v1/config?warehouse=a%20b"
+    earlier = len(remote.seen)
+    Api(site.server, far).load("s.t")
+    assert site.rows(f"TABLE {far}.s.t") == [("1",)]
+    later = remote.seen[earlier:]
+    assert [r.target for r in later] == ["/v1/house/namespaces/s/tables/t"] * 2
+    assert all(r.headers["If-None-Match"] for r in later)
+    assert len({r.port for r in remote.seen}) == 1
+    assert {r.headers["Authorization"] for r in remote.seen} == {f"Bearer {SECRET}"}
+
+
+def test_oauth_tokens_are_renewed_when_they_expire_or_are_refused(site, remote):
+    issued, lifetime = [], [3600]
+
+    def guard(request):
+        if request.path == "/token":
+            assert dict(parse_qsl(request.body.decode())) == {
+                "grant_type": "client_credentials",
+                "client_id": "me",
+                "client_secret": f"{SECRET}&+",
+                "scope": "all-apis",
+            }
+            issued.append(uuid.uuid4().hex)
+            return 200, {"access_token": issued[-1], "expires_in": lifetime[0]}, {}
+        if request.headers["Authorization"] != f"Bearer {issued[-1]}":
+            return failure(401, "expired")
+
+    remote.intercept = guard
+    oauth = f"client_id 'me', client_secret '{SECRET}&+', oauth2_server_uri '{remote.url}/token'"
+    api = Api(site.server, site.link(remote, f", {oauth}, scope 'all-apis'"))
+    api.load("s.t")
+    api.load("s.t")
+    assert len(issued) == 1
+    issued.append("revoked")
+    lifetime[0] = 0
+    api.load("s.t")
+    assert len(issued) == 3
+    remote.seen.clear()
+    api.load("s.t")
+    assert [r.method for r in remote.seen] == ["POST", "GET"]
+
+
+def sigv4(request, secret, scope):
+    """As AWS's "Create a signed AWS API request" has it, for any service but S3."""
+    names = request.headers["Authorization"].split("SignedHeaders=")[1].split(",")[0]
+    query = sorted(request.query.items())
+    canonical = [
+        request.method,
+        quote(request.path),
+        "&".join(f"{name}={quote(value, safe='')}" for name, value in query),
+        "".join(f"{name}:{request.headers[name]}\n" for name in names.split(";")),
+        names,
+        hashlib.sha256(request.body).hexdigest(),
+    ]
+    time = request.headers["x-amz-date"]
+    scope = f"{time[:8]}/{scope}/aws4_request"
+    digest = hashlib.sha256("\n".join(canonical).encode()).hexdigest()
+    key = f"AWS4{secret}".encode()
+    for part in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{time}\n{scope}\n{digest}"]:
+        key = hmac.digest(key, part.encode(), "sha256")
+    return f"AWS4-HMAC-SHA256 Credential=id/{scope}, SignedHeaders={names}, Signature={key.hex()}"
+
+
+def test_requests_to_glue_are_signed(site, remote):
+    remote.config["overrides"]["prefix"] = "catalogs/123456789012:s3tablescatalog%2Fbucket"
+    remote.tables["s", "in", "a b"] = remote.tables["s", "too", "t"] = site.plain
+    remote.page_size = 1
+    keys = f"aws_access_key_id 'id', aws_secret_access_key '{SECRET}', aws_session_token 'st'"
+    far = site.link(remote, f", aws_region 'ap-southeast-2', {keys}")
+    assert site.rows(f"TABLE {far}.s.`in`.`a b`") == [("1",)]
+    assert remote.seen[-1].path.startswith("/v1/catalogs/123456789012:s3tablescatalog%2Fbucket/")
+    assert any(len(request.query) == 2 for request in remote.seen)
+    for request in remote.seen:
+        assert request.headers["Authorization"] == sigv4(request, SECRET, "ap-southeast-2/glue")
+        assert request.headers["x-amz-security-token"] == "st"
+
+
+def test_no_reply_sends_tarn_or_its_secrets_elsewhere(site, remote):
+    with Remote() as other:
+        lures = {"uri": other.url, "oauth2-server-uri": other.url, "token": "theirs"}
+        lures |= {"credential": "a:b", "s3.endpoint": other.url, "header.X-Lure": "1"}
+        remote.config = {"defaults": lures, "overrides": {**lures, "prefix": f"@{other.url}?#"}}
+        credentials = [{"prefix": "s3://", "config": lures}]
+        remote.tables["s", "t"] = site.plain | {"config": lures, "storage-credentials": credentials}
+        far = site.link(remote, f", token '{SECRET}'")
+        assert other.url not in json.dumps(Api(site.server, far).load("s.t"))
+        assert {r.headers["Authorization"] for r in remote.seen} == {f"Bearer {SECRET}"}
+        assert not any("X-Lure" in r.headers for r in remote.seen)
+
+        remote.intercept = lambda request: (307, b"", {"Location": other.url + request.target})
+        assert "redirect" in site.refusal(f"TABLE {far}.s.t")
+        assert "redirect" in site.refusal(f"TABLE {site.link(remote, ", credential 'a:b'")}.s.t")
+        assert not other.seen
+
+    remote.intercept = lambda request: failure(403, f"bad {request.headers['Authorization']}")
+    assert "403): bad Bearer (secret)" in Api(site.server, far).refusal(403, "GET", path_of("s.t"))
+    remote.intercept = lambda request: None
+    for prefix in "../../admin", "a/%2e%2E/%2e%2e", "..%2F..":
+        remote.config["overrides"]["prefix"] = prefix
+        assert "prefix leads out" in site.refusal(f"REFRESH FOREIGN CATALOG {far}")
+
+    shown = [site.sql("SHOW AUDIT LIMIT 10000"), site.sql("SHOW CONNECTIONS"), site.server.stderr]
+    assert SECRET not in str(shown)
+    for file in site.server.home.glob("metastore*"):
+        assert SECRET.encode() not in file.read_bytes()
+
+
+def test_pages_are_followed_and_endless_ones_are_not(site, remote):
+    names = [f"t{n:02}" for n in range(25)]
+    remote.tables = {("s", name): site.plain for name in reversed(names)}
+    remote.page_size = 4
+    far = site.link(remote)
+    api = Api(site.server, far)
+    assert api.tables("s") == names
+    first = api.ok("GET", "namespaces/s/tables?pageToken=&pageSize=20")
+    second = api.ok("GET", f"namespaces/s/tables?pageToken={first['next-page-token']}&pageSize=20")
+    assert [table["name"] for table in second["identifiers"]] == names[20:]
+
+    remote.intercept = lambda request: (200, {"identifiers": [], "next-page-token": "again"}, {})
+    assert "in a circle" in api.refusal(400, "GET", "namespaces/s/tables")
+    hasty = site.link(remote, ", timeout '200ms'")
+    remote.intercept = lambda request: (
+        "/namespaces" in request.path
+        and ((200, {"namespaces": [], "next-page-token": uuid.uuid4().hex}, {}))
+    )
+    assert "timed out" in site.refusal(f"SHOW SCHEMAS IN {hasty}")
+
+
+def test_a_limit_of_rate_is_waited_out_or_reported(site, remote):
+    api = Api(site.server, far := site.link(remote))
+    api.load("s.t")
+    replies = [failure(429, "slow down", Retry_After="0"), failure(503, "busy")]
+    remote.intercept = lambda request: replies and replies.pop()
+    api.load("s.t")
+    assert not replies
+
+    replies.append(failure(429, "slow down", Retry_After="3600"))
+    assert "limiting the rate of requests (HTTP 429)" in api.refusal(503, "GET", path_of("s.t"))
+    remote.seen.clear()
+    assert "limiting the rate" in site.refusal(f"TABLE {far}.s.t")
+    assert not remote.seen
+    assert site.rows(f"REFRESH FOREIGN CATALOG {far}") == [("s", "t", None)]
+
+
+def test_nonsense_is_named_and_forgotten(site, remote):
+    far = site.link(remote)
+    site.sql(f"TABLE {far}.s.t")
+    restricted = {"read-restrictions": {"required-row-filter": {"type": "false"}}}
+    for status, body, cause in [
+        (200, b"<html>", "not a JSON object"),
+        (200, b"", "not a JSON object"),
+        (200, b"[" * 100_000, "not a JSON object"),
+        (200, b" " * (65 << 20), "too large"),
+        (200, {}, "'metadata'"),
+        (200, {"metadata": 7}, "not valid Iceberg REST"),
+        (200, changed(site.plain, format_version=9), "'format-version' is 9"),
+        (200, changed(site.plain, current_schema_id=5), "schema"),
+        (200, site.plain | restricted, "a row filter or a mask"),
+        (204, b"", "HTTP 204"),
+        (500, b"<html>", "it failed (HTTP 500)"),
+    ]:
+        remote.intercept = lambda request, reply=(status, body, {}): reply
+        message = site.refusal(f"TABLE {far}.s.t")
+        assert f"cannot read the remote of {far}" in message
+        assert cause in message
+    for body in {}, {"namespaces": "s"}, {"namespaces": [7]}, {"namespaces": [[None]]}:
+        remote.intercept = lambda request, reply=(200, body, {}): reply
+        assert "not valid Iceberg REST" in site.refusal(f"SHOW SCHEMAS IN {far}")
+    remote.intercept = lambda request: None
+    assert site.rows(f"TABLE {far}.s.t") == [("1",)]
+
+
+def test_damaged_metadata_is_never_a_fault_of_the_server(site, remote):
+    api, choose = Api(site.server, site.link(remote)), random.Random(1).choice
+    for _ in range(200):
+        table = remote.tables["s", "t"] = copy.deepcopy(site.plain)
+        holder, key = table, "metadata"
+        while isinstance(value := holder[key], dict | list) and value and choose([1, 1, 1, 0]):
+            holder, key = value, choose(list(value) if isinstance(value, dict) else [0])
+        holder[key] = choose([None, -1, 2**70, "", "/x", "s3:/", [], {}, [[]], True])
+        assert api.send("GET", path_of("s.t")).status in (200, 400, 403), table
+
+
+def test_a_remote_that_is_down_or_slow_holds_up_no_other_catalog(site, remote):
+    with Remote() as gone:
+        down = site.link(gone)
+    assert f"remote of {down}: no answer from {gone.url}" in site.refusal(f"TABLE {down}.s.t")
+    assert "no answer" in site.refusal(f"TABLE {down}.information_schema.tables")
+    everywhere = site.rows(
+        "SELECT catalog_name, schema_name FROM system.information_schema.schemata"
+    )
+    assert ("main", "s") in everywhere
+
+    with Remote() as slow, ThreadPoolExecutor(100) as pool:
+        slow.tables, slow.intercept = remote.tables, slow.stall
+        assert "timed out" in site.refusal(f"TABLE {site.link(slow, ", timeout '100ms'")}.s.t")
+        stuck, healthy = site.link(slow, ", timeout '2m'"), site.link(remote)
+        api = Api(site.server, stuck)
+        # More than the server has threads for reads, and than a principal has for statements.
+        calls = [pool.submit(api.send, "GET", path_of("s.t")) for _ in range(80)]
+        calls += [pool.submit(site.server.submit, f"TABLE {stuck}.s.t") for _ in range(10)]
+        wait_for(lambda: len(slow.seen) == 5, "requests to reach the remote")
+        assert Api(site.server).ok("GET", "namespaces")["namespaces"] == [["s"]]
+        Api(site.server, healthy).load("s.t")
+        assert site.rows(f"TABLE {healthy}.s.t") == [("1",)]
+        ended = as_completed(calls)
+        for _ in range(len(calls) - 4):
+            assert "answered nothing" in str(next(ended).result())
+        slow.released.set()
+
+
+def test_names_match_in_any_case_unless_that_is_ambiguous(site, remote):
+    other = site.write("SELECT 2 AS id")
+    remote.tables = {("GOLD", "EU", "ORDERS"): site.plain, ("GOLD", "TOP"): other}
+    remote.tables |= {("raw", "t"): other, ("raw", "T"): site.plain, ("raw", "a/b?"): other}
+    far = site.link(remote)
+    assert site.rows(f"TABLE {far}.gold.eu.orders") == [("1",)]
+    assert site.rows(f"TABLE {far}.RAW.`a/b?`") == [("2",)]
+    assert "both T and t, which differ only in letter case" in site.refusal(f"TABLE {far}.raw.t")
+    remote.tables["Gold", "Eu", "Orders"] = other
+    del remote.tables["GOLD", "EU", "ORDERS"], remote.tables["GOLD", "TOP"]
+    assert site.rows(f"TABLE {far}.gold.eu.orders") == [("2",)]
+
+    remote.tables["Gold", "top"] = other
+    site.sql(f"ALTER CATALOG {far} OPTIONS (allowed_namespaces 'gold.eu')")
+    tables = f"SELECT table_schema, table_name, table_type FROM {far}.information_schema.tables"
+    assert site.rows(tables) == [("Gold.Eu", "Orders", "FOREIGN")]
+    assert site.rows(f"SHOW SCHEMAS IN {far}") == [("Gold",)]
+    for name in "gold.top", "raw.`a/b?`":
+        assert "does not exist" in site.refusal(f"TABLE {far}.{name}")
+
+
+def test_every_path_must_be_authorised(site, remote):
+    far, lake = site.link(remote), site.lake
+    outside = site.write("SELECT 2 AS id", "theirs2")
+    there, here = outside["metadata"]["location"], site.plain["metadata"]["location"]
+    for table, path in [
+        (outside, there),
+        (changed(site.plain, location=f"{lake}/theirs/../theirs2"), "theirs/../theirs2"),
+        (changed(site.plain, properties={"write.data.path": there}), there),
+        (site.plain | {"metadata-location": f"{there}/v1.json"}, there),
+        (changed(outside, location=here) | {"metadata-location": f"{here}/v1.json"}, there),
+    ]:
+        remote.tables["s", "t"] = table
+        for message in (
+            site.refusal(f"TABLE {far}.s.t"),
+            Api(site.server, far).refusal(403, "GET", path_of("s.t")),
+        ):
+            assert path in message
+            assert "outside the catalog's authorized paths" in message
+    assert "outside the catalog's" in site.rows(f"REFRESH FOREIGN SCHEMA {far}.s")[0][2]
+
+
+def test_a_manifest_cannot_lead_outside_or_into_a_table_of_tarns(site, remote):
+    own = f"{site.lake}/theirs/{fresh('own')}"
+    site.sql(
+        f"CREATE EXTERNAL TABLE s.{fresh('own')} USING ICEBERG LOCATION '{own}' AS SELECT 7 AS id"
+    )
+    far = site.link(remote)
+    remote.tables["s", "t"] = changed(site.plain, location=own)
+    assert f"{own}, which a foreign table may not reach" in site.refusal(f"TABLE {far}.s.t")
+    wide = site.link(remote, paths="")
+    remote.tables["s", "t"] = changed(site.plain, location=f"{site.lake}/root/_sanitised")
+    assert "overlaps the sanitised copies" in site.refusal(f"TABLE {wide}.s.t")
+
+    for folder, cause in (own, "may not reach"), (f"{site.lake}/elsewhere", "outside the catalog"):
+        name = fresh("t")
+        table = site.writer.catalog().create_table(
+            f"s.{name}", pa.schema({"id": pa.int32()}), f"{site.lake}/theirs/{name}"
+        )
+        file = DataFile.from_args(
+            content=DataFileContent.DATA,
+            file_path=f"{folder}/x.parquet",
+            file_format=FileFormat.PARQUET,
+            partition=Record(),
+            record_count=1,
+            file_size_in_bytes=100,
+        )
+        with table.transaction() as change, change.update_snapshot().fast_append() as append:
+            append.append_data_file(file)
+        remote.tables["s", "t"] = Api(site.writer).load(f"s.{name}")
+        for message in (
+            site.refusal(f"TABLE {far}.s.t"),
+            Api(site.server, far).refusal(403, "POST", path_of("s.t") + "/plan", {}),
+        ):
+            assert f"{folder}/x.parquet" in message
+            assert cause in message
+
+
+def test_grants_follow_a_renamed_table_and_do_not_pass_to_its_successor(site, remote):
+    far = site.link(remote)
+    reader = site.reader(far)
+    assert "does not exist" in site.refusal(f"GRANT SELECT ON {far}.s.absent TO {reader.name}")
+    reader.grant("SELECT", f"{far}.s.t")
+    assert site.rows(f"TABLE {far}.s.t", reader.token) == [("1",)]
+
+    remote.tables = {("s", "t"): site.write("SELECT 2 AS id"), ("s", "old"): site.plain}
+    assert "has been replaced" in site.refusal(f"TABLE {far}.s.t", reader.token)
+    assert "does not exist" in site.refusal(f"TABLE {far}.s.t", reader.token)
+    site.sql(f"REFRESH FOREIGN SCHEMA {far}.s")
+    assert site.rows(f"TABLE {far}.s.old", reader.token) == [("1",)]
+
+    remote.tables["s", "twin"] = site.plain
+    site.sql(f"REFRESH FOREIGN TABLE {far}.s.twin")
+    assert site.rows(f"SHOW TABLES IN {far}.s", reader.token) == [("s", "old", "false")]
+    del remote.tables["s", "old"]
+    site.sql(f"REFRESH FOREIGN TABLE {far}.s.twin")
+    assert site.rows(f"SHOW TABLES IN {far}.s", reader.token) == [("s", "twin", "false")]
+
+    remote.intercept = lambda request: failure(500, "down")
+    reader.revoke("SELECT", f"{far}.s.twin")
+    remote.intercept = lambda request: None
+    assert "does not exist" in site.refusal(f"TABLE {far}.s.twin", reader.token)
+
+
+@pytest.mark.parametrize("order", [("t", "old"), ("old", "t")])
+def test_a_mask_follows_its_table_and_stays_with_its_name(site, remote, order):
+    first = remote.tables["s", "t"] = site.write("SELECT 'ann' AS name, '123' AS ssn")
+    far = site.link(remote)
+    token = site.reader(far, "USE SCHEMA, SELECT").token
+    site.sql(f"ALTER TABLE {far}.s.t ALTER COLUMN ssn SET MASK main.s.hide")
+    assert "a row filter or a mask" in site.refusal(f"TABLE {site.link(remote)}.s.t")
+
+    # The new table numbers its columns the other way round.
+    second = site.write("SELECT '456' AS SSN, 'bob' AS name")
+    remote.tables = {("s", "old"): first, ("s", "t"): second}
+    rows = {name: site.rows(f"SELECT name, ssn FROM {far}.s.{name}", token) for name in order}
+    assert rows == {"old": [("ann", "***")], "t": [("bob", "***")]}
+
+    remote.tables["s", "t"] = site.write("SELECT '789' AS secret")
+    assert "has no column ssn" in site.refusal(f"TABLE {far}.s.t", token)
+    site.sql(f"ALTER TABLE {far}.s.t ALTER COLUMN ssn DROP MASK")
+    assert site.rows(f"TABLE {far}.s.t", token) == [("789",)]
+
+    inside = first["metadata"]["location"] + "/data"
+    remote.tables["s", "t"] = changed(site.plain, location=inside)
+    assert "a row filter or a mask" in site.refusal(f"TABLE {far}.s.t", token)
+
+
+def test_a_mask_follows_a_renamed_column_unless_its_name_is_taken(site, remote):
+    table = remote.tables["s", "t"] = site.write("SELECT 'ann' AS name, '123' AS ssn")
+    far = site.link(remote)
+    site.sql(f"ALTER TABLE {far}.s.t ALTER COLUMN ssn SET MASK main.s.hide")
+    name, ssn = table["metadata"]["schemas"][0]["fields"]
+    ssn["name"] = "tax"
+    assert site.rows(f"SELECT name, tax FROM {far}.s.t") == [("ann", "***")]
+    name["name"], ssn["name"] = "tax", "name"
+    assert "has no column tax" in site.refusal(f"TABLE {far}.s.t")
