@@ -270,7 +270,8 @@ std::optional<Error> FindBar(const Settings& settings, const DeltaTest& is_delta
   if (IsInForeign(grants, object) && (object.path.size() > 1 || action != Action::kAlter)) {
     return ForeignIsReadOnly(object.path[0]);
   }
-  if (object.type == SecurableType::kFunction || action == Action::kCreateFunction) {
+  if (object.type == SecurableType::kFunction || action == Action::kCreateFunction ||
+      object.type == SecurableType::kVolume || action == Action::kCreateVolume) {
     return std::nullopt;
   }
   if (caller.origin.outside && object.type == SecurableType::kTable && is_delta(object.Name())) {

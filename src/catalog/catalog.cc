@@ -6,6 +6,7 @@
 #include "catalog/publishing.h"
 #include "catalog/purge.h"
 #include "catalog/shared_files.h"
+#include "catalog/volume_rows.h"
 
 namespace tarn::catalog {
 
@@ -124,6 +125,7 @@ void Catalog::Expire() {
   ledger_.metastore().Write([this](metastore::Connection& db) {
     DeleteReservationsBefore(db, context_.clock.NowMs() - kReservationMs);
   });
+  DeleteDroppedVolumes(context_.store, ledger_.metastore());
   PurgeGuard guard(*this);
   PurgeExpired(context_, ledger_.metastore(), files_,
                [&](const auto& folders) { return guard.IsAnyNeeded(folders); });

@@ -4,6 +4,7 @@
 
 #include "catalog/access.h"
 #include "catalog/namespaces.h"
+#include "catalog/volume_rows.h"
 #include "metastore/access_queries.h"
 #include "metastore/catalog_queries.h"
 
@@ -40,11 +41,11 @@ struct Contents {
     }
   }
 
-  void CheckEmpty(const NamespaceName& name, const std::vector<Securable>& functions) const {
+  void CheckEmpty(const NamespaceName& name, const std::vector<Securable>& others) const {
     const size_t own = name.levels.empty() ? 0 : 1;
-    if (namespaces.size() == own && names.empty() && functions.empty()) return;
+    if (namespaces.size() == own && names.empty() && others.empty()) return;
     const Securable held = namespaces.size() > own ? Securable::Of(namespaces[own].first)
-                           : names.empty() ? functions.front()
+                           : names.empty() ? others.front()
                                            : Securable::Of(names.front(), rows.front().kind);
     throw Error(ErrorCode::kConflict, "{} is not empty: it holds {}", Securable::Of(name).Text(),
                 held.Text())
@@ -120,7 +121,8 @@ void Catalogs::Drop(Caller& caller, const NamespaceName& name, bool cascade) {
   ledger_.Write(caller, [&](Connection& db) {
     const Contents contents = Contents::Of(db, name);
     const auto functions = grants_.ListWith(kFunctionSetting, Securable::Of(name));
-    if (!cascade) contents.CheckEmpty(name, functions);
+    const auto volumes = FindVolumesIn(db, name);
+    if (!cascade) contents.CheckEmpty(name, volumes.empty() ? functions : volumes);
     if (!std::ranges::equal(contents.names, locked, {}, &RelationName::Key, &RelationName::Key)) {
       throw Error(ErrorCode::kConflict, "the tables of {} have just changed",
                   Securable::Of(name).Text())
@@ -134,6 +136,7 @@ void Catalogs::Drop(Caller& caller, const NamespaceName& name, bool cascade) {
       caller.Note("drop", dropped.Text());
     };
     std::ranges::for_each(functions, forget);
+    for (const Securable& volume : volumes) RemoveVolume(db, grants_, caller, volume);
     for (const auto& [space, id] : contents.namespaces) {
       DeleteNamespace(db, id);
       forget(Securable::Of(space));

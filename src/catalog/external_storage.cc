@@ -6,6 +6,7 @@
 #include "base/ids.h"
 #include "base/url.h"
 #include "catalog/locations.h"
+#include "metastore/volume_queries.h"
 
 namespace tarn::catalog {
 namespace {
@@ -333,6 +334,12 @@ void ExternalStorage::RequireAdmin(Caller& caller, std::string_view what) const 
 // Or the server would go on reading and purging those tables, with the environment's keys.
 void ExternalStorage::CheckVacated(Connection& db, const ExternalLocation& location,
                                    std::string_view kept) const {
+  for (const metastore::VolumeRow& volume : FindVolumesAt(db, location.url)) {
+    if (!kept.empty() && IsWithin(volume.url, kept)) continue;
+    throw Error(ErrorCode::kConflict, "{} holds a volume, at {}",
+                Securable::ExternalLocation(location.name).Text(), volume.url)
+        .WithHint("drop the volume first, or have an admin add FORCE");
+  }
   for (const metastore::RelationRow& table : FindClaimants(db, location.url)) {
     for (const std::string& claim : ListClaims(db, table.id)) {
       if (!IsWithin(claim, location.url) || (!kept.empty() && IsWithin(claim, kept))) continue;

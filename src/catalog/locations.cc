@@ -10,6 +10,7 @@
 #include "base/worker_pool.h"
 #include "catalog/foreign.h"
 #include "delta/discovery.h"
+#include "metastore/volume_queries.h"
 
 namespace tarn::catalog {
 namespace {
@@ -183,6 +184,19 @@ std::string Locations::CheckDeltaTable(Caller& caller, std::string_view location
   return url;
 }
 
+std::string Locations::CheckVolume(Caller& caller, std::string_view location) const {
+  const std::string url = PlainUrl(location);
+  const auto objects = external_.Current();
+  const ExternalLocation* holder = objects->Holding(url);
+  const Securable object = Securable::ExternalLocation(holder != nullptr ? holder->name : "");
+  if (holder == nullptr || !access_.MayKnow(caller, object)) {
+    throw Refusal(url, "it is in no external location that you may use",
+                  "CREATE EXTERNAL LOCATION for a folder that holds it, or make a managed volume");
+  }
+  access_.Authorize(caller, Action::kCreateExternalVolume, object);
+  return CheckFolder(caller, url, {&url, 1});
+}
+
 void Locations::CheckAgain(const std::string& url, const Footprint& table) const {
   const Settings& settings = context_.settings;
   if (table.role == Footprint::Role::kSanitised) return;  // no one else may take that folder
@@ -325,6 +339,9 @@ void Locations::CheckUnclaimed(Connection& db, const Caller& caller, std::string
               : IsDropped(other)                        ? ", which its owner can still recover"
                                                         : ""),
           hint);
+    }
+    if (!FindVolumesAt(db, url).empty()) {
+      throw Refusal(url, "it overlaps a volume", "give each table and volume a folder of its own");
     }
     for (const metastore::Reservation& held : FindReservations(db, url)) {
       if (held.principal_id == principal.id || held.held_until_ms < context_.clock.NowMs())

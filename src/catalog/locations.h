@@ -64,6 +64,8 @@ class Locations {
   std::string CheckFolder(Caller& caller, std::string_view location, Urls own = {}) const;
   // As Check, for a folder that may itself be a Delta table.
   std::string CheckDeltaTable(Caller& caller, std::string_view location) const;
+  // As CheckFolder, for an external volume, which must lie in an external location.
+  std::string CheckVolume(Caller& caller, std::string_view location) const;
   // Throws if a folder that a table has held for a while may no longer be vended.
   void CheckAgain(const std::string& url, const Footprint& table) const;
   // Throws unless it lies in an external location, and clear of all that the server keeps or

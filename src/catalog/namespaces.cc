@@ -8,6 +8,7 @@
 #include "catalog/access.h"
 #include "catalog/foreign.h"
 #include "metastore/catalog_queries.h"
+#include "catalog/volume_rows.h"
 
 namespace tarn::catalog {
 namespace {
@@ -134,9 +135,11 @@ void Namespaces::EditProperties(Caller& caller, const NamespaceName& name,
 void Namespaces::Drop(Caller& caller, const NamespaceName& name) {
   ledger_.Write(caller, [&](Connection& db) {
     const std::string id = GetNamespace(db, name).id;
-    const auto functions = grants_.ListWith(kFunctionSetting, Securable::Of(name));
-    if (const auto content = functions.empty() ? FindContent(db, name, id)
-                                               : "function " + functions.front().path.back()) {
+    auto others = grants_.ListWith(kFunctionSetting, Securable::Of(name));
+    if (others.empty()) others = FindVolumesIn(db, name);
+    if (const auto content = others.empty() ? FindContent(db, name, id)
+                                            : AsciiLower(KeywordOf(others.front().type)) + ' ' +
+                                                  others.front().path.back()) {
       throw NameError(NameError::Cause::kNamespaceNotEmpty,
                       Error(ErrorCode::kConflict, "Namespace {} is not empty: it holds the {}",
                             name.Text(), *content)

@@ -10,6 +10,7 @@
 #include "catalog/access.h"
 #include "catalog/caller.h"
 #include "catalog/names.h"
+#include "storage/object_store.h"
 
 namespace tarn::catalog {
 
@@ -51,6 +52,10 @@ struct FilePlace {
 // Throws kInvalidArgument for a path that lies in neither kind of holder, or in a table of the
 // catalog's or among the server's own files, or that has `..` or a link in it. Blocks.
 FilePlace AuthorizePath(Catalog& catalog, Caller& caller, std::string_view path, Action action);
+
+// What lies directly in a folder, less links and unfinished uploads. A folder has no size. Throws
+// kNotFound if there is nothing, unless it is the holder's own. Blocks.
+std::vector<ObjectInfo> ListFolder(Catalog& catalog, const FilePlace& folder);
 
 // The folders beneath a place that its grants do not reach, such as tables and volumes. Blocks.
 std::vector<std::string> FindClosedFolders(Catalog& catalog, const FilePlace& place);

@@ -181,6 +181,12 @@ CREATE TABLE tallies (
 );
 CREATE INDEX tallies_by_time ON tallies (last_ms);
 )",
+    R"(
+CREATE TABLE volumes (
+  url TEXT PRIMARY KEY,
+  volume_key TEXT NOT NULL
+);
+)",
 });
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "catalog/listing.h"
 #include "catalog/open_table.h"
 #include "catalog/policies.h"
+#include "catalog/volumes.h"
 #include "query/data_type.h"
 #include "query/system_scan.h"
 
@@ -204,6 +205,25 @@ void FillRoutines(SystemScan& scan) {
   }
 }
 
+void FillVolumes(SystemScan& scan) {
+  for (const NamespaceName& parent : CatalogsOf(scan)) {
+    for (const catalog::Volume& volume : ListVolumes(scan.catalog(), parent)) {
+      const Securable object = Securable::Volume(volume.name);
+      if (!scan.Allows(Action::kBrowse, object)) continue;
+      AddOwned(scan, object, {volume.managed ? "MANAGED" : "EXTERNAL", volume.url});
+    }
+  }
+}
+
+void FillVolumePrivileges(SystemScan& scan) {
+  for (const NamespaceName& parent : CatalogsOf(scan)) {
+    for (const catalog::Volume& volume : ListVolumes(scan.catalog(), parent)) {
+      const Securable object = Securable::Volume(volume.name);
+      if (scan.Allows(Action::kBrowse, object)) AddPrivileges(scan, object);
+    }
+  }
+}
+
 template <bool kMasks>
 void FillPolicies(SystemScan& scan) {
   for (const ListedRelation& relation : RelationsOf(scan)) {
@@ -240,6 +260,13 @@ constexpr auto kTables = std::to_array<SystemTable>({
      "routine_catalog, routine_schema, routine_name, routine_type, data_type, routine_definition, "
      "routine_owner, comment",
      FillRoutines},
+    {"volumes",
+     "volume_catalog, volume_schema, volume_name, volume_type, storage_location, volume_owner, "
+     "comment",
+     FillVolumes},
+    {"volume_privileges",
+     "volume_catalog, volume_schema, volume_name, grantee, privilege_type, inherited_from",
+     FillVolumePrivileges},
     {"row_filters", "table_catalog, table_schema, table_name, filter_name, target_columns",
      FillPolicies<false>},
     {"column_masks",

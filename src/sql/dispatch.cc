@@ -1,6 +1,7 @@
 // Finds the statement that a text is, and runs it.
 #include "sql/policy_clauses.h"
 #include "sql/statement.h"
+#include "sql/volume_statements.h"
 #include "sql/write_target.h"
 
 namespace tarn::sql {
@@ -27,6 +28,7 @@ std::vector<std::span<const Statement>> Groups() {
       VacuumStatements(),
       SecretStatements(),
       StorageStatements(),
+      VolumeStatements(),
       // Last, since it takes any word after DESCRIBE for a table.
       DescribeStatements(),
   };
