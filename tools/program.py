@@ -6,11 +6,11 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from tools import ROOT
 from tools.processes import Background
@@ -86,8 +86,17 @@ def table_of(answer: Any) -> list[list[Any]]:
 class Server(Background):
     """`tarn serve` or `tarn demo` on a free port, with its home in `folder`."""
 
+    # If set, a new home is served from PostgreSQL, at the URL that this returns.
+    new_metastore: ClassVar[Callable[[], str] | None] = None
+
     def __init__(self, args: Sequence[object], folder: Path, env: Mapping[str, str]) -> None:
         self.home = folder / "home"
+        if Server.new_metastore:
+            kept = self.home / "metastore.url"  # so that a restart, or a copy, finds it again
+            if not kept.exists():
+                self.home.mkdir(0o700, parents=True, exist_ok=True)
+                kept.write_text(Server.new_metastore())
+            env = {"TARN_METASTORE": kept.read_text(), **env}
         command = [PROGRAM, *args, "--home", self.home, "--listen", "127.0.0.1:0"]
         super().__init__(command, folder, env)
         ready = re.compile(r"Listening on (http://127\.0\.0\.1:(\d+))\n")

@@ -358,6 +358,7 @@ void Access::Authorize(Caller& caller, Action action, const Securable& object) c
   const std::string_view name = kActionNames.at(static_cast<size_t>(action));
   std::optional<Error> refusal;
   bool hidden = false;
+  if (!caller.authorised_at) caller.authorised_at = grants_.seen_change();
   {
     const Grants::Reading grants(grants_);
     refusal = Decide(settings_, is_delta_, grants, caller, action, object);

@@ -99,15 +99,23 @@ RC_GTEST_PROP(Directory, ResolvesEveryGroupAboveAPrincipal,
               (const std::vector<std::pair<uint8_t, uint8_t>>& toggles)) {
   constexpr int kCount = 6;
   Directory directory;
-  directory.Apply({.saved = {{.id = std::string(kAllUsersId), .name = "all"}}});
-  for (int i = 0; i < kCount; ++i)
-    directory.Apply({.saved = {{.id = std::to_string(i), .name = std::to_string(i)}}});
+  const auto row = [](int i) {
+    return PrincipalRow{.id = std::to_string(i), .name = std::to_string(i)};
+  };
+  DirectoryChange all{.saved = {{.id = std::string(kAllUsersId), .name = "all"}}};
+  for (int i = 0; i < kCount; ++i) all.saved.push_back(row(i));
+  directory.Replace(nullptr, all);
   std::array<std::array<bool, kCount>, kCount> direct{};
   for (const auto& [a, b] : toggles) {
-    const std::vector<Membership> edge = {{std::to_string(b % kCount), std::to_string(a % kCount)}};
-    bool& joined = direct.at(a % kCount).at(b % kCount);
+    const int member = a % kCount;
+    bool& joined = direct.at(member).at(b % kCount);
     joined = !joined;
-    directory.Apply(joined ? DirectoryChange{.joined = edge} : DirectoryChange{.left = edge});
+    DirectoryChange own{.saved = {row(member)}};
+    for (int group = 0; group < kCount; ++group) {
+      if (direct.at(member).at(group)) own.joined.push_back({row(group).id, row(member).id});
+    }
+    const std::set<std::string> ids = {row(member).id};
+    directory.Replace(&ids, own);
     auto in = direct;
     for (int via = 0; via < kCount; ++via) {
       for (auto& groups : in) {

@@ -1,6 +1,7 @@
 // One request, as the catalog sees it.
 #pragma once
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,8 +34,20 @@ struct Caller {
     std::string detail;
   };
   std::vector<Change> changes;
+  // What that write changes of the things that servers hold in memory: see changes.h.
+  struct Announcement {
+    std::string_view topic;  // a constant
+    std::string key;
+  };
+  std::vector<Announcement> announced;
+  // Changes::seen() when it was first authorised for that write.
+  std::optional<int64_t> authorised_at;
   // That write runs these when it has ended, however it ended.
   std::vector<std::function<void()>> after_write;
+
+  void Announce(std::string_view topic, std::string key) {
+    announced.push_back({topic, std::move(key)});
+  }
 
   // Describes the coming change more closely than its authorisation did. Never give it a secret.
   void Note(std::string action, std::string object, std::string detail = "") {

@@ -13,12 +13,12 @@ namespace tarn::catalog {
 Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
     : ring_(store, clock),
       foreign_(std::make_unique<ForeignCatalogs>(*this)),
+      vault_(settings.home),
+      ledger_(settings, clock),
       context_{.store = ring_,
                .clock = clock,
-               .settings = std::move(settings),
+               .settings = AgreeWithReplicas(ledger_, vault_, std::move(settings)),
                .foreign = foreign_.get()},
-      vault_(context_.settings.home),
-      ledger_(context_.settings.home, clock),
       files_(ring_, ledger_.metastore()),
       namespaces_(context_.settings, ledger_, grants_, *foreign_),
       relations_(context_, ledger_, grants_, locations_, files_),
@@ -44,6 +44,29 @@ Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
     throw Error(ErrorCode::kInvalidArgument, "{}.{} is mounted twice", spec.catalog, spec.schema)
         .WithHint("give each folder a schema of its own");
   }
+  if (!ledger_.shared()) return;
+  ledger_.changes().Follow(kSecurableTopic, Changes::Stage::kLearn,
+                           [this](auto&, const Changes::Keys* keys) { ReloadTerms(keys); });
+}
+
+// Another replica may have paused a table, or given it a contract.
+void Catalog::ReloadTerms(const Changes::Keys* keys) {
+  std::vector<TablePtr> tables;
+  if (keys == nullptr) tables = relations_.delta_tables().All();
+  std::set<const Mount*> mounts;
+  for (const auto& mount : mounts_) {
+    if (keys == nullptr) mounts.insert(mount.get());
+  }
+  for (const std::string& key : keys != nullptr ? *keys : Changes::Keys()) {
+    const Securable object = key.starts_with('/') ? Securable::OfKey(key) : Securable();
+    if (object.type != SecurableType::kTable) continue;
+    if (const Mount* mount = FindMount(object.Name().space)) mounts.insert(mount);
+    if (TablePtr table = relations_.delta_tables().Find(object.Name())) tables.push_back(table);
+  }
+  for (const Mount* mount : mounts) {
+    std::ranges::move(mount->KnownTables(), std::back_inserter(tables));
+  }
+  for (const TablePtr& table : tables) table->FollowTerms(context_.terms_of(table->relation()));
 }
 
 Catalog::~Catalog() { Stop(); }
@@ -120,6 +143,7 @@ void Catalog::ShrinkCache() { relations_.cache().Shrink(kIdleCacheBytes); }
 
 void Catalog::Expire() {
   ledger_.ForgetExpiredReceipts();
+  ledger_.changes().ForgetOld();
   jobs_.ForgetOld();
   vending_.Sweep();
   ledger_.metastore().Write([this](metastore::Connection& db) {

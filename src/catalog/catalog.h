@@ -18,6 +18,7 @@
 #include "catalog/mount.h"
 #include "catalog/namespaces.h"
 #include "catalog/principals.h"
+#include "catalog/replicas.h"
 #include "catalog/tables.h"
 #include "catalog/usage.h"
 #include "catalog/vault.h"
@@ -59,6 +60,8 @@ class Catalog {
   const Vault& vault() const { return vault_; }
   KeyRing& ring() { return ring_; }
   Ledger& ledger() { return ledger_; }
+  Replicas& replicas() { return replicas_; }
+  const Replicas& replicas() const { return replicas_; }
   JobQueue& jobs() { return jobs_; }
   Usage& usage() { return usage_; }
   Principals& principals() { return principals_; }
@@ -90,12 +93,15 @@ class Catalog {
   bool stopping() const { return context_.stopping; }
 
  private:
+  void ReloadTerms(const Changes::Keys* keys);
+
   KeyRing ring_;
   const std::unique_ptr<ForeignCatalogs> foreign_;
-  Context context_;
   const Vault vault_;
   Ledger ledger_;
-  JobQueue jobs_{ledger_, context_.clock};
+  Context context_;
+  Replicas replicas_{ledger_, context_.settings.lease_ms};
+  JobQueue jobs_{ledger_, context_.settings.lease_ms};
   Usage usage_{ledger_.metastore(), context_.clock};
   Grants grants_{ledger_};
   const Access access_{context_.settings, grants_, ledger_.audit(),

@@ -57,10 +57,18 @@ struct Contents {
 
 Catalogs::Catalogs(const Settings& settings, Ledger& ledger, Grants& grants, Relations& relations)
     : settings_(settings), ledger_(ledger), grants_(grants), relations_(relations) {
-  ledger_.metastore().Write([&](Connection& db) {
-    InsertCatalog(db, kMainCatalog);
-    for (const MountSpec& mount : settings.mounts) InsertCatalog(db, mount.catalog);
-    for (std::string& name : ListCatalogs(db)) names_.insert(std::move(name));
+  Caller server;
+  ledger_.Write(server, [&](Connection& db) {
+    const auto insert = [&](const std::string& name) {
+      if (InsertCatalog(db, name)) server.Announce(kCatalogTopic, name);
+    };
+    insert(std::string(kMainCatalog));
+    for (const MountSpec& mount : settings.mounts) insert(mount.catalog);
+  });
+  ledger_.changes().Follow(kCatalogTopic, Changes::Stage::kLearn, [this](Connection& db, auto*) {
+    const std::vector<std::string> names = ListCatalogs(db);
+    const std::scoped_lock lock(mutex_);
+    names_ = {names.begin(), names.end()};
   });
 }
 
@@ -75,17 +83,6 @@ std::vector<std::string> Catalogs::List() const {
   return {names_.begin(), names_.end()};
 }
 
-void Catalogs::ReloadLater(Caller& caller, const std::string& key) {
-  caller.after_write.emplace_back([this, key] {
-    const std::scoped_lock reloading(reload_mutex_);
-    bool exists = false;
-    ledger_.Read([&](Connection& db) { exists = HasCatalog(db, key); });
-    const std::scoped_lock lock(mutex_);
-    names_.erase(key);
-    if (exists) names_.insert(key);
-  });
-}
-
 void Catalogs::Create(Caller& caller, std::string_view name, std::string_view comment,
                       const metastore::Metastore::Work& also) {
   CheckCatalogName(name);
@@ -97,7 +94,7 @@ void Catalogs::Create(Caller& caller, std::string_view name, std::string_view co
     }
     grants_.Created(db, caller, Securable::Of(created), comment);
     if (also) also(db);
-    ReloadLater(caller, created.catalog);
+    caller.Announce(kCatalogTopic, created.catalog);
   });
 }
 
@@ -119,6 +116,7 @@ void Catalogs::Drop(Caller& caller, const NamespaceName& name, bool cascade) {
   if (cascade) ledger_.Read([&](Connection& db) { locked = Contents::Of(db, name).names; });
   const auto lock = relations_.Lock(locked);
   ledger_.Write(caller, [&](Connection& db) {
+    ledger_.changes().CatchUp();  // what has no row of its own is found in memory
     const Contents contents = Contents::Of(db, name);
     const auto functions = grants_.ListWith(kFunctionSetting, Securable::Of(name));
     const auto volumes = FindVolumesIn(db, name);
@@ -148,7 +146,7 @@ void Catalogs::Drop(Caller& caller, const NamespaceName& name, bool cascade) {
     }
     DeleteCatalog(db, name.catalog);
     forget(Securable::Of(name));
-    ReloadLater(caller, name.catalog);
+    caller.Announce(kCatalogTopic, name.catalog);
   });
 }
 

@@ -30,14 +30,12 @@ class Catalogs {
 
  private:
   void CheckDroppable(const NamespaceName& name) const;
-  void ReloadLater(Caller& caller, const std::string& key);
 
   const Settings& settings_;
   Ledger& ledger_;
   Grants& grants_;
   Relations& relations_;
 
-  std::mutex reload_mutex_;
   mutable std::shared_mutex mutex_;
   std::set<std::string> names_;
 };

@@ -1,7 +1,10 @@
 #include "catalog/delta_tables.h"
 
+#include <utility>
+
 #include "base/ids.h"
 #include "base/url.h"
+#include "catalog/securable.h"
 #include "metastore/catalog_queries.h"
 
 namespace tarn::catalog {
@@ -9,51 +12,79 @@ namespace tarn::catalog {
 using metastore::Connection;
 
 void DeltaTables::Start() {
-  std::vector<metastore::PlacedRelation> tables;
-  ledger_.Read([&](Connection& db) { tables = ListDeltaTables(db); });
-  for (const metastore::PlacedRelation& table : tables) {
-    Add({NamespaceOfKey(table.namespace_key), table.row.name}, table.row.metadata_location);
-  }
+  Changes& changes = ledger_.changes();
+  changes.Follow(kDeltaTopic, Changes::Stage::kForget, std::bind_front(&DeltaTables::Forget, this));
+  changes.Follow(kDeltaTopic, Changes::Stage::kLearn, [this](auto&, auto*) { Learn(); });
 }
 
 void DeltaTables::ReloadLater(Caller& caller, const RelationName& name, bool drops) {
-  caller.after_write.emplace_back([this, name, drops] {
-    const TablePtr removed = Remove(name);
-    std::optional<metastore::RelationRow> row;
-    ledger_.Read(
-        [&](Connection& db) { row = FindRelation(db, name.space.Key(), FoldName(name.name)); });
-    if (row && row->kind == Kind::kDelta) Add({name.space, row->name}, row->metadata_location);
-    if (drops && removed && !row) removed->Withdraw();
+  caller.Announce(kDeltaTopic, Securable::Of(name).Key());
+  const TablePtr dropped = drops ? Find(name) : nullptr;
+  if (!dropped) return;
+  caller.after_write.emplace_back([this, dropped] {
+    if (dropped->Status().retired && !Holding(dropped->url())) dropped->Withdraw();
   });
 }
 
-void DeltaTables::Add(const RelationName& name, const std::string& url) {
+// Retires the tables whose names no longer mean them.
+void DeltaTables::Forget(Connection& db, const Changes::Keys* keys) {
+  stored_.clear();
+  std::map<std::string, RelationName> doubted;
+  if (keys == nullptr) {
+    for (const TablePtr& table : All()) doubted[table->relation().Key()] = table->relation();
+    for (metastore::PlacedRelation& table : ListDeltaTables(db)) {
+      RelationName name{NamespaceOfKey(table.namespace_key), table.row.name};
+      stored_.emplace_back(std::move(name), std::move(table.row));
+    }
+  } else {
+    for (const std::string& key : *keys) {
+      const RelationName name = Securable::OfKey(key).Name();
+      doubted[name.Key()] = name;
+      const auto row = FindRelation(db, name.space.Key(), FoldName(name.name));
+      if (row && row->kind == Kind::kDelta) stored_.push_back({{name.space, row->name}, *row});
+    }
+  }
+  std::erase_if(stored_, [&](const auto& stored) {
+    const auto& [name, row] = stored;
+    const auto known = by_name_.find(name.Key());
+    const bool same = known != by_name_.end() && known->second.id == row.id &&
+                      known->second.table->name() == row.name;
+    if (same) doubted.erase(known->first);
+    return same;
+  });
+  for (const auto& [key, name] : doubted) Remove(name);
+}
+
+void DeltaTables::Learn() {
+  for (const auto& [name, row] : std::exchange(stored_, {})) Add(name, row);
+}
+
+void DeltaTables::Add(const RelationName& name, const metastore::RelationRow& row) {
+  const std::string& url = row.metadata_location;
   // Named after the location, so that the view outlasts a rename.
   std::string output = context_.settings.output;
   if (!output.empty()) output += "/_registered/" + Fingerprint::Of(url).Hex();
   const auto table = std::make_shared<MountedTable>(context_, name, url, std::move(output));
   context_.on_activity(table);
   const std::scoped_lock lock(mutex_);
-  by_name_[name.Key()] = by_url_[url] = table;
+  by_name_[name.Key()] = {.table = table, .id = row.id};
+  by_url_[url] = table;
 }
 
-TablePtr DeltaTables::Remove(const RelationName& name) {
-  TablePtr table = Find(name);
-  if (!table) return nullptr;
+void DeltaTables::Remove(const RelationName& name) {
+  const TablePtr table = Find(name);
+  if (!table) return;
   table->Retire();
   const std::scoped_lock lock(mutex_);
   by_name_.erase(name.Key());
-  // Another name may have taken the folder since.
-  const auto holder = by_url_.find(table->url());
-  if (holder != by_url_.end() && holder->second == table) by_url_.erase(holder);
-  return table;
+  by_url_.erase(table->url());
 }
 
 TablePtr DeltaTables::Find(const RelationName& name) const {
   const std::shared_lock lock(mutex_);
   if (by_name_.empty()) return nullptr;
   const auto found = by_name_.find(name.Key());
-  return found == by_name_.end() ? nullptr : found->second;
+  return found == by_name_.end() ? nullptr : found->second.table;
 }
 
 TablePtr DeltaTables::Holding(std::string_view url) const {
@@ -70,7 +101,7 @@ std::vector<TablePtr> DeltaTables::All() const {
   const std::shared_lock lock(mutex_);
   std::vector<TablePtr> tables;
   tables.reserve(by_name_.size());
-  for (const auto& [key, table] : by_name_) tables.push_back(table);
+  for (const auto& [key, entry] : by_name_) tables.push_back(entry.table);
   return tables;
 }
 

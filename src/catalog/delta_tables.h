@@ -17,7 +17,7 @@ class DeltaTables {
  public:
   DeltaTables(Context& context, Ledger& ledger) : context_(context), ledger_(ledger) {}
 
-  // Reads the metastore, and touches no table.
+  // Reads the metastore, and follows it from then on. It touches no table.
   void Start();
   // Has the caller's write end by making this name mean what the metastore then says. The caller
   // holds the name's lock. A table that the write `drops` loses its Iceberg view.
@@ -29,13 +29,22 @@ class DeltaTables {
   std::vector<TablePtr> All() const;
 
  private:
-  void Add(const RelationName& name, const std::string& url);
-  TablePtr Remove(const RelationName& name);
+  struct Entry {
+    TablePtr table;
+    std::string id;
+  };
+
+  void Forget(metastore::Connection& db, const Changes::Keys* keys);
+  void Learn();
+  void Add(const RelationName& name, const metastore::RelationRow& row);
+  void Remove(const RelationName& name);
 
   Context& context_;
   Ledger& ledger_;
+  // What Forget has read, for Learn. Followers run one at a time, which guards it.
+  std::vector<std::pair<RelationName, metastore::RelationRow>> stored_;
   mutable std::shared_mutex mutex_;
-  std::unordered_map<std::string, TablePtr> by_name_;
+  std::unordered_map<std::string, Entry> by_name_;
   std::map<std::string, TablePtr, std::less<>> by_url_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 #include <unordered_set>
+#include <utility>
 
 #include "catalog/names.h"
 #include "catalog/vault.h"
@@ -13,60 +14,52 @@ Directory::LinkKey Directory::LinkKeyOf(const PrincipalRow& row) {
   return {row.issuer, row.kind == PrincipalKind::kGroup, row.external_name};
 }
 
-void Directory::Apply(const DirectoryChange& change) {
+void Directory::Replace(const std::set<std::string>* ids, const DirectoryChange& rows) {
   const std::scoped_lock lock(mutex_);
-  ApplyLocked(change);
-}
-
-void Directory::Reset(const DirectoryChange& everything) {
-  const std::scoped_lock lock(mutex_);
-  by_id_.clear();
-  by_name_.clear();
-  by_link_.clear();
-  secrets_.clear();
-  ApplyLocked(everything);
-}
-
-void Directory::ApplyLocked(const DirectoryChange& change) {
   ++version_;
-  for (const PrincipalRow& row : change.saved) {
+  if (ids == nullptr) {
+    by_id_.clear();
+    by_name_.clear();
+    by_link_.clear();
+    secrets_.clear();
+  } else {
+    Ids staying;
+    for (const PrincipalRow& row : rows.saved) staying.insert(row.id);
+    for (const std::string& id : *ids) Strip(id, staying.contains(id));
+  }
+  for (const PrincipalRow& row : rows.saved) {
     Entry& entry = by_id_[row.id];
-    Unindex(entry.row);
     entry.row = row;
     by_name_[FoldName(row.name)] = &entry;
     if (!row.issuer.empty()) by_link_[LinkKeyOf(row)] = &entry;
   }
-  for (const auto& [group_id, member_id] : change.joined) {
+  for (const auto& [group_id, member_id] : rows.joined) {
     by_id_.at(group_id).members.insert(member_id);
     by_id_.at(member_id).groups.insert(group_id);
   }
-  for (const auto& [group_id, member_id] : change.left) {
-    by_id_.at(group_id).members.erase(member_id);
-    by_id_.at(member_id).groups.erase(group_id);
-  }
-  for (const SecretRow& secret : change.saved_secrets) {
+  for (const SecretRow& secret : rows.saved_secrets) {
     by_id_.at(secret.principal_id).secrets.insert(secret.id);
     secrets_[secret.id] = secret;
   }
-  for (const std::string& id : change.dropped_secrets) {
-    by_id_.at(secrets_.at(id).principal_id).secrets.erase(id);
-    secrets_.erase(id);
-  }
-  for (const std::string& id : change.dropped) Erase(id);
 }
 
-void Directory::Unindex(const PrincipalRow& row) {
-  by_name_.erase(FoldName(row.name));
-  by_link_.erase(LinkKeyOf(row));
-}
-
-void Directory::Erase(const std::string& id) {
-  const Entry& entry = by_id_.at(id);
-  for (const std::string& group : entry.groups) by_id_.at(group).members.erase(id);
+// One that stays keeps only its members.
+void Directory::Strip(const std::string& id, bool stays) {
+  const auto found = by_id_.find(id);
+  if (found == by_id_.end()) return;
+  Entry& entry = found->second;
+  for (const std::string& group : std::exchange(entry.groups, {}))
+    by_id_.at(group).members.erase(id);
+  for (const std::string& secret : std::exchange(entry.secrets, {})) secrets_.erase(secret);
+  const auto unindex = [&](auto& index, const auto& key) {
+    const auto held = index.find(key);
+    if (held != index.end() && held->second == &entry) index.erase(held);
+  };
+  unindex(by_name_, FoldName(entry.row.name));
+  unindex(by_link_, LinkKeyOf(entry.row));
+  if (stays) return;
   for (const std::string& member : entry.members) by_id_.at(member).groups.erase(id);
-  for (const std::string& secret : entry.secrets) secrets_.erase(secret);
-  Unindex(entry.row);
-  by_id_.erase(id);
+  by_id_.erase(found);
 }
 
 size_t Directory::size() const {

@@ -45,10 +45,9 @@ struct DirectoryChange {
 // Safe to share between threads, and never blocks.
 class Directory {
  public:
-  // Readers see all of a change or none of it.
-  void Apply(const DirectoryChange& change);
-  // Applies it to an empty directory.
-  void Reset(const DirectoryChange& everything);
+  // Takes `rows` for all that there now is of these principals, or with no ids, of all: their own
+  // rows, the groups that they are in, and their secrets. Readers see all of that or none of it.
+  void Replace(const std::set<std::string>* ids, const DirectoryChange& rows);
   // Differs after each change.
   uint64_t version() const { return version_; }
 
@@ -98,9 +97,7 @@ class Directory {
   static LinkKey LinkKeyOf(const PrincipalRow& row);
 
   // These are called with the mutex held.
-  void ApplyLocked(const DirectoryChange& change);
-  void Unindex(const PrincipalRow& row);
-  void Erase(const std::string& id);
+  void Strip(const std::string& id, bool stays);
   std::vector<PrincipalRow> RowsOf(const std::string& id, Ids Entry::* related) const;
   const PrincipalPtr& Resolved(const Entry& entry) const;
   PrincipalPtr WithGroups(Principal principal, std::vector<const Entry*> reached) const;

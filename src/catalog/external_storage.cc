@@ -11,6 +11,8 @@
 namespace tarn::catalog {
 namespace {
 
+constexpr std::string_view kTopic = "storage";
+
 template <typename Map>
 const auto& Named(const Map& objects, const Securable& object) {
   const auto found = objects.find(FoldName(object.path.front()));
@@ -122,7 +124,8 @@ ExternalStorage::ExternalStorage(const Context& context, Ledger& ledger, Grants&
       access_(access),
       vault_(vault),
       ring_(ring) {
-  Reload();
+  ledger_.changes().Follow(kTopic, Changes::Stage::kRules,
+                           [this](Connection& db, auto*) { Reload(db); });
 }
 
 ExternalStorage::Objects ExternalStorage::Current() const {
@@ -133,7 +136,7 @@ ExternalStorage::Objects ExternalStorage::Current() const {
 void ExternalStorage::CreateCredential(Caller& caller, const std::string& name,
                                        std::string_view type, const KeyOptions& options,
                                        std::string_view comment) {
-  const std::scoped_lock changing(change_mutex_);
+  const auto changing = BeginChange();
   access_.Authorize(caller, Action::kCreateStorageCredential, Securable::Metastore());
   const Securable object = Securable::StorageCredential(name);
   CheckFree(Current()->credentials, object);
@@ -148,7 +151,7 @@ void ExternalStorage::CreateCredential(Caller& caller, const std::string& name,
 
 void ExternalStorage::SetOptions(Caller& caller, const std::string& name,
                                  const KeyOptions& options) {
-  const std::scoped_lock changing(change_mutex_);
+  const auto changing = BeginChange();
   const Securable object = Securable::StorageCredential(name);
   access_.Authorize(caller, Action::kAlter, object);
   StorageCredential credential = Current()->Credential(name);
@@ -159,7 +162,7 @@ void ExternalStorage::SetOptions(Caller& caller, const std::string& name,
 
 void ExternalStorage::RenameCredential(Caller& caller, const std::string& name,
                                        const std::string& to) {
-  const std::scoped_lock changing(change_mutex_);
+  const auto changing = BeginChange();
   access_.Authorize(caller, Action::kAlter, Securable::StorageCredential(name));
   metastore::CredentialRow row = Current()->Credential(name).row;
   CheckFree(Current()->credentials, Securable::StorageCredential(to), name);
@@ -172,7 +175,7 @@ void ExternalStorage::RenameCredential(Caller& caller, const std::string& name,
 }
 
 void ExternalStorage::DropCredential(Caller& caller, const std::string& name) {
-  const std::scoped_lock changing(change_mutex_);
+  const auto changing = BeginChange();
   const Securable object = Securable::StorageCredential(name);
   access_.Authorize(caller, Action::kAlter, object);
   const Objects objects = Current();
@@ -194,7 +197,7 @@ void ExternalStorage::DropCredential(Caller& caller, const std::string& name) {
 void ExternalStorage::CreateLocation(Caller& caller, const std::string& name, std::string_view url,
                                      const std::optional<std::string>& credential_name,
                                      std::string_view comment) {
-  const std::scoped_lock changing(change_mutex_);
+  const auto changing = BeginChange();
   access_.Authorize(caller, Action::kCreateExternalLocation, Securable::Metastore());
   const Securable object = Securable::ExternalLocation(name);
   const Objects objects = Current();
@@ -214,7 +217,7 @@ void ExternalStorage::CreateLocation(Caller& caller, const std::string& name, st
 
 void ExternalStorage::SetUrl(Caller& caller, const std::string& name, std::string_view url,
                              bool force) {
-  const std::scoped_lock changing(change_mutex_);
+  const auto changing = BeginChange();
   const Securable object = Securable::ExternalLocation(name);
   access_.Authorize(caller, Action::kAlter, object);
   if (force) RequireAdmin(caller, "FORCE");
@@ -233,7 +236,7 @@ void ExternalStorage::SetUrl(Caller& caller, const std::string& name, std::strin
 
 void ExternalStorage::SetCredential(Caller& caller, const std::string& name,
                                     const std::string& credential_name) {
-  const std::scoped_lock changing(change_mutex_);
+  const auto changing = BeginChange();
   const Securable object = Securable::ExternalLocation(name);
   access_.Authorize(caller, Action::kAlter, object);
   const Objects objects = Current();
@@ -247,7 +250,7 @@ void ExternalStorage::SetCredential(Caller& caller, const std::string& name,
 
 void ExternalStorage::RenameLocation(Caller& caller, const std::string& name,
                                      const std::string& to) {
-  const std::scoped_lock changing(change_mutex_);
+  const auto changing = BeginChange();
   access_.Authorize(caller, Action::kAlter, Securable::ExternalLocation(name));
   ExternalLocation location = Current()->Location(name);
   CheckFree(Current()->locations, Securable::ExternalLocation(to), name);
@@ -259,7 +262,7 @@ void ExternalStorage::RenameLocation(Caller& caller, const std::string& name,
 }
 
 void ExternalStorage::DropLocation(Caller& caller, const std::string& name, bool force) {
-  const std::scoped_lock changing(change_mutex_);
+  const auto changing = BeginChange();
   const Securable object = Securable::ExternalLocation(name);
   access_.Authorize(caller, Action::kAlter, object);
   if (force) RequireAdmin(caller, "FORCE");
@@ -352,18 +355,28 @@ void ExternalStorage::CheckVacated(Connection& db, const ExternalLocation& locat
   }
 }
 
-void ExternalStorage::Write(Caller& caller, const metastore::Metastore::Work& work) {
-  caller.after_write.emplace_back([this] { Reload(); });
-  ledger_.Write(caller, work);
+std::unique_lock<std::mutex> ExternalStorage::BeginChange() {
+  std::unique_lock lock(change_mutex_);
+  checked_ = Current();
+  return lock;
 }
 
-void ExternalStorage::Reload() {
-  std::vector<metastore::CredentialRow> credentials;
-  std::vector<ExternalLocation> locations;
-  ledger_.Read([&](Connection& db) {
-    credentials = ListCredentials(db);
-    locations = ListLocations(db);
+void ExternalStorage::Write(Caller& caller, const metastore::Metastore::Work& work) {
+  ledger_.Write(caller, [&](Connection& db) {
+    ledger_.changes().CatchUp();
+    if (Current() != checked_) {
+      throw Error(ErrorCode::kConflict,
+                  "another replica has just changed a credential or a location")
+          .WithHint("nothing was changed: try again");
+    }
+    work(db);
+    caller.Announce(kTopic, "");
   });
+}
+
+void ExternalStorage::Reload(Connection& db) {
+  const std::vector<metastore::CredentialRow> credentials = ListCredentials(db);
+  const std::vector<ExternalLocation> locations = ListLocations(db);
   const Objects before = Current();
   auto next = std::make_shared<ExternalObjects>();
   std::map<std::string, std::shared_ptr<Keys>> keys_by_id;

@@ -81,8 +81,9 @@ class ExternalStorage {
                   const StorageCredential* credential) const;
   void RequireAdmin(Caller& caller, std::string_view what) const;
   void CheckVacated(Connection& db, const ExternalLocation& location, std::string_view kept) const;
+  [[nodiscard]] std::unique_lock<std::mutex> BeginChange();
   void Write(Caller& caller, const metastore::Metastore::Work& work);
-  void Reload();
+  void Reload(Connection& db);
 
   const Context& context_;
   Ledger& ledger_;
@@ -92,6 +93,7 @@ class ExternalStorage {
   KeyRing& ring_;
 
   std::mutex change_mutex_;  // held from a change's first look until it shows
+  Objects checked_;          // what that look saw
   mutable std::mutex mutex_;
   Objects current_ = std::make_shared<ExternalObjects>();
 };

@@ -1,14 +1,15 @@
 #include "catalog/grants.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/json.h"
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "base/worker_pool.h"
 #include "catalog/definer.h"
 #include "catalog/earlier_uses.h"
 #include "metastore/access_queries.h"
+#include "metastore/replica_queries.h"
 
 namespace tarn::catalog {
 namespace {
@@ -31,6 +32,11 @@ void CheckComment(std::string_view comment) {
   if (comment.size() <= kMaxCommentBytes) return;
   throw Error(ErrorCode::kLimitExceeded, "a comment may take {} at most",
               FormatByteSize(kMaxCommentBytes));
+}
+
+void AnnounceName(Caller& caller, const Securable& object) {
+  caller.Announce(kSecurableTopic, object.Key());
+  caller.Announce(kNameTopic, object.Key());
 }
 
 }  // namespace
@@ -65,7 +71,10 @@ const std::string* Grants::Reading::FindProtectedAt(std::string_view url) const 
   return nullptr;
 }
 
-Grants::Grants(Ledger& ledger) : ledger_(ledger) { Reload(std::nullopt); }
+Grants::Grants(Ledger& ledger) : ledger_(ledger) {
+  ledger_.changes().Follow(kSecurableTopic, Changes::Stage::kRules,
+                           std::bind_front(&Grants::Reload, this));
+}
 
 Grants::Entry Grants::Get(const Securable& object) const {
   const Reading reading(*this);
@@ -107,29 +116,21 @@ void Grants::Erase(const std::string& key) {
   entries_.erase(found);
 }
 
-// Reading back, rather than repeating the change, keeps memory right in whatever order racing
-// writers get here, and when a write's outcome is unknown.
-void Grants::Reload(std::optional<std::string_view> key) {
-  const std::scoped_lock reloading(reload_mutex_);
+void Grants::Reload(Connection& db, const Changes::Keys* keys) {
   std::vector<metastore::SecurableRow> securables;
   std::vector<metastore::GrantRow> grants;
-  bool external_access = false;
-  const auto failure = Attempt([&] {
-    ledger_.Read([&](Connection& db) {
-      securables = LoadSecurables(db, key);
-      grants = LoadGrants(db, key);
-      external_access = metastore::FindSetting(db, kExternalAccess) != "off";
-    });
-  });
+  const auto read = [&](std::optional<std::string_view> key) {
+    std::ranges::move(LoadSecurables(db, key), std::back_inserter(securables));
+    std::ranges::move(LoadGrants(db, key), std::back_inserter(grants));
+  };
+  if (keys == nullptr) read(std::nullopt);
+  if (keys != nullptr) std::ranges::for_each(*keys, read);
+  const bool external_access = metastore::FindSetting(db, kExternalAccess) != "off";
+
   const std::scoped_lock lock(mutex_);
   ++version_;
-  if (failure) {
-    // What may be revoked must not stand, and settings that restrict must not lapse.
-    const auto stale = key ? entries_.find(std::string(*key)) : entries_.end();
-    if (stale != entries_.end()) stale->second = {.settings = std::move(stale->second.settings)};
-    throw Error(ErrorCode::kOutcomeUnknown, "cannot read grants: {}", failure->what());
-  }
-  if (key) Erase(std::string(*key));
+  if (keys != nullptr) std::ranges::for_each(*keys, std::bind_front(&Grants::Erase, this));
+  while (keys == nullptr && !entries_.empty()) Erase(std::string(entries_.begin()->first));
   external_access_ = external_access;
   for (metastore::SecurableRow& row : securables) {
     if (row.key.starts_with(DroppedKey(""))) continue;
@@ -150,14 +151,25 @@ void Grants::Reload(std::optional<std::string_view> key) {
   }
 }
 
-void Grants::ReloadLater(Caller& caller, std::string key) {
-  caller.after_write.emplace_back([this, key = std::move(key)] { Reload(key); });
+// Within one server, the lock on the object's name keeps it the object that was authorised.
+void Grants::WriteOn(Caller& caller, const Securable& object,
+                     const metastore::Metastore::Work& work) {
+  ledger_.Write(caller, [&](Connection& db) {
+    if (ledger_.shared() && caller.authorised_at &&
+        HasForeignChangeAfter(db, *caller.authorised_at, ledger_.changes().replica(), kNameTopic,
+                              object.Key())) {
+      throw Error(ErrorCode::kConflict, "{} has just been created, dropped or renamed",
+                  object.Text())
+          .WithHint("nothing was changed: try again");
+    }
+    work(db);
+    caller.Announce(kSecurableTopic, object.Key());
+  });
 }
 
 void Grants::Grant(Caller& caller, const Securable& object, Privileges privileges,
                    std::string_view principal_id) {
-  ReloadLater(caller, object.Key());
-  ledger_.Write(caller, [&](Connection& db) {
+  WriteOn(caller, object, [&](Connection& db) {
     for (const Privilege privilege : privileges.Members()) {
       PutGrant(db, {object.Key(), std::string(principal_id), std::string(NameOf(privilege))});
     }
@@ -167,8 +179,7 @@ void Grants::Grant(Caller& caller, const Securable& object, Privileges privilege
 void Grants::Revoke(Caller& caller, const Securable& object, Privileges privileges,
                     std::string_view principal_id) {
   if (privileges.Has(Privilege::kAll)) privileges = privileges | AllOn(object.type);
-  ReloadLater(caller, object.Key());
-  ledger_.Write(caller, [&](Connection& db) {
+  WriteOn(caller, object, [&](Connection& db) {
     for (const Privilege privilege : privileges.Members()) {
       DeleteGrant(db, {object.Key(), std::string(principal_id), std::string(NameOf(privilege))});
     }
@@ -176,8 +187,7 @@ void Grants::Revoke(Caller& caller, const Securable& object, Privileges privileg
 }
 
 void Grants::SetOwner(Caller& caller, const Securable& object, std::string_view principal_id) {
-  ReloadLater(caller, object.Key());
-  ledger_.Write(caller, [&](Connection& db) {
+  WriteOn(caller, object, [&](Connection& db) {
     metastore::SecurableRow row = RowOf(db, object.Key());
     row.owner_id = principal_id;
     PutSecurable(db, row);
@@ -191,8 +201,7 @@ void Grants::SetOwner(Caller& caller, const Securable& object, std::string_view 
 
 void Grants::SetComment(Caller& caller, const Securable& object, std::string_view comment) {
   CheckComment(comment);
-  ReloadLater(caller, object.Key());
-  ledger_.Write(caller, [&](Connection& db) {
+  WriteOn(caller, object, [&](Connection& db) {
     metastore::SecurableRow row = RowOf(db, object.Key());
     row.comment = comment;
     PutSecurable(db, row);
@@ -200,7 +209,7 @@ void Grants::SetComment(Caller& caller, const Securable& object, std::string_vie
 }
 
 void Grants::EditSettings(Caller& caller, const Securable& object, const SettingsEdit& edit) {
-  ledger_.Write(caller, [&](Connection& db) { EditSettings(db, caller, object, edit); });
+  WriteOn(caller, object, [&](Connection& db) { EditSettings(db, caller, object, edit); });
 }
 
 void Grants::EditSettings(Connection& db, Caller& caller, const Securable& object,
@@ -210,11 +219,11 @@ void Grants::EditSettings(Connection& db, Caller& caller, const Securable& objec
   edit(settings);
   row.settings = JsonWriter().Value(settings).Take();
   PutSecurable(db, row);
-  ReloadLater(caller, object.Key());
+  caller.Announce(kSecurableTopic, object.Key());
 }
 
 void Grants::SetExternalAccess(Caller& caller, bool on) {
-  ReloadLater(caller, Securable::Metastore().Key());
+  caller.Announce(kSecurableTopic, Securable::Metastore().Key());
   ledger_.Write(caller,
                 [&](Connection& db) { PutSetting(db, kExternalAccess, on ? "on" : "off"); });
 }
@@ -231,26 +240,25 @@ void Grants::Created(Connection& db, Caller& caller, const Securable& object,
 void Grants::Renamed(Connection& db, Caller& caller, const Securable& from, const Securable& to) {
   MoveSecurable(db, from.Key(), to.Key());
   MarkEarlierUses(*this, db, caller, to);
-  // In this order, so that a protected table is never without its policy.
-  ReloadLater(caller, to.Key());
-  ReloadLater(caller, from.Key());
+  AnnounceName(caller, to);
+  AnnounceName(caller, from);
   caller.Note("rename", from.Text(), "to " + to.FullName());
 }
 
 void Grants::Forgotten(Connection& db, Caller& caller, const Securable& object) {
   DeleteSecurable(db, object.Key());
-  ReloadLater(caller, object.Key());
+  AnnounceName(caller, object);
 }
 
 void Grants::Dropped(Connection& db, Caller& caller, const Securable& table, std::string_view id) {
   MoveSecurable(db, table.Key(), DroppedKey(id));
-  ReloadLater(caller, table.Key());
+  AnnounceName(caller, table);
 }
 
 void Grants::Undropped(Connection& db, Caller& caller, std::string_view id,
                        const Securable& table) {
   MoveSecurable(db, DroppedKey(id), table.Key());
-  ReloadLater(caller, table.Key());
+  AnnounceName(caller, table);
   caller.Note("undrop", table.Text());
 }
 
@@ -260,7 +268,7 @@ std::string Grants::OwnerOfDropped(Connection& db, std::string_view id) {
 
 void Grants::ForgetPrincipal(Connection& db, Caller& caller, std::string_view principal_id) {
   for (std::string& key : Disinherit(db, principal_id, kAdminId)) {
-    ReloadLater(caller, std::move(key));
+    caller.Announce(kSecurableTopic, std::move(key));
   }
 }
 

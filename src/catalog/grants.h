@@ -66,7 +66,10 @@ class Grants {
   // Differs after each change to a protected table, or to which tables are.
   uint64_t policy_version() const { return policy_version_; }
 
-  // Each of these is one Ledger::Write.
+  int64_t seen_change() const { return ledger_.changes().seen(); }
+
+  // Each of these is one Ledger::Write. It throws kConflict if another replica has created, dropped
+  // or renamed the object since the caller was authorised.
   void Grant(Caller& caller, const Securable& object, Privileges privileges,
              std::string_view principal_id);
   void Revoke(Caller& caller, const Securable& object, Privileges privileges,
@@ -96,16 +99,15 @@ class Grants {
   void ForgetPrincipal(Connection& db, Caller& caller, std::string_view principal_id);
 
  private:
-  void ReloadLater(Caller& caller, std::string key);
-  void Reload(std::optional<std::string_view> key);
+  void WriteOn(Caller& caller, const Securable& object, const metastore::Metastore::Work& work);
+  void Reload(Connection& db, const Changes::Keys* keys);
   void Erase(const std::string& key);
 
   Ledger& ledger_;
-  std::mutex reload_mutex_;
   mutable std::shared_mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;
   std::unordered_map<std::string, std::set<std::string>> keys_by_principal_;
-  // By location. A table is there under two keys while it is renamed.
+  // By location.
   std::multimap<std::string, std::string, std::less<>> protected_keys_;
   std::atomic<uint64_t> version_ = 0;
   std::atomic<uint64_t> policy_version_ = 0;

@@ -1,6 +1,7 @@
 #include "catalog/job_queue.h"
 
 #include <chrono>
+#include <utility>
 
 #include "base/ids.h"
 
@@ -11,26 +12,20 @@ using metastore::Connection;
 
 constexpr int64_t kFirstRetryMs = 5 * kSecondMs;
 
-Job In(Job job, std::string_view state, int64_t due_ms) {
-  job.state = state;
-  job.due_ms = due_ms;
-  return job;
-}
-
 }  // namespace
 
 void JobQueue::Add(const NewJob& job) {
-  const int64_t now_ms = clock_.NowMs();
-  const Job row{.id = RandomUuid(),
-                .kind = job.kind,
-                .subject = job.subject,
-                .payload = job.payload,
-                .reason = job.reason,
-                .priority = job.priority,
-                .state = "waiting",
-                .due_ms = now_ms + job.delay_ms,
-                .created_ms = now_ms};
   ledger_.metastore().Write([&](Connection& db) {
+    const int64_t now_ms = ledger_.NowMs(db);
+    const Job row{.id = RandomUuid(),
+                  .kind = job.kind,
+                  .subject = job.subject,
+                  .payload = job.payload,
+                  .reason = job.reason,
+                  .priority = job.priority,
+                  .state = "waiting",
+                  .due_ms = now_ms + job.delay_ms,
+                  .created_ms = now_ms};
     if (!IsJobWaiting(db, row)) InsertJob(db, row);
   });
   const std::scoped_lock lock(mutex_);
@@ -49,55 +44,67 @@ void JobQueue::AwaitAddition(uint64_t seen, int64_t ms, const std::stop_token& s
 }
 
 std::optional<Job> JobQueue::Take(std::string_view kind) {
-  for (;;) {
-    std::optional<Job> due;
-    ledger_.Read([&](Connection& db) { due = FindDueJob(db, kind, clock_.NowMs()); });
-    if (!due) return std::nullopt;
-    Job job = In(*due, "running", clock_.NowMs() + kJobLeaseMs);
-    job.lease = RandomUuid();
+  std::optional<Job> job;
+  ledger_.metastore().Peek([&](Connection& db) { job = FindDueJob(db, kind, ledger_.NowMs(db)); });
+  if (!job) return std::nullopt;
+  // Found again where no other replica can take it, or another job on its subject.
+  ledger_.metastore().Write([&](Connection& db) {
+    const int64_t now_ms = ledger_.NowMs(db);
     // A job that takes its server down each time must not do so for ever.
-    const bool spent = job.attempts >= kMostJobAttempts;
-    if (spent) {
-      job = In(job, "failed", clock_.NowMs());
-      job.outcome = "its server stopped answering";
-    } else {
-      ++job.attempts;
-      job.started_ms = clock_.NowMs();
+    while ((job = FindDueJob(db, kind, now_ms)) && job->attempts >= kMostJobAttempts) {
+      job->state = "failed";
+      job->due_ms = now_ms;
+      job->outcome = "its server stopped answering";
+      UpdateJob(db, *job, job->lease);
     }
-    bool won = false;
-    ledger_.metastore().Write([&](Connection& db) { won = UpdateJob(db, job, due->lease); });
-    if (won && !spent) return job;
-  }
+    if (!job) return;
+    const std::string old_lease = std::exchange(job->lease, RandomUuid());
+    job->state = "running";
+    job->due_ms = now_ms + lease_ms_;
+    job->started_ms = now_ms;
+    ++job->attempts;
+    UpdateJob(db, *job, old_lease);
+  });
+  return job;
 }
 
-bool JobQueue::Update(const Job& job) {
+metastore::Metastore::Fence JobQueue::FenceOf(const Job& job) {
+  return metastore::Metastore::Fence([job](Connection& db) {
+    if (IsJobHeld(db, job)) return;
+    throw Error(ErrorCode::kUnavailable, "the job {} has passed to another server", job.id);
+  });
+}
+
+bool JobQueue::Update(Job job, std::string_view state, int64_t due_in_ms) {
   bool held = false;
-  ledger_.metastore().Write([&](Connection& db) { held = UpdateJob(db, job, job.lease); });
+  ledger_.metastore().Write([&](Connection& db) {
+    job.state = state;
+    job.due_ms = ledger_.NowMs(db) + due_in_ms;
+    held = UpdateJob(db, job, job.lease);
+  });
   return held;
 }
 
-bool JobQueue::Renew(const Job& job) {
-  return Update(In(job, "running", clock_.NowMs() + kJobLeaseMs));
-}
+bool JobQueue::Renew(const Job& job) { return Update(job, "running", lease_ms_); }
 
 void JobQueue::Succeed(const Job& job, std::string_view outcome) {
-  Job ended = In(job, "succeeded", clock_.NowMs());
+  Job ended = job;
   ended.outcome = outcome;
-  Update(ended);
+  Update(std::move(ended), "succeeded", 0);
 }
 
 void JobQueue::Fail(const Job& job, std::string_view error) {
-  Job next = job.attempts < kMostJobAttempts
-                 ? In(job, "waiting", clock_.NowMs() + (kFirstRetryMs << (job.attempts - 1)))
-                 : In(job, "failed", clock_.NowMs());
+  Job next = job;
   next.outcome = error;
-  Update(next);
+  const bool spent = job.attempts >= kMostJobAttempts;
+  Update(std::move(next), spent ? "failed" : "waiting",
+         spent ? 0 : kFirstRetryMs << (job.attempts - 1));
 }
 
 void JobQueue::Release(const Job& job) {
-  Job next = In(job, "waiting", clock_.NowMs());
+  Job next = job;
   --next.attempts;
-  Update(next);
+  Update(std::move(next), "waiting", 0);
 }
 
 std::vector<Job> JobQueue::List(int64_t limit) {
@@ -114,7 +121,7 @@ std::vector<Job> JobQueue::ListEnded(std::string_view kind) {
 
 void JobQueue::ForgetOld() {
   ledger_.metastore().Write(
-      [&](Connection& db) { DeleteEndedJobs(db, clock_.NowMs() - kJobHistoryMs); });
+      [&](Connection& db) { DeleteEndedJobs(db, ledger_.NowMs(db) - kJobHistoryMs); });
 }
 
 }  // namespace tarn::catalog

@@ -18,7 +18,6 @@ namespace tarn::catalog {
 
 using Job = metastore::JobRow;
 
-inline constexpr int64_t kJobLeaseMs = kMinuteMs;
 inline constexpr int64_t kMostJobAttempts = 6;
 inline constexpr int64_t kJobHistoryMs = 7 * kDayMs;
 
@@ -34,7 +33,9 @@ struct NewJob {
 // Safe to share between threads. Its calls block.
 class JobQueue {
  public:
-  JobQueue(Ledger& ledger, const Clock& clock) : ledger_(ledger), clock_(clock) {}
+  JobQueue(Ledger& ledger, int64_t lease_ms) : ledger_(ledger), lease_ms_(lease_ms) {}
+
+  int64_t lease_ms() const { return lease_ms_; }
 
   // Does nothing if the same kind, subject and payload are waiting already.
   void Add(const NewJob& job);
@@ -46,6 +47,11 @@ class JobQueue {
   // Leases the most urgent job of this kind that is due, or whose last holder's lease has run out.
   // One subject has one running job of a kind at a time.
   std::optional<Job> Take(std::string_view kind);
+  // Brings memory up to date. Work that no request has begun must call it before it decides.
+  void CatchUp() { ledger_.changes().CatchUp(); }
+  // While the result lives, this thread's commits and its writes to the metastore throw
+  // kUnavailable once the job has passed to another holder.
+  static metastore::Metastore::Fence FenceOf(const Job& job);
   // These do nothing, and Renew gives false, once the job has passed to another holder.
   bool Renew(const Job& job);
   void Succeed(const Job& job, std::string_view outcome);
@@ -60,10 +66,10 @@ class JobQueue {
   void ForgetOld();
 
  private:
-  bool Update(const Job& job);
+  bool Update(Job job, std::string_view state, int64_t due_in_ms);
 
   Ledger& ledger_;
-  const Clock& clock_;
+  const int64_t lease_ms_;
   mutable std::mutex mutex_;
   std::condition_variable_any added_;
   uint64_t additions_ = 0;

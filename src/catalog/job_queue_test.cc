@@ -31,7 +31,7 @@ TEST_F(JobQueueTest, AJobOutlastsACrashAndItsOldHolderChangesNothing) {
   const Job old = jobs().Take("k").value();
   Start();
   EXPECT_EQ(NextPayload(), "none");
-  clock_.Skip(kJobLeaseMs);
+  clock_.Skip(jobs().lease_ms());
   const Job renewed = jobs().Take("k").value();
   EXPECT_FALSE(jobs().Renew(old));
   jobs().Succeed(old, "stale");

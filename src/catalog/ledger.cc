@@ -5,13 +5,20 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "metastore/postgres.h"
+#include "metastore/replica_queries.h"
 
 namespace tarn::catalog {
 
 using metastore::Connection;
 
-Ledger::Ledger(const std::string& home, const Clock& clock)
-    : clock_(clock), metastore_([&] { return metastore::OpenSqlite(home + "/metastore.db"); }) {}
+Ledger::Ledger(const Settings& settings, const Clock& clock)
+    : clock_(clock), metastore_([home = settings.home, url = settings.metastore] {
+        return url.empty() ? metastore::OpenSqlite(home + "/metastore.db")
+                           : metastore::OpenPostgres(url);
+      }) {}
+
+int64_t Ledger::NowMs(Connection& db) const { return shared() ? SharedNowMs(db) : clock_.NowMs(); }
 
 void Ledger::Write(Caller& caller, const metastore::Metastore::Work& work) {
   std::exception_ptr failure;
@@ -19,6 +26,7 @@ void Ledger::Write(Caller& caller, const metastore::Metastore::Work& work) {
     metastore_.Write([&](Connection& db) {
       work(db);
       audit_.RecordChanges(db, caller);
+      changes_.Store(db, caller.announced);
       if (!caller.receipt.request_key.empty()) InsertReceipt(db, caller.receipt);
     });
     caller.receipt_kept = true;
@@ -26,8 +34,13 @@ void Ledger::Write(Caller& caller, const metastore::Metastore::Work& work) {
     failure = std::current_exception();
   }
   caller.changes.clear();
+  caller.authorised_at.reset();
+  const auto unshown = Attempt([&] { changes_.Show(std::exchange(caller.announced, {})); });
   for (const auto& task : std::exchange(caller.after_write, {})) task();
   if (failure) std::rethrow_exception(failure);
+  if (!unshown) return;
+  throw Error(ErrorCode::kOutcomeUnknown, "the change was made, but cannot be read back: {}",
+              unshown->what());
 }
 
 KeyLocks::Guard Ledger::UseKey(Caller& caller, std::string_view key, std::string fingerprint) {
@@ -41,7 +54,11 @@ KeyLocks::Guard Ledger::UseKey(Caller& caller, std::string_view key, std::string
 
 std::optional<metastore::Receipt> Ledger::FindReceipt(const Caller& caller) {
   std::optional<metastore::Receipt> receipt;
-  Read([&](Connection& db) { receipt = metastore::FindReceipt(db, caller.receipt.request_key); });
+  const auto error = Attempt([&] {
+    metastore_.Peek(
+        [&](Connection& db) { receipt = metastore::FindReceipt(db, caller.receipt.request_key); });
+  });
+  if (error) throw Error(ErrorCode::kOutcomeUnknown, "{}", error->what());
   if (receipt && receipt->fingerprint != caller.receipt.fingerprint) {
     throw Error(ErrorCode::kInvalidArgument, "this Idempotency-Key came with a different request")
         .WithHint("make a new key for each operation");

@@ -7,7 +7,9 @@
 
 #include "base/clock.h"
 #include "catalog/audit.h"
+#include "catalog/changes.h"
 #include "catalog/key_locks.h"
+#include "catalog/settings.h"
 #include "metastore/metastore.h"
 #include "metastore/queries.h"
 
@@ -19,13 +21,19 @@ inline constexpr int64_t kRequestKeyLifetimeMs = 30 * kMinuteMs;
 // Safe to share between threads. Its calls block.
 class Ledger {
  public:
-  Ledger(const std::string& home, const Clock& clock);
+  Ledger(const Settings& settings, const Clock& clock);
 
   metastore::Metastore& metastore() { return metastore_; }
   Audit& audit() { return audit_; }
+  Changes& changes() { return changes_; }
+  // True if other replicas may be using the metastore.
+  bool shared() const { return metastore_.shared(); }
+  // The time for leases: the same on every replica.
+  int64_t NowMs(metastore::Connection& db) const;
 
   void Read(const metastore::Metastore::Work& work) { metastore_.Read(work); }
-  // As Metastore::Write. The work may add to the caller's receipt, changes and after_write.
+  // As Metastore::Write. The work may add to the caller's receipt, changes, announced and
+  // after_write.
   void Write(Caller& caller, const metastore::Metastore::Work& work);
 
   // Gives the caller's request an idempotency key. Others with that key wait for the guard.
@@ -40,6 +48,7 @@ class Ledger {
   const Clock& clock_;
   metastore::Metastore metastore_;
   Audit audit_{metastore_, clock_};
+  Changes changes_{metastore_};
   KeyLocks keys_in_use_;
 };
 

@@ -125,7 +125,9 @@ std::string MetadataFiles::Load(std::string_view location) {
 
 std::optional<std::string> MetadataFiles::Write(const std::string& url, std::string_view json) {
   if (json.size() > kMaxMetadataBytes) throw TooLarge(ParentUrl(url));
-  if (url.starts_with(kLocal) && json.size() <= kLargestKeptFile && WriteUnsynced(url, json)) {
+  // Another replica would need the file before this one had restarted to restore it.
+  const bool may_wait = !metastore_.shared() && url.starts_with(kLocal);
+  if (may_wait && json.size() <= kLargestKeptFile && WriteUnsynced(url, json)) {
     // The metastore writes each page twice, so compressing costs less than it saves.
     std::string scratch;
     return std::string(avro::Deflate(json, scratch));

@@ -77,6 +77,8 @@ class MountedTable : public std::enable_shared_from_this<MountedTable> {
 
   Terms terms() const;
   void SetTerms(Terms terms);
+  // Takes the terms that another replica has stored, perhaps with a commit that turns it on or off.
+  void FollowTerms(Terms terms);
   // Has the table looked at soon, and any failure tried again.
   void NoteCommit();
 

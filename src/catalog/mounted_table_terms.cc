@@ -30,6 +30,12 @@ void MountedTable::SetTerms(Terms terms) {
   FollowLog();
 }
 
+void MountedTable::FollowTerms(Terms terms) {
+  if (terms != this->terms()) SetTerms(std::move(terms));
+  const Lock lock(mutex_);
+  decided_ = false;
+}
+
 void MountedTable::NoteCommit() {
   Lock lock(mutex_);
   retry_at_ms_ = 0;

@@ -136,6 +136,7 @@ class CatalogedDelta final : public table::Table {
   }
 
   void CheckCommit(const Layout* before, const Layout& after) {
+    catalog_.ledger().metastore().CheckFence();
     if (before != nullptr && !entry_) {
       throw Error(ErrorCode::kConflict, "another writer has just made a table at {}",
                   after.location);
@@ -153,6 +154,7 @@ class CatalogedDelta final : public table::Table {
     Committed committed;
     {
       const auto lock = catalog_.relations().Lock(name_);
+      catalog_.ledger().changes().CatchUp();
       unnamed_ ? catalog_.relations().CheckFree(Kind::kDelta, name_) : CheckMayCommit();
       flips_uniform_ = changes_copies_ = false;
       committed = commit();
@@ -181,6 +183,9 @@ class CatalogedDelta final : public table::Table {
     }
     unnamed_.reset();
     entry_ = catalog_.relations().delta_tables().Find(name_);
+    if (entry_) return;
+    throw Error(ErrorCode::kOutcomeUnknown, "{} was created, and at once dropped or renamed",
+                Securable::Of(name_).FullName());
   }
 
   // The commit has landed, so a failure here must not make the statement look safe to repeat.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "base/error.h"
 #include "base/ids.h"
@@ -13,6 +14,7 @@ namespace {
 
 using metastore::Connection;
 
+constexpr std::string_view kTopic = "principal";  // by id
 constexpr size_t kMaxSecretCommentBytes = 1000;
 constexpr size_t kMaxLinkBytes = 1000;
 
@@ -53,38 +55,59 @@ std::string_view KeywordOf(PrincipalKind kind) {
 
 Principals::Principals(Ledger& ledger, Grants& grants, const Clock& clock)
     : ledger_(ledger), grants_(grants), clock_(clock) {
-  Load();
+  ledger_.changes().Follow(kTopic, Changes::Stage::kRules,
+                           std::bind_front(&Principals::Reload, this));
 }
 
-void Principals::Load() {
-  ledger_.Read([this](Connection& db) {
-    directory_.Reset({.saved = ListPrincipals(db),
-                      .joined = ListMemberships(db),
-                      .saved_secrets = ListSecrets(db)});
+void Principals::Reload(Connection& db, const Changes::Keys* ids) {
+  DirectoryChange rows;
+  const auto read = [&](metastore::PrincipalId id) {
+    std::ranges::move(ListPrincipals(db, id), std::back_inserter(rows.saved));
+    std::ranges::move(ListMemberships(db, id), std::back_inserter(rows.joined));
+    std::ranges::move(ListSecrets(db, id), std::back_inserter(rows.saved_secrets));
+  };
+  if (ids == nullptr) read(std::nullopt);
+  if (ids != nullptr) std::ranges::for_each(*ids, read);
+  directory_.Replace(ids, rows);
+}
+
+// The plan is made within the write, where no other replica can change what it rests on.
+void Principals::Change(Caller& caller, const std::function<void(DirectoryChange&)>& plan) {
+  const std::scoped_lock lock(change_mutex_);
+  ledger_.Write(caller, [&](Connection& db) {
+    ledger_.changes().CatchUp();
+    DirectoryChange change;
+    plan(change);
+    Store(db, caller, change);
   });
 }
 
-void Principals::Change(Caller& caller, const std::function<void(DirectoryChange&)>& plan) {
-  const std::scoped_lock lock(change_mutex_);
-  DirectoryChange change;
-  plan(change);
-  try {
-    ledger_.Write(caller, [&](Connection& db) {
-      for (const PrincipalRow& row : change.saved) SavePrincipal(db, FoldName(row.name), row);
-      for (const Membership& membership : change.joined) InsertMembership(db, membership);
-      for (const Membership& membership : change.left) DeleteMembership(db, membership);
-      for (const SecretRow& secret : change.saved_secrets) SaveSecret(db, secret);
-      for (const std::string& id : change.dropped_secrets) DeleteSecret(db, id);
-      for (const std::string& id : change.dropped) {
-        grants_.ForgetPrincipal(db, caller, id);
-        DeletePrincipal(db, id);
-      }
-    });
-  } catch (const Error&) {
-    Load();  // it may have landed
-    throw;
+void Principals::Store(Connection& db, Caller& caller, const DirectoryChange& change) {
+  for (const PrincipalRow& row : change.saved) {
+    SavePrincipal(db, FoldName(row.name), row);
+    caller.Announce(kTopic, row.id);
   }
-  directory_.Apply(change);
+  for (const Membership& membership : change.joined) {
+    InsertMembership(db, membership);
+    caller.Announce(kTopic, membership.member_id);
+  }
+  for (const Membership& membership : change.left) {
+    DeleteMembership(db, membership);
+    caller.Announce(kTopic, membership.member_id);
+  }
+  for (const SecretRow& secret : change.saved_secrets) {
+    SaveSecret(db, secret);
+    caller.Announce(kTopic, secret.principal_id);
+  }
+  for (const std::string& id : change.dropped_secrets) {
+    DeleteSecret(db, id);
+    caller.Announce(kTopic, directory_.FindSecret(id).value().principal_id);
+  }
+  for (const std::string& id : change.dropped) {
+    grants_.ForgetPrincipal(db, caller, id);
+    DeletePrincipal(db, id);
+    caller.Announce(kTopic, id);
+  }
 }
 
 std::optional<PrincipalRow> Principals::Find(std::string_view name) const {

@@ -93,7 +93,8 @@ class Principals {
 
   // Runs `plan` alone, and then makes the change that it filled in.
   void Change(Caller& caller, const std::function<void(DirectoryChange& change)>& plan);
-  void Load();
+  void Store(metastore::Connection& db, Caller& caller, const DirectoryChange& change);
+  void Reload(metastore::Connection& db, const Changes::Keys* ids);
 
   Ledger& ledger_;
   Grants& grants_;

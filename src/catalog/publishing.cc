@@ -10,9 +10,22 @@ std::string SqlName(const MountedTable& table) {
   return Securable::Of(table.relation()).FullName();
 }
 
-void StoreTerms(Catalog& catalog, Caller& caller, const MountedTable& table, const Terms& terms) {
-  catalog.grants().EditSettings(caller, Securable::Of(table.relation()),
-                                [&](StringMap& settings) { terms.Write(settings); });
+// `change` works on the stored terms, which another replica may just have changed.
+void StoreTerms(Catalog& catalog, Caller& caller, const MountedTable& table,
+                const std::function<void(Terms& terms)>& change) {
+  const Terms known = table.terms();
+  catalog.grants().EditSettings(caller, Securable::Of(table.relation()), [&](StringMap& settings) {
+    catalog.ledger().changes().CatchUp();
+    if (table.Status().retired) ThrowMissing(Securable::Of(table.relation()));
+    Terms terms = Terms::Read(settings);
+    // These two move on with the log, before they are stored.
+    terms.by_property |= known.by_property;
+    if (terms.columns && known.columns && FindLoss(*terms.columns, *known.columns).empty()) {
+      terms.columns = known.columns;
+    }
+    change(terms);
+    terms.Write(settings);
+  });
 }
 
 }  // namespace
@@ -25,11 +38,11 @@ TablePtr FindDelta(Catalog& catalog, const RelationName& name) {
 
 void ChangeTerms(Catalog& catalog, Caller& caller, MountedTable& table,
                  const std::function<void(Terms& terms)>& change) {
-  if (table.Status().retired) ThrowMissing(Securable::Of(table.relation()));
-  Terms terms = table.terms();
-  change(terms);
-  StoreTerms(catalog, caller, table, terms);
-  table.SetTerms(std::move(terms));
+  StoreTerms(catalog, caller, table, change);
+  // Where the metastore is shared, the table follows it, and may have later terms by now.
+  if (!catalog.ledger().shared()) {
+    table.SetTerms(Terms::Read(catalog.grants().Get(Securable::Of(table.relation())).settings));
+  }
   table.Settle();
 }
 
@@ -48,7 +61,7 @@ void RecordTerms(Catalog& catalog, MountedTable& table) {
   const auto lock = catalog.relations().Lock(table.relation());
   if (table.Status().retired) return;
   Caller server;
-  StoreTerms(catalog, server, table, table.terms());
+  StoreTerms(catalog, server, table, [](Terms&) {});
 }
 
 std::vector<std::string> PublishAndReport(Catalog& catalog, MountedTable& table) {

@@ -22,10 +22,13 @@ std::optional<RelationRow> FindRow(Connection& db, const RelationName& name) {
 }
 
 // Also for a name in a missing namespace: Spark finds t.snapshots only after this very answer.
-RelationRow GetRow(Connection& db, Kind kind, const RelationName& name) {
-  std::optional<RelationRow> row = FindRow(db, name);
+RelationRow AsKind(std::optional<RelationRow> row, Kind kind, const RelationName& name) {
   if (!row || row->kind != kind) throw NoSuchRelation(kind, name);
   return *std::move(row);
+}
+
+RelationRow GetRow(Connection& db, Kind kind, const RelationName& name) {
+  return AsKind(FindRow(db, name), kind, name);
 }
 
 // Returns the id of the namespace in which `name` is free.
@@ -65,8 +68,11 @@ Relations::Relations(Context& context, Ledger& ledger, Grants& grants, const Loc
       grants_(grants),
       files_(files),
       locations_(locations),
-      cache_(kBusyCacheBytes),
-      delta_tables_(context, ledger) {}
+      cache_(kBusyCacheBytes, ledger.shared()),
+      delta_tables_(context, ledger) {
+  ledger_.changes().Follow(kPointerTopic, Changes::Stage::kForget,
+                           [this](auto&, const Changes::Keys* keys) { cache_.Doubt(keys); });
+}
 
 std::vector<std::string> Relations::List(Kind kind, const NamespaceName& space,
                                          const metastore::Range& range) {
@@ -81,14 +87,13 @@ std::vector<std::string> Relations::List(Kind kind, const NamespaceName& space,
 }
 
 RelationRow Relations::Get(Kind kind, const RelationName& name) {
-  RelationRow row;
-  ledger_.Read([&](Connection& db) { row = GetRow(db, kind, name); });
-  return row;
+  return AsKind(Find(name), kind, name);
 }
 
-std::optional<RelationRow> Relations::Find(const RelationName& name) {
+std::optional<RelationRow> Relations::Find(const RelationName& name, std::string_view known_id) {
   std::optional<RelationRow> row;
-  ledger_.Read([&](Connection& db) { row = FindRow(db, name); });
+  ledger_.metastore().Peek([&](Connection& db) { row = FindRow(db, name); });
+  if (row && row->id != known_id) ledger_.changes().CatchUp();
   return row;
 }
 
@@ -176,7 +181,7 @@ void Relations::Rename(Caller& caller, Kind kind, const RelationName& from,
                   from.Text(), to.Text(), NounOf(taken->kind));
     }
     RenameRelation(db, row.id, GetNamespace(db, to.space).id, FoldName(to.name), to.name);
-    // Neither name leads to the table while it lacks the table's policy.
+    caller.Announce(kPointerTopic, from.Key());
     if (kind == Kind::kDelta) delta_tables_.ReloadLater(caller, from);
     grants_.Renamed(db, caller, Securable::Of(from, kind), Securable::Of(to, kind));
     if (kind == Kind::kDelta) delta_tables_.ReloadLater(caller, to);
@@ -204,6 +209,7 @@ void Relations::Remove(Caller& caller, Kind kind, const RelationName& name, Remo
 void Relations::RemoveRow(Connection& db, Caller& caller, const RelationName& name,
                           const RelationRow& row, Removal removal) {
   cache_.Erase(name.Key());
+  caller.Announce(kPointerTopic, name.Key());
   const Securable object = Securable::Of(name, row.kind);
   if (row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, name, /*drops=*/true);
   grants_.Dropped(db, caller, object, row.id);
@@ -341,9 +347,7 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
         const Securable object = Securable::Of(draft.name, draft.row.kind);
         if (!draft.old_location) grants_.Created(db, caller, object, draft.comment);
         if (draft.settings) grants_.EditSettings(db, caller, object, draft.settings);
-      }
-      // After the grants, so that a table has its owner before it is published.
-      for (const Draft& draft : drafts) {
+        if (draft.old_location) caller.Announce(kPointerTopic, draft.name.Key());
         if (draft.row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, draft.name);
       }
       for (const File& file : files) {

@@ -52,7 +52,9 @@ class Relations {
   std::vector<std::string> List(Kind kind, const NamespaceName& space,
                                 const metastore::Range& range);
   metastore::RelationRow Get(Kind kind, const RelationName& name);
-  std::optional<metastore::RelationRow> Find(const RelationName& name);
+  // The grants and policies in memory are then no older than the row, unless it has `known_id`.
+  std::optional<metastore::RelationRow> Find(const RelationName& name,
+                                             std::string_view known_id = "");
 
   // Checks the caller's right to a Delta table's folder, and reads nothing in it.
   Draft DraftExternalDelta(Caller& caller, const RelationName& name, std::string_view location);

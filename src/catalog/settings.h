@@ -56,6 +56,8 @@ struct Settings {
   std::string home;  // a local folder
   // A postgresql:// URL. Empty: SQLite, in the home.
   std::string metastore;
+  // How long a job stays with a server that has stopped answering.
+  int64_t lease_ms = kMinuteMs;
   std::vector<MountSpec> mounts;
   // Where Iceberg tables and views may lie. Empty: <home>/storage.
   std::string storage;

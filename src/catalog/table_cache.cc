@@ -28,18 +28,47 @@ StoredTable::StoredTable(std::string name_key, metastore::RelationRow stored,
 StoredTablePtr TableCache::Find(std::string_view key) {
   const std::scoped_lock lock(mutex_);
   const auto found = by_key_.find(key);
-  if (found == by_key_.end()) return nullptr;
+  if (found == by_key_.end() || found->second->trust != Trust::kTrusted) return nullptr;
   newest_first_.splice(newest_first_.begin(), newest_first_, found->second);
   found->second->used_in = period_;
   return found->second->table;
 }
 
+StoredTablePtr TableCache::BeginCheck(std::string_view key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end()) return nullptr;
+  found->second->trust = Trust::kBeingChecked;
+  return found->second->table;
+}
+
+void TableCache::Confirm(std::string_view key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end() || found->second->trust != Trust::kBeingChecked) return;
+  found->second->trust = Trust::kTrusted;
+}
+
+void TableCache::Doubt(const std::set<std::string>* keys) {
+  const std::scoped_lock lock(mutex_);
+  if (keys == nullptr) {
+    for (Entry& entry : newest_first_) entry.trust = Trust::kDoubted;
+    return;
+  }
+  for (const std::string& key : *keys) {
+    const auto found = by_key_.find(key);
+    if (found != by_key_.end()) found->second->trust = Trust::kDoubted;
+  }
+}
+
 void TableCache::Put(std::span<const StoredTablePtr> tables) {
+  const Trust trust = shared_ ? Trust::kDoubted : Trust::kTrusted;
   Order removed;
   const std::scoped_lock lock(mutex_);
   for (const StoredTablePtr& table : tables) {
     Remove(table->key, removed);
-    by_key_.emplace(table->key, newest_first_.insert(newest_first_.begin(), {table, period_}));
+    by_key_.emplace(table->key,
+                    newest_first_.insert(newest_first_.begin(), {table, trust, period_}));
     bytes_ += BytesOf(*table);
   }
   while (bytes_ > budget_bytes_ && by_key_.size() > 1) {

@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,12 +32,20 @@ struct StoredTable {
 using StoredTablePtr = std::shared_ptr<const StoredTable>;
 
 // Safe to share between threads, and never blocks. Only the holder of a name's lock may put or
-// erase that name.
+// erase that name, or check it.
+//
+// Where other replicas commit too, a table is trusted from a check of its row until it is doubted.
 class TableCache {
  public:
-  explicit TableCache(size_t budget_bytes) : budget_bytes_(budget_bytes) {}
+  TableCache(size_t budget_bytes, bool shared) : budget_bytes_(budget_bytes), shared_(shared) {}
 
+  // Null unless it is trusted.
   StoredTablePtr Find(std::string_view key);
+  // The table that is not trusted, if any. Call Confirm if its row, read after this, is the same.
+  StoredTablePtr BeginCheck(std::string_view key);
+  void Confirm(std::string_view key);
+  // With no keys, all of them.
+  void Doubt(const std::set<std::string>* keys);
   // Readers see all of these appear at one moment.
   void Put(std::span<const StoredTablePtr> tables);
   void Erase(std::string_view key);
@@ -44,8 +53,10 @@ class TableCache {
   void Shrink(size_t kept_bytes);
 
  private:
+  enum class Trust : uint8_t { kDoubted, kBeingChecked, kTrusted };
   struct Entry {
     StoredTablePtr table;
+    Trust trust = Trust::kTrusted;
     uint64_t used_in = 0;  // the period
   };
   using Order = std::list<Entry>;
@@ -54,6 +65,7 @@ class TableCache {
   void Remove(std::string_view key, Order& removed);
 
   const size_t budget_bytes_;
+  const bool shared_;
   std::mutex mutex_;
   Order newest_first_;
   std::unordered_map<std::string_view, Order::iterator> by_key_;

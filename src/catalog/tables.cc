@@ -12,6 +12,8 @@ namespace {
 
 using iceberg::TableMetadata;
 
+constexpr int kMostAttempts = 50;
+
 Placement PlacementOf(const TableMetadata& metadata) {
   return {metadata.location, metadata.properties};
 }
@@ -19,6 +21,10 @@ Placement PlacementOf(const TableMetadata& metadata) {
 ViewPtr ViewOf(const StoredTablePtr& table) { return {table, &table->view}; }
 
 bool IsLocal(const StoredTable& table) { return table.metadata_url.starts_with("file:"); }
+
+bool IsAt(const StoredTable& table, const std::optional<metastore::RelationRow>& row) {
+  return row && row->id == table.row.id && row->metadata_location == table.row.metadata_location;
+}
 
 }  // namespace
 
@@ -104,21 +110,51 @@ std::vector<ViewPtr> Tables::Commit(Caller& caller, std::span<const TableChange>
         .WithHint("put all of a table's updates in one change");
   }
   const auto lock = relations_.Lock(names);
-  std::vector<Step> steps;
-  steps.reserve(changes.size());
-  for (const TableChange& change : changes) steps.push_back(Prepare(caller, change));
-  return Save(caller, std::move(steps));
+  const std::vector<Caller::Change> notes = caller.changes;
+  for (int attempt = 1;; ++attempt) {
+    std::vector<Step> steps;
+    steps.reserve(changes.size());
+    for (const TableChange& change : changes) steps.push_back(Prepare(caller, change));
+    try {
+      return Save(caller, steps);
+    } catch (const Error& error) {
+      // Another replica got there first, and yet the requirements may still hold.
+      const auto has_moved = [&](const Step& step) {
+        return step.base && !IsAt(*step.base, relations_.Find(step.draft.name, step.base->row.id));
+      };
+      if (error.code() != ErrorCode::kConflict || attempt == kMostAttempts ||
+          std::ranges::none_of(steps, has_moved)) {
+        throw;
+      }
+      caller.changes = notes;
+    }
+  }
 }
 
 StoredTablePtr Tables::Find(const RelationName& name) {
-  std::string key = name.Key();
-  if (StoredTablePtr cached = relations_.cache().Find(key)) return cached;
-  const auto row = relations_.Find(name);
-  if (!row || row->kind != Kind::kTable) return nullptr;
-  StoredTablePtr table =
-      std::make_shared<StoredTable>(std::move(key), *row, LoadMetadata(row->metadata_location));
-  relations_.cache().Put({&table, 1});
-  return table;
+  const std::string key = name.Key();
+  TableCache& cache = relations_.cache();
+  if (StoredTablePtr cached = cache.Find(key)) return cached;
+  StoredTablePtr table = cache.BeginCheck(key);
+  auto row = relations_.Find(name, table ? table->row.id : "");
+  if (table && IsAt(*table, row)) {
+    cache.Confirm(key);
+    return table;
+  }
+  cache.Erase(key);
+  while (row && row->kind == Kind::kTable) {
+    try {
+      table = std::make_shared<StoredTable>(key, *row, LoadMetadata(row->metadata_location));
+      cache.Put({&table, 1});
+      return table;
+    } catch (const Error& error) {
+      // Commits on another replica may have deleted the file since.
+      const std::string tried = row->metadata_location;
+      if (error.code() == ErrorCode::kNotFound) row = relations_.Find(name);
+      if (row && row->metadata_location == tried) throw;
+    }
+  }
+  return nullptr;
 }
 
 StoredTablePtr Tables::Get(const RelationName& name) {
@@ -165,12 +201,12 @@ Tables::Step Tables::StepTo(Draft draft, TableMetadata metadata, StoredTablePtr 
   return {.base = std::move(base), .next = std::move(next), .draft = std::move(draft)};
 }
 
-std::vector<ViewPtr> Tables::Save(Caller& caller, std::vector<Step> steps) {
+std::vector<ViewPtr> Tables::Save(Caller& caller, const std::vector<Step>& steps) {
   std::vector<Draft> drafts;
   std::vector<StoredTablePtr> tables;
   std::vector<ViewPtr> views;
-  for (Step& step : steps) {
-    drafts.push_back(std::move(step.draft));
+  for (const Step& step : steps) {
+    drafts.push_back(step.draft);
     tables.push_back(step.next);
     views.push_back(ViewOf(step.next));
   }

@@ -61,7 +61,7 @@ class Tables {
   StoredTablePtr Get(const RelationName& name);
   Step Prepare(Caller& caller, const TableChange& change);
   Step StepTo(Draft draft, iceberg::TableMetadata metadata, StoredTablePtr base) const;
-  std::vector<ViewPtr> Save(Caller& caller, std::vector<Step> steps);
+  std::vector<ViewPtr> Save(Caller& caller, const std::vector<Step>& steps);
   void DeleteOldMetadata(const Step& step);
 
   iceberg::TableMetadata LoadMetadata(std::string_view location);

@@ -1,5 +1,7 @@
 #include "catalog/views.h"
 
+#include <utility>
+
 #include "catalog/definer.h"
 
 namespace tarn::catalog {
@@ -24,8 +26,14 @@ StoredView Views::Load(const RelationName& name) {
 }
 
 DefinedView Views::LoadDefined(const RelationName& name) {
-  const auto lock = relations_.Lock(name);  // so that the two belong together
-  return {Load(name).metadata, grants_.FindSetting(Securable::Of(name), kDefinerSetting)};
+  // The two must belong together, and another replica does not wait for the lock.
+  const auto lock = relations_.Lock(name);
+  for (std::string location = relations_.Get(Kind::kView, name).metadata_location;;) {
+    auto definer = grants_.FindSetting(Securable::Of(name), kDefinerSetting);
+    const std::string before =
+        std::exchange(location, relations_.Get(Kind::kView, name).metadata_location);
+    if (location == before) return {LoadVersion(location).metadata, std::move(definer)};
+  }
 }
 
 StoredView Views::LoadVersion(const std::string& metadata_location) {

@@ -43,6 +43,11 @@ int64_t ParseSomeTimeMs(std::string_view text) {
   throw Error(ErrorCode::kInvalidArgument, "{} is no time at all", text);
 }
 
+int64_t ParseLeaseMs(std::string_view text) {
+  if (const int64_t ms = ParseDurationMs(text); ms >= kSecondMs && ms <= kHourMs) return ms;
+  throw Error(ErrorCode::kInvalidArgument, "{} is not from 1s to 1h", text);
+}
+
 template <int kMost>
 int ParseCount(std::string_view text) {
   if (const int count = ParseInteger<int>(text).value_or(0); count >= 1 && count <= kMost)
@@ -57,6 +62,8 @@ catalog::Settings CatalogSettings(const Arguments& arguments) {
   for (const std::string& mount : arguments.All("--mount")) {
     settings.mounts.push_back(catalog::ParseMountSpec(mount));
   }
+  settings.metastore = arguments.Find("--metastore").value_or("");
+  settings.lease_ms = arguments.Parse("--lease", ParseLeaseMs);
   if (arguments.Has("--storage")) settings.storage = arguments.Parse("--storage", NormalizeUrl);
   if (arguments.Has("--output")) settings.output = arguments.Parse("--output", NormalizeUrl);
   if (arguments.Has("--max-lag")) {
@@ -157,6 +164,9 @@ Verb ServeVerb() {
                .value = "CATALOG.SCHEMA=URL",
                .help = "Serve each Delta table directly under URL, or URL itself; may be repeated",
                .repeats = true},
+              {"--metastore", "postgresql://...",
+               "Share this database with other replicas (default: SQLite, in the home)"},
+              {"--lease", "DURATION", "How long a job stays with a server that has stopped", "1m"},
               {"--storage", "URL", "Where Iceberg tables and views lie (default: <home>/storage)"},
               {"--output", "URL",
                "Keep mounted tables' Iceberg files beneath URL, not inside them"},

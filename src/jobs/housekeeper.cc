@@ -9,6 +9,8 @@
 namespace tarn::jobs {
 namespace {
 
+constexpr int64_t kFollowPeriodMs = 100;
+
 // The chore runs once more when the thread is stopped.
 std::jthread Every(int64_t period_ms, std::string_view failure, Task chore) {
   return std::jthread([=, chore = std::move(chore)](const std::stop_token& stop) {
@@ -28,6 +30,13 @@ Housekeeper::Housekeeper(catalog::Catalog& catalog)
                      [&] { catalog.ledger().audit().Flush(); })),
       counter_(Every(kSecondMs, "cannot count uses", [&] { catalog.usage().Flush(); })),
       shrinker_(Every(30 * kSecondMs, "cannot shrink the cache", [&] { catalog.ShrinkCache(); })),
-      expirer_(Every(kMinuteMs, "cannot expire", [&] { catalog.Expire(); })) {}
+      expirer_(Every(kMinuteMs, "cannot expire", [&] { catalog.Expire(); })) {
+  if (!catalog.ledger().shared()) return;
+  // For the work that no request begins. The renewer reports a metastore that is away.
+  follower_ =
+      Every(kFollowPeriodMs, "", [&] { Attempt([&] { catalog.ledger().changes().CatchUp(); }); });
+  renewer_ = Every(catalog.replicas().lease_ms() / 4, "cannot renew this replica's lease",
+                   [&] { catalog.replicas().Renew(); });
+}
 
 }  // namespace tarn::jobs

@@ -18,6 +18,9 @@ class Housekeeper {
   std::jthread counter_;
   std::jthread shrinker_;
   std::jthread expirer_;
+  // Only where the metastore is shared.
+  std::jthread follower_;
+  std::jthread renewer_;
 };
 
 }  // namespace tarn::jobs

@@ -12,7 +12,6 @@ namespace {
 
 // How soon a job is noticed that falls due by itself.
 constexpr int64_t kLookPeriodMs = 2 * kSecondMs;
-constexpr std::chrono::milliseconds kRenewalPeriod(catalog::kJobLeaseMs / 4);
 
 }  // namespace
 
@@ -36,7 +35,10 @@ void Scheduler::Work(const JobKind& kind, const std::stop_token& stop) {
     const auto error = Attempt([&] {
       if (kind.survey && SteadyMs() >= survey_at_ms) {
         // From its end, or surveys that outlast their period would leave little time for jobs.
-        const auto failure = Attempt([&] { kind.survey(stop); });
+        const auto failure = Attempt([&] {
+          queue_.CatchUp();
+          kind.survey(stop);
+        });
         survey_at_ms = SteadyMs() + kind.survey_period_ms;
         if (failure) throw Error(*failure);
       }
@@ -53,10 +55,17 @@ void Scheduler::Work(const JobKind& kind, const std::stop_token& stop) {
 void Scheduler::Run(const JobKind& kind, const catalog::Job& job, const std::stop_token& stop) {
   std::stop_source cancel;
   const std::stop_callback forward(stop, [&] { cancel.request_stop(); });
-  auto outcome = std::async(std::launch::async, kind.run, job, cancel.get_token());
-  while (outcome.wait_for(kRenewalPeriod) != std::future_status::ready) {
-    bool held = false;
-    Attempt([&] { held = queue_.Renew(job); });
+  auto outcome = std::async(std::launch::async, [&] {
+    const auto fence = catalog::JobQueue::FenceOf(job);
+    queue_.CatchUp();
+    return kind.run(job, cancel.get_token());
+  });
+  // A metastore that is away for less than the lease does not end the job.
+  const std::chrono::milliseconds renewal_period(queue_.lease_ms() / 4);
+  for (int64_t renewed_ms = SteadyMs();
+       outcome.wait_for(renewal_period) != std::future_status::ready;) {
+    bool held = SteadyMs() < renewed_ms + queue_.lease_ms();
+    if (!Attempt([&] { held = queue_.Renew(job); })) renewed_ms = SteadyMs();
     if (!held) cancel.request_stop();
   }
   std::string text;

@@ -13,6 +13,7 @@ namespace tarn::jobs {
 struct JobKind {
   std::string name;
   // Returns what it did. It may run again after a crash or a failure, so it must be safe to repeat.
+  // What it commits on its own thread is fenced: see JobQueue::FenceOf.
   std::function<std::string(const catalog::Job& job, const std::stop_token& stop)> run;
   // If set, called this often, between the kind's jobs, to add the jobs that have become necessary.
   std::function<void(const std::stop_token& stop)> survey;

@@ -1,2 +1,3 @@
 find_library(SQLITE sqlite3 REQUIRED)
-tarn_library(metastore USES base LIBRARIES ${SQLITE})
+find_library(PQ pq REQUIRED)
+tarn_library(metastore USES base LIBRARIES ${SQLITE} ${PQ})

@@ -87,8 +87,8 @@ void PutSetting(Connection& db, std::string_view name, std::string_view value) {
 }
 
 void InsertAuditBatch(Connection& db, int64_t written_ms, std::string_view batch) {
-  db.Execute("INSERT INTO audit VALUES ((SELECT coalesce(max(number), 0) + 1 FROM audit), $1, $2)",
-             {written_ms, Bytes{batch}});
+  db.Defer("INSERT INTO audit VALUES ((SELECT coalesce(max(number), 0) + 1 FROM audit), $1, $2)",
+           {written_ms, Bytes{batch}});
 }
 
 std::optional<AuditBatch> FindAuditBatchBefore(Connection& db, int64_t number) {

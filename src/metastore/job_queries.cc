@@ -50,6 +50,12 @@ bool UpdateJob(Connection& db, const JobRow& job, std::string_view old_lease) {
               old_lease}) == 1;
 }
 
+bool IsJobHeld(Connection& db, const JobRow& job) {
+  return !db.Query("SELECT id FROM jobs WHERE id = $1 AND lease = $2 AND state = 'running'",
+                   {job.id, job.lease})
+              .empty();
+}
+
 std::vector<JobRow> ListJobs(Connection& db, int64_t limit) {
   return AsJobs(db.Query("SELECT * FROM jobs ORDER BY created_ms DESC LIMIT $1", {limit}));
 }

@@ -32,6 +32,8 @@ void InsertJob(Connection& db, const JobRow& job);
 std::optional<JobRow> FindDueJob(Connection& db, std::string_view kind, int64_t now_ms);
 // Stores what can change in a job. False unless its lease is still `old_lease`.
 bool UpdateJob(Connection& db, const JobRow& job, std::string_view old_lease);
+// True while it runs under its lease.
+bool IsJobHeld(Connection& db, const JobRow& job);
 std::vector<JobRow> ListJobs(Connection& db, int64_t limit);
 std::vector<JobRow> ListEndedJobs(Connection& db, std::string_view kind);
 void DeleteEndedJobs(Connection& db, int64_t before_ms);

@@ -187,6 +187,48 @@ CREATE TABLE volumes (
   volume_key TEXT NOT NULL
 );
 )",
+    // What replicas tell each other. None of it outlasts them, so a backup needs none of it.
+    R"(
+CREATE TABLE changes (
+  number BIGINT PRIMARY KEY,
+  replica TEXT NOT NULL,
+  topic TEXT NOT NULL,
+  key TEXT NOT NULL
+);
+INSERT INTO changes VALUES (0, '', '', '');
+
+CREATE TABLE replicas (
+  id TEXT PRIMARY KEY,
+  until_ms BIGINT NOT NULL
+);
+
+CREATE TABLE plans (
+  id TEXT PRIMARY KEY,
+  principal_id TEXT NOT NULL,
+  table_key TEXT NOT NULL,
+  replica TEXT NOT NULL,
+  created_ms BIGINT NOT NULL,
+  page_count BIGINT NOT NULL,
+  made_from TEXT NOT NULL,
+  failure TEXT NOT NULL
+);
+CREATE INDEX plans_by_principal ON plans (principal_id, created_ms);
+
+CREATE TABLE plan_pages (
+  plan_id TEXT NOT NULL REFERENCES plans (id) ON DELETE CASCADE,
+  number BIGINT NOT NULL,
+  page BYTEA NOT NULL,
+  PRIMARY KEY (plan_id, number)
+);
+
+CREATE TABLE errands (
+  id TEXT PRIMARY KEY,
+  replica TEXT NOT NULL,
+  created_ms BIGINT NOT NULL,
+  question BYTEA NOT NULL,
+  answer BYTEA NOT NULL
+);
+)",
 });
 
 }  // namespace

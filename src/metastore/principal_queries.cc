@@ -17,12 +17,19 @@ Enum Named(std::span<const std::string_view> names, std::string_view name) {
   return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
 }
 
+std::vector<Row> Select(Connection& db, const std::string& all, const char* column,
+                        PrincipalId id) {
+  return id ? db.Query(all + " WHERE " + column + " = $1", {*id}) : db.Query(all);
+}
+
 }  // namespace
 
-std::vector<PrincipalRow> ListPrincipals(Connection& db) {
+std::vector<PrincipalRow> ListPrincipals(Connection& db, PrincipalId id) {
   std::vector<PrincipalRow> principals;
-  for (const Row& row : db.Query("SELECT id, kind, name, read_only, default_catalog, issuer, "
-                                 "external_name, created_ms FROM principals")) {
+  for (const Row& row : Select(db,
+                               "SELECT id, kind, name, read_only, default_catalog, issuer, "
+                               "external_name, created_ms FROM principals",
+                               "id", id)) {
     principals.push_back({.id = row.Text(0),
                           .kind = Named<PrincipalKind>(kPrincipalKinds, row.Text(1)),
                           .name = row.Text(2),
@@ -50,9 +57,10 @@ void DeletePrincipal(Connection& db, std::string_view id) {
   db.Execute("DELETE FROM principals WHERE id = $1", {id});
 }
 
-std::vector<Membership> ListMemberships(Connection& db) {
+std::vector<Membership> ListMemberships(Connection& db, PrincipalId member_id) {
   std::vector<Membership> memberships;
-  for (const Row& row : db.Query("SELECT group_id, member_id FROM memberships")) {
+  for (const Row& row :
+       Select(db, "SELECT group_id, member_id FROM memberships", "member_id", member_id)) {
     memberships.push_back({.group_id = row.Text(0), .member_id = row.Text(1)});
   }
   return memberships;
@@ -68,10 +76,11 @@ void DeleteMembership(Connection& db, const Membership& membership) {
              {membership.group_id, membership.member_id});
 }
 
-std::vector<SecretRow> ListSecrets(Connection& db) {
+std::vector<SecretRow> ListSecrets(Connection& db, PrincipalId holder_id) {
   std::vector<SecretRow> secrets;
-  for (const Row& row : db.Query(
-           "SELECT id, kind, principal_id, hash, comment, created_ms, expires_ms FROM secrets")) {
+  for (const Row& row : Select(
+           db, "SELECT id, kind, principal_id, hash, comment, created_ms, expires_ms FROM secrets",
+           "principal_id", holder_id)) {
     secrets.push_back({.id = row.Text(0),
                        .kind = Named<SecretKind>(kSecretKinds, row.Text(1)),
                        .principal_id = row.Text(2),

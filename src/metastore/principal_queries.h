@@ -2,6 +2,7 @@
 #pragma once
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,7 +26,10 @@ struct PrincipalRow {
   int64_t created_ms = 0;
 };
 
-std::vector<PrincipalRow> ListPrincipals(Connection& db);
+// Each list is of one principal's rows, or with no id, of everyone's.
+using PrincipalId = std::optional<std::string_view>;
+
+std::vector<PrincipalRow> ListPrincipals(Connection& db, PrincipalId id = {});
 // Inserts it, or replaces the one with its id.
 void SavePrincipal(Connection& db, std::string_view name_key, const PrincipalRow& row);
 // Its memberships and secrets go with it.
@@ -36,7 +40,7 @@ struct Membership {
   std::string member_id;
 };
 
-std::vector<Membership> ListMemberships(Connection& db);
+std::vector<Membership> ListMemberships(Connection& db, PrincipalId member_id = {});
 // Neither minds if there is nothing to do.
 void InsertMembership(Connection& db, const Membership& membership);
 void DeleteMembership(Connection& db, const Membership& membership);
@@ -55,7 +59,7 @@ struct SecretRow {
   int64_t expires_ms = kNever;
 };
 
-std::vector<SecretRow> ListSecrets(Connection& db);
+std::vector<SecretRow> ListSecrets(Connection& db, PrincipalId holder_id = {});
 // Inserts it, or replaces the comment and the expiry of the one with its id.
 void SaveSecret(Connection& db, const SecretRow& row);
 void DeleteSecret(Connection& db, std::string_view id);

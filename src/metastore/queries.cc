@@ -212,11 +212,12 @@ std::optional<Receipt> FindReceipt(Connection& db, std::string_view request_key)
 }
 
 void InsertReceipt(Connection& db, const Receipt& receipt) {
-  db.Execute(
+  const int64_t inserted = db.Execute(
       "INSERT INTO receipts (request_key, fingerprint, expires_ms, status, metadata_location, "
-      "body) VALUES ($1, $2, $3, $4, $5, $6)",
+      "body) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
       {receipt.request_key, receipt.fingerprint, receipt.expires_ms, int64_t{receipt.status},
        receipt.metadata_location, receipt.body});
+  if (inserted == 0) throw Error(ErrorCode::kConflict, "this Idempotency-Key has just been used");
 }
 
 void DeleteExpiredReceipts(Connection& db, int64_t now_ms) {

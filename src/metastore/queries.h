@@ -115,6 +115,7 @@ struct Receipt {
 };
 
 std::optional<Receipt> FindReceipt(Connection& db, std::string_view request_key);
+// Throws kConflict if its key has one.
 void InsertReceipt(Connection& db, const Receipt& receipt);
 void DeleteExpiredReceipts(Connection& db, int64_t now_ms);
 

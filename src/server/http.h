@@ -61,6 +61,11 @@ class Service {
  public:
   virtual ~Service() = default;
 
+  // Called before Screen. If it returns true, Screen waits until `resume` is called, on any thread.
+  virtual bool Delays(const Request& /*head*/, const std::function<void()>& /*resume*/) {
+    return false;
+  }
+
   // May refuse a request by its head alone, so that its body is never held in memory.
   virtual std::optional<Response> Screen(const Request& head) = 0;
 

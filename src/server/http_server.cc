@@ -183,6 +183,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     ViewMessage();
     if (parser_->is_done()) return Serve();
+    const auto resume = [self = shared_from_this()] {
+      asio::post(self->socket_.get_executor(), [self] { self->Screen(); });
+    };
+    if (!common_.service->Delays(request_, resume)) Screen();
+  }
+
+  void Screen() {
     if (auto refusal = common_.service->Screen(request_)) return Send(*std::move(refusal));
     Allow(common_.limits.transfer_timeout_ms);
     parser_->eager(true);

@@ -71,7 +71,11 @@ Response HandleOnce(const Operation& operation, RestCall& call) {
     caller.receipt.status = response.status;
     caller.receipt.metadata_location.clear();
     caller.receipt.body = response.body ? *response.body : "";
-    ledger.Write(caller, [](metastore::Connection&) {});
+    const auto error = Attempt([&] { ledger.Write(caller, [](metastore::Connection&) {}); });
+    // A twin of the request, on another replica, has ended first.
+    const auto twin = error ? ledger.FindReceipt(caller) : std::nullopt;
+    if (twin) return WithAccessAgain(operation, call, Replay(operation, call, *twin));
+    if (error) throw Error(ErrorCode::kOutcomeUnknown, "{}", error->what());
   }
   return response;
 }

@@ -50,6 +50,16 @@ LogLevel LevelOf(std::string_view method, int status, std::chrono::nanoseconds t
                                                                    : LogLevel::kDebug;
 }
 
+// The sender is not known yet, so the cause goes to the log alone.
+Error Unready(const Request& request, const Error& cause) {
+  Log(LogLevel::kError, "cannot read the metastore").With("error", cause.what());
+  // Java's client takes a 503 to mean that nothing landed, but an earlier attempt may have.
+  const bool may_repeat = !request.Header("Idempotency-Key").empty();
+  return Error(may_repeat ? ErrorCode::kOutcomeUnknown : ErrorCode::kUnavailable,
+               "this server cannot read its metastore")
+      .WithHint("try again shortly; the server's log has the cause");
+}
+
 }  // namespace
 
 catalog::Origin OriginOf(const Request& request, std::string endpoint) {
@@ -69,8 +79,10 @@ const std::string& Call::Parameter(std::string_view name) const {
   return kNone;
 }
 
-Router::Router(catalog::Authenticator& authenticator, Metrics& metrics, std::vector<Route> routes)
-    : authenticator_(authenticator), unrouted_(metrics.MeterFor("none")) {
+Router::Router(catalog::Catalog& catalog, Metrics& metrics, std::vector<Route> routes)
+    : authenticator_(catalog.authenticator()),
+      changes_(catalog.ledger().changes()),
+      unrouted_(metrics.MeterFor("none")) {
   for (Route& route : routes) {
     const std::vector<std::string_view> segments = Segments(route.pattern);
     Entry entry{.segments = {segments.begin(), segments.end()},
@@ -80,12 +92,17 @@ Router::Router(catalog::Authenticator& authenticator, Metrics& metrics, std::vec
   }
 }
 
-Router::Admission Router::Admit(const Request& request,
-                                std::span<const std::string_view> path) const {
+const Router::Entry* Router::Find(const Request& request,
+                                  std::span<const std::string_view> path) const {
   const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
     return entry.route.method == request.method && Fits(entry.segments, path);
   });
-  Admission admission{.entry = found == entries_.end() ? nullptr : &*found};
+  return found == entries_.end() ? nullptr : &*found;
+}
+
+Router::Admission Router::Admit(const Request& request,
+                                std::span<const std::string_view> path) const {
+  Admission admission{.entry = Find(request, path)};
   if (admission.entry != nullptr && !admission.entry->route.needs_token) return admission;
   catalog::PrincipalPtr principal;
   if (const auto error = Attempt(
@@ -120,6 +137,14 @@ Response Router::Unrouted(const Request& request, std::span<const std::string_vi
   return response;
 }
 
+// The token may just have been made on another replica.
+bool Router::Delays(const Request& head, const std::function<void()>& resume) {
+  if (!changes_.MayBeBehind()) return false;
+  if (!Attempt([&] { authenticator_.Authenticate(head.Authorization("bearer")); })) return false;
+  changes_.AfterCatchUp([resume](const std::optional<Error>&) { resume(); });
+  return true;
+}
+
 std::optional<Response> Router::Screen(const Request& head) {
   Admission admission = Admit(head, Segments(head.path));
   if (!admission.refusal && admission.principal.name.empty() && !HasSmallBody(head)) {
@@ -138,6 +163,22 @@ std::optional<Response> Router::Screen(const Request& head) {
 
 void Router::Serve(const Request& request, Responder respond) {
   const steady_clock::time_point start = steady_clock::now();
+  if (!changes_.MayBeBehind()) return Dispatch(request, std::move(respond), start);
+  const Entry* entry = Find(request, Segments(request.path));
+  if (entry != nullptr && !entry->route.needs_metastore) {
+    return Dispatch(request, std::move(respond), start);
+  }
+  // Nothing is decided from memory that may lack a REVOKE.
+  changes_.AfterCatchUp([this, &request, entry, start,
+                         respond = std::move(respond)](const std::optional<Error>& failure) {
+    if (!failure) return Dispatch(request, respond, start);
+    Response response = ErrorResponse(Unready(request, *failure));
+    Record(request, entry, "", response, steady_clock::now() - start);
+    respond(std::move(response));
+  });
+}
+
+void Router::Dispatch(const Request& request, Responder respond, steady_clock::time_point start) {
   const std::vector<std::string_view> path = Segments(request.path);
   Admission admission = Admit(request, path);
   if (admission.awaits_keys) {

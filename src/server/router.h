@@ -38,12 +38,15 @@ struct Route {
   // Either throws Error, or sees to it that `respond` is called. It must not block.
   std::function<void(Call& call)> handle;
   bool needs_token = true;
+  // If not, it is served even while the metastore is away.
+  bool needs_metastore = true;
 };
 
 class Router final : public Service {
  public:
-  Router(catalog::Authenticator& authenticator, Metrics& metrics, std::vector<Route> routes);
+  Router(catalog::Catalog& catalog, Metrics& metrics, std::vector<Route> routes);
 
+  bool Delays(const Request& head, const std::function<void()>& resume) override;
   std::optional<Response> Screen(const Request& head) override;
   void Serve(const Request& request, Responder respond) override;
   Response Reject(const Request& partial, int status, std::string_view reason) override;
@@ -62,12 +65,16 @@ class Router final : public Service {
     bool awaits_keys = false;  // of an OIDC provider
   };
 
+  const Entry* Find(const Request& request, std::span<const std::string_view> path) const;
+  void Dispatch(const Request& request, Responder respond,
+                std::chrono::steady_clock::time_point start);
   Admission Admit(const Request& request, std::span<const std::string_view> path) const;
   Response Unrouted(const Request& request, std::span<const std::string_view> path) const;
   void Record(const Request& request, const Entry* entry, std::string_view principal,
               const Response& response, std::chrono::nanoseconds took) const;
 
   catalog::Authenticator& authenticator_;
+  catalog::Changes& changes_;
   std::vector<Entry> entries_;
   Metrics::Meter unrouted_;
 };

@@ -25,7 +25,7 @@ Server::Server(ObjectStore& store, const Clock& clock, catalog::Settings setting
                       return sanitiser_.Protect(caller.principal, name, std::move(snapshot), stop);
                     }},
       metrics_(catalog_, workers_.plans, sanitiser_),
-      router_(catalog_.authenticator(), metrics_, Routes()),
+      router_(catalog_, metrics_, Routes()),
       watcher_(catalog_, clock),
       housekeeper_(catalog_) {
   http_.Start(router_);
@@ -40,6 +40,7 @@ Server::~Server() {
   catalog_.Stop();
   sanitiser_.Stop();
   http_.Drain(kSecondMs);
+  catalog_.ledger().changes().Stop();
   executions_.Stop();
   workers_.plans.Stop();
   workers_.writes.Stop();

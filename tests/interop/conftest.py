@@ -7,7 +7,8 @@ import pytest
 
 from tools import readers as iceberg_readers
 from tools.minio import Minio
-from tools.program import Tarn
+from tools.postgres import Postgres
+from tools.program import Server, Tarn
 from tools.spark import start_spark
 from tools.trino import Trino
 from tools.trino_reader import TrinoReader
@@ -19,6 +20,7 @@ from tables import SparkTable, Table, Uploaded, View
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="give soak tests more seeds and steps")
     parser.addoption("--trino", action="store_true", help="have Trino read every table too")
+    parser.addoption("--postgres", action="store_true", help="serve from PostgreSQL, not SQLite")
     parser.addoption("--seed", type=int, default=1, help="the first seed of each soak test")
     parser.addoption("--openapi", type=Path, help="Iceberg's rest-catalog-open-api.yaml")
 
@@ -29,6 +31,9 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_generate_tests(metafunc):
+    if "metastore" in metafunc.fixturenames:
+        kinds = ["postgres"] if metafunc.config.option.postgres else ["sqlite", "postgres"]
+        metafunc.parametrize("metastore", kinds, indirect=True)
     if "seed" in metafunc.fixturenames:
         first, count = metafunc.config.option.seed, 5 if metafunc.config.option.long else 1
         metafunc.parametrize("seed", range(first, first + count))
@@ -52,6 +57,26 @@ def minio(tmp_path_factory):
     with Minio(tmp_path_factory.mktemp("minio")) as server:
         View.storage_properties = server.properties
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def default_metastore(request):
+    if request.config.option.postgres:
+        Server.new_metastore = request.getfixturevalue("postgres").new_database
+
+
+@pytest.fixture
+def metastore(request, monkeypatch):
+    """Runs the test once with its servers on each kind of metastore."""
+    if request.param == "postgres":
+        postgres = request.getfixturevalue("postgres")
+        monkeypatch.setattr(Server, "new_metastore", postgres.new_database)
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ REFERENCE_PASSES = 144
 
 
 @pytest.mark.jvm
-def test_no_case_fails_and_each_skipped_one_is_documented(serve, tmp_path):
+def test_no_case_fails_and_each_skipped_one_is_documented(metastore, serve, tmp_path):
     storage, jars = tmp_path / "storage", ["kit/*", tmp_path]
     storage.mkdir()
     server = serve("--storage", storage)

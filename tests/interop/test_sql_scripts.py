@@ -1,4 +1,4 @@
-"""Runs each script of tests/sql against a new server.
+"""Runs each script of tests/sql against a new server, on SQLite and on PostgreSQL.
 
 A statement ends with a semicolon at the end of a line. The lines that follow it say how it ends:
 
@@ -135,5 +135,5 @@ def run_script(run, script):
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
-def test_script(script, tmp_path):
+def test_script(script, metastore, tmp_path):
     run_script(Run(tmp_path), script)
