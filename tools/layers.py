@@ -13,7 +13,7 @@ LAYERS = [
     {"derived"},
     {"query"},
     {"catalog"},
-    {"maintain", "federation"},
+    {"maintain", "federation", "reverse"},
     {"engine"},
     {"table", "publish", "verify"},
     {"delta", "iceberg", "metastore"},

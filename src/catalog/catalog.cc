@@ -21,7 +21,7 @@ Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
                .foreign = foreign_.get()},
       files_(ring_, ledger_.metastore()),
       namespaces_(context_.settings, ledger_, grants_, *foreign_),
-      relations_(context_, ledger_, grants_, locations_, files_),
+      relations_(context_, ledger_, grants_, locations_, files_, jobs_),
       tables_(context_, relations_, files_),
       views_(clock, grants_, relations_, files_) {
   context_.is_mounted = [this](std::string_view url) {

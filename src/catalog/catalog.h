@@ -63,6 +63,7 @@ class Catalog {
   Replicas& replicas() { return replicas_; }
   const Replicas& replicas() const { return replicas_; }
   JobQueue& jobs() { return jobs_; }
+  WorkerPool& catch_ups() { return context_.catch_ups; }
   Usage& usage() { return usage_; }
   Principals& principals() { return principals_; }
   Authenticator& authenticator() { return authenticator_; }

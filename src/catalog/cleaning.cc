@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/as_delta_upkeep.h"
 #include "catalog/open_format.h"
 #include "catalog/publishing.h"
 #include "catalog/shared_files.h"
@@ -50,6 +51,9 @@ Vacuumed VacuumOpened(Catalog& catalog, Caller& caller, const RelationName& name
   // The notes are only for the history, so a table that is not safe to commit to goes without.
   around.writes_notes =
       !delta || !around.is_external || !Attempt([&] { CheckWritersAreSafe(catalog, *delta); });
+  const std::string location = delta ? "" : table.Load()->layout().location;
+  // Nothing else belongs in a managed folder, and a first publication may be under way.
+  around.owns_delta_log = !delta && (!around.is_external || HasOwnDeltaLog(catalog, location));
   around.spare_shared = [&](maintain::Garbage& garbage) {
     if (delta) {
       // A view that follows the log gives up its old snapshots when it sees VACUUM START.
@@ -57,6 +61,7 @@ Vacuumed VacuumOpened(Catalog& catalog, Caller& caller, const RelationName& name
       const bool follows = status.published && !status.paused && !status.failing;
       if (!(options.dry_run && follows && around.writes_notes)) SpareView(catalog, *delta, garbage);
     }
+    if (around.owns_delta_log) SpareAsDelta(catalog, location, garbage, options.stop);
     SpareOtherTables(catalog, *row, garbage, options.stop);
   };
   options.user = caller.principal.name;

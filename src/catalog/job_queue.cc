@@ -15,19 +15,30 @@ constexpr int64_t kFirstRetryMs = 5 * kSecondMs;
 }  // namespace
 
 void JobQueue::Add(const NewJob& job) {
-  ledger_.metastore().Write([&](Connection& db) {
-    const int64_t now_ms = ledger_.NowMs(db);
-    const Job row{.id = RandomUuid(),
-                  .kind = job.kind,
-                  .subject = job.subject,
-                  .payload = job.payload,
-                  .reason = job.reason,
-                  .priority = job.priority,
-                  .state = "waiting",
-                  .due_ms = now_ms + job.delay_ms,
-                  .created_ms = now_ms};
-    if (!IsJobWaiting(db, row)) InsertJob(db, row);
-  });
+  ledger_.metastore().Write([&](Connection& db) { Insert(db, job); });
+  Announce();
+}
+
+void JobQueue::Add(Connection& db, Caller& caller, const NewJob& job) {
+  Insert(db, job);
+  caller.after_write.emplace_back([this] { Announce(); });
+}
+
+void JobQueue::Insert(Connection& db, const NewJob& job) {
+  const int64_t now_ms = ledger_.NowMs(db);
+  const Job row{.id = RandomUuid(),
+                .kind = job.kind,
+                .subject = job.subject,
+                .payload = job.payload,
+                .reason = job.reason,
+                .priority = job.priority,
+                .state = "waiting",
+                .due_ms = now_ms + job.delay_ms,
+                .created_ms = now_ms};
+  if (!IsJobWaiting(db, row)) InsertJob(db, row);
+}
+
+void JobQueue::Announce() {
   const std::scoped_lock lock(mutex_);
   ++additions_;
   added_.notify_all();

@@ -39,6 +39,8 @@ class JobQueue {
 
   // Does nothing if the same kind, subject and payload are waiting already.
   void Add(const NewJob& job);
+  // The same within one of the caller's writes, so that no crash parts the job from its cause.
+  void Add(metastore::Connection& db, Caller& caller, const NewJob& job);
   // Differs after each Add.
   uint64_t additions() const;
   // Returns when additions() is not `seen`, or after `ms`, or on a stop.
@@ -66,6 +68,8 @@ class JobQueue {
   void ForgetOld();
 
  private:
+  void Insert(metastore::Connection& db, const NewJob& job);
+  void Announce();
   bool Update(Job job, std::string_view state, int64_t due_in_ms);
 
   Ledger& ledger_;

@@ -316,6 +316,11 @@ void Locations::CheckOutsideDelta(const std::string& url, std::string_view from,
   const size_t shortest = root.url.size() + (root.location ? 0 : 1);
   for (std::string_view folder = from; folder.size() >= shortest; folder = ParentUrl(folder)) {
     if (!delta::IsDeltaTable(context_.store, folder)) continue;
+    // That of a managed Iceberg table is the log that it is published with.
+    if (ParentUrl(folder) == managed_ &&
+        !context_.store.List(JoinUrl(folder, "metadata"), "").empty()) {
+      continue;
+    }
     throw Refusal(url, fmt::format("it overlaps the Delta table {}", folder),
                   "choose another folder");
   }

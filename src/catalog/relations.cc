@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/url.h"
+#include "catalog/as_delta_upkeep.h"
 #include "catalog/foreign.h"
 #include "catalog/namespaces.h"
 #include "catalog/purge.h"
@@ -62,11 +63,12 @@ void Apply(Connection& db, const Draft& draft) {
 }  // namespace
 
 Relations::Relations(Context& context, Ledger& ledger, Grants& grants, const Locations& locations,
-                     MetadataFiles& files)
+                     MetadataFiles& files, JobQueue& jobs)
     : context_(context),
       ledger_(ledger),
       grants_(grants),
       files_(files),
+      jobs_(jobs),
       locations_(locations),
       cache_(kBusyCacheBytes, ledger.shared()),
       delta_tables_(context, ledger) {
@@ -214,7 +216,11 @@ void Relations::RemoveRow(Connection& db, Caller& caller, const RelationName& na
   if (row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, name, /*drops=*/true);
   grants_.Dropped(db, caller, object, row.id);
   caller.Note(removal == Removal::kUnregister ? "unregister" : "drop", object.Text());
-  if (removal == Removal::kUnregister) return DeleteRelation(db, row.id);
+  if (removal == Removal::kUnregister) {
+    // Another catalog will commit to it, unseen by a Delta log that it may have.
+    if (!row.managed_folder.empty()) jobs_.Add(db, caller, AsDeltaJob(name, row.managed_folder));
+    return DeleteRelation(db, row.id);
+  }
   using metastore::State;
   DropRelation(db, row.id, Purges(removal, row) ? State::kDoomed : State::kDropped,
                context_.clock.NowMs() + kRecoveryMs, name.space.KeyAsParent());
@@ -348,6 +354,7 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
         if (!draft.old_location) grants_.Created(db, caller, object, draft.comment);
         if (draft.settings) grants_.EditSettings(db, caller, object, draft.settings);
         if (draft.old_location) caller.Announce(kPointerTopic, draft.name.Key());
+        for (const NewJob& job : draft.jobs) jobs_.Add(db, caller, job);
         if (draft.row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, draft.name);
       }
       for (const File& file : files) {

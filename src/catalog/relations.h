@@ -9,6 +9,7 @@
 #include "catalog/context.h"
 #include "catalog/delta_tables.h"
 #include "catalog/grants.h"
+#include "catalog/job_queue.h"
 #include "catalog/key_locks.h"
 #include "catalog/ledger.h"
 #include "catalog/locations.h"
@@ -41,13 +42,15 @@ struct Draft {
   std::vector<std::string> claims;
   // What to write at the row's metadata location. Empty if the file is there already.
   std::string_view json;
+  // Background work that the change makes necessary.
+  std::vector<NewJob> jobs;
 };
 
 // Safe to share between threads. Its calls block, and throw NameError for an absent name.
 class Relations {
  public:
   Relations(Context& context, Ledger& ledger, Grants& grants, const Locations& locations,
-            MetadataFiles& files);
+            MetadataFiles& files, JobQueue& jobs);
 
   std::vector<std::string> List(Kind kind, const NamespaceName& space,
                                 const metastore::Range& range);
@@ -105,9 +108,10 @@ class Relations {
   // Its part within a write.
   void RemoveRow(metastore::Connection& db, Caller& caller, const RelationName& name,
                  const metastore::RelationRow& row, Removal removal);
+  // Those that it has held so far.
+  std::vector<std::string> OwnFolders(const Draft& draft);
 
  private:
-  std::vector<std::string> OwnFolders(const Draft& draft);
   std::optional<metastore::RelationRow> FindReservation(const RelationName& name,
                                                         std::string_view location);
 
@@ -115,6 +119,7 @@ class Relations {
   Ledger& ledger_;
   Grants& grants_;
   MetadataFiles& files_;
+  JobQueue& jobs_;
   const Locations& locations_;
   KeyLocks locks_;
   TableCache cache_;

@@ -1,6 +1,7 @@
 #include "catalog/table_cache.h"
 
 #include "base/url.h"
+#include "catalog/as_delta.h"
 #include "catalog/locations.h"
 
 namespace tarn::catalog {
@@ -11,6 +12,10 @@ size_t BytesOf(const StoredTable& table) { return table.view.AsText().json.size(
 TableView ViewOf(const metastore::RelationRow& row, iceberg::TableMetadata metadata) {
   Footprint footprint(Footprint::Role::kStored,
                       Placement{metadata.location, metadata.properties}.Urls(), row.id);
+  if (!row.managed_folder.empty() && IsPublishedAsDelta(metadata)) {
+    footprint.has_delta_log = true;
+    footprint.key += '+';
+  }
   return {row.metadata_location, std::move(metadata), std::move(footprint)};
 }
 

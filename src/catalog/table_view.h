@@ -32,6 +32,7 @@ struct Footprint {
   std::string relation_id;           // of a stored table
   std::vector<std::string> sources;  // the tables whose files a shallow clone names
   std::string key;                   // differs whenever any of those does
+  bool has_delta_log = false;        // in its location, which no client may write to
   bool is_remote = false;            // some folder is not local
 };
 

@@ -5,7 +5,9 @@
 
 #include "base/log.h"
 #include "base/url.h"
+#include "catalog/as_delta_upkeep.h"
 #include "catalog/foreign.h"
+#include "delta/discovery.h"
 
 namespace tarn::catalog {
 namespace {
@@ -67,8 +69,9 @@ ViewPtr Tables::Stage(Caller& caller, const RelationName& name,
   relations_.CheckFree(Kind::kTable, name);
   const iceberg::Offer offer = relations_.locations().NewOffer();
   TableMetadata metadata = NewTable(definition, offer, context_.clock.NowMs());
-  relations_.Reserve(caller,
-                     relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer));
+  Draft draft = relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer);
+  PrepareAsDelta(context_.store, relations_, nullptr, metadata, draft);
+  relations_.Reserve(caller, std::move(draft));
   Footprint footprint(Footprint::Role::kStaged, PlacementOf(metadata).Urls());
   return std::make_shared<TableView>("", std::move(metadata), std::move(footprint));
 }
@@ -82,9 +85,15 @@ ViewPtr Tables::Register(Caller& caller, const RelationName& name,
   TableMetadata metadata = LoadMetadata(metadata_location);
   CheckLoadable(metadata);
   relations_.AddFolders(caller, draft, PlacementOf(metadata).Folders());
-  Step step = StepTo(std::move(draft), std::move(metadata), nullptr);
-  step.draft.json = {};
-  return Save(caller, {std::move(step)}).front();
+  // It is not managed from now on, so a Delta log that it was published with must be closed.
+  for (const std::string& folder :
+       {NormalizeUrl(metadata.location), base ? base->managed_folder : ""}) {
+    if (!folder.empty() && delta::IsDeltaTable(context_.store, folder)) {
+      draft.jobs.push_back(AsDeltaJob(name, folder));
+    }
+  }
+  auto next = std::make_shared<StoredTable>(name.Key(), draft.row, std::move(metadata));
+  return Save(caller, {{.next = std::move(next), .draft = std::move(draft)}}).front();
 }
 
 ViewPtr Tables::Unregister(Caller& caller, const RelationName& name) {
@@ -196,6 +205,7 @@ Tables::Step Tables::Prepare(Caller& caller, const TableChange& change) {
 }
 
 Tables::Step Tables::StepTo(Draft draft, TableMetadata metadata, StoredTablePtr base) const {
+  PrepareAsDelta(context_.store, relations_, base.get(), metadata, draft);
   auto next = std::make_shared<StoredTable>(draft.name.Key(), draft.row, std::move(metadata));
   draft.json = next->view.AsText().metadata;
   return {.base = std::move(base), .next = std::move(next), .draft = std::move(draft)};

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "delta/closed_log.h"
 #include "delta/schema_json.h"
 
 namespace tarn::delta {
@@ -15,7 +16,7 @@ constexpr int kMaxReaderVersion = 3;
 constexpr auto kReaderFeatures = std::to_array<std::string_view>(
     {"columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "typeWidening-preview",
      "v2Checkpoint", "vacuumProtocolCheck", "variantShredding", "variantShredding-preview",
-     "variantType", "variantType-preview"});
+     "variantType", "variantType-preview", kClosedFeature});
 
 void CheckReaderFeature(std::string_view feature) {
   if (std::ranges::find(kReaderFeatures, feature) != kReaderFeatures.end()) return;

@@ -105,7 +105,8 @@ RowPositions LoadDeletedRows(ObjectStore& store, std::string_view table,
   }
 }
 
-VectorFile::VectorFile() : name_(EncodeZ85(RandomBytes(16))), bytes_(kFormatVersion) {}
+VectorFile::VectorFile(std::string_view folder)
+    : name_(std::string(folder) + EncodeZ85(RandomBytes(16))), bytes_(kFormatVersion) {}
 
 DeletionVector VectorFile::Add(const RowPositions& rows, ActionBatch& batch) {
   const int64_t offset = std::ssize(bytes_);

@@ -21,14 +21,15 @@ void VisitUrls(std::string_view table, const FileAction& file,
 RowPositions LoadDeletedRows(ObjectStore& store, std::string_view table,
                              const DeletionVector& vector);
 
-// Gathers vectors in one new file in the table's folder.
+// Gathers vectors in one new file in the table's folder, or in `folder` beneath it.
 class VectorFile {
  public:
-  VectorFile();
+  VectorFile() : VectorFile("") {}
+  explicit VectorFile(std::string_view folder);
 
   // The descriptor's text lives in `batch`.
   DeletionVector Add(const RowPositions& rows, ActionBatch& batch);
-  size_t size() const { return bytes_.size(); }
+  bool IsFull() const { return bytes_.size() > (size_t{16} << 20); }
   // Does nothing if no vector was added.
   void Write(ObjectStore& store, std::string_view table) const;
 

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/parallel.h"
+#include "delta/closed_log.h"
 #include "delta/reconciler.h"
 #include "delta/snapshot.h"
 
@@ -105,6 +106,7 @@ class CursorPool {
 }  // namespace
 
 void Snapshot::ScanLiveFiles(const Consumer& consume) const {
+  CheckNotClosed(definition_);
   Reconciler reconciler;
   ReplayJson(json_, store_.RequestsPerCore(table_), reconciler, consume);
 

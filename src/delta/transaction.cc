@@ -148,6 +148,11 @@ std::string EncodeCommit(const Transaction& transaction, const State& latest, in
   std::string text;
   AppendLine("commitInfo", CommitInfoJson(transaction, shape, time_ms), text);
   if (transaction.shape) AppendShape(shape, latest, time_ms, text);
+  for (const auto& [application, version] : transaction.applications) {
+    JsonWriter json;
+    json.BeginObject().Member("appId", application).Member("version", version);
+    AppendLine("txn", json.EndObject().Take(), text);
+  }
   for (const FileAction& remove : transaction.removes) {
     JsonWriter json = StartFile(remove);
     json.Member("deletionTimestamp", time_ms).Member("extendedFileMetadata", true);

@@ -2,6 +2,7 @@
 #pragma once
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 
@@ -17,7 +18,8 @@ struct Transaction {
   bool blind_append = false;
   int64_t read_version = -1;
 
-  ShapePtr shape;  // null to keep the table's
+  ShapePtr shape;                                            // null to keep the table's
+  std::map<std::string, int64_t, std::less<>> applications;  // the versions of `txn` actions
   // Their bytes belong to the caller. An add with no row id gets one if the table assigns them, for
   // which its statistics must count its rows.
   std::span<const FileAction> adds;

@@ -45,6 +45,7 @@ struct Surroundings {
   bool writes_notes = true;
   // Whether another catalog may be committing to an Iceberg table.
   bool is_external = false;
+  bool owns_delta_log = false;  // the one in an Iceberg table's folder is its own publication
   std::function<std::string()> metadata_location;  // of an Iceberg table
   // Spares what others need, or throws if it cannot tell. It is called after VACUUM START, and only
   // if there is something to delete.

@@ -8,12 +8,14 @@
 
 namespace tarn::publish {
 
-bool EnablesIceberg(const StringMap& properties) {
+bool EnablesFormat(const StringMap& properties, std::string_view name) {
   const std::string formats = AsciiLower(Lookup(properties, kEnabledFormatsProperty).value_or(""));
-  return std::ranges::any_of(std::views::split(formats, ','), [](const auto format) {
-    return Trim({format.begin(), format.end()}) == "iceberg";
+  return std::ranges::any_of(std::views::split(formats, ','), [&](const auto format) {
+    return Trim({format.begin(), format.end()}) == name;
   });
 }
+
+bool EnablesIceberg(const StringMap& properties) { return EnablesFormat(properties, "iceberg"); }
 
 bool UniformSwitch::IsCurrent() const {
   // In this order, because a clean-up of the log takes the witness before its successor.

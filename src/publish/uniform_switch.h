@@ -13,6 +13,7 @@ namespace tarn::publish {
 
 inline constexpr std::string_view kEnabledFormatsProperty = "delta.universalFormat.enabledFormats";
 
+bool EnablesFormat(const StringMap& properties, std::string_view name);
 bool EnablesIceberg(const StringMap& properties);
 
 // Safe to share between threads.

@@ -1,6 +1,7 @@
 #include "server/server.h"
 
 #include "base/log.h"
+#include "catalog/as_delta_upkeep.h"
 #include "jobs/audit_retention.h"
 #include "jobs/predictive.h"
 
@@ -64,6 +65,8 @@ std::vector<Route> Server::Routes() {
 std::vector<jobs::JobKind> Server::JobKinds() {
   std::vector<jobs::JobKind> kinds;
   kinds.push_back(jobs::PredictiveOptimization(catalog_, engine_));
+  kinds.push_back({.name = std::string(catalog::kAsDeltaJob),
+                   .run = std::bind_front(catalog::RunAsDeltaJob, std::ref(catalog_))});
   if (const auto retention_ms = catalog_.settings().audit_retention_ms) {
     kinds.push_back(jobs::AuditRetention(catalog_, *retention_ms));
   }

@@ -7,6 +7,7 @@
 #include <array>
 #include <unordered_map>
 
+#include "catalog/as_delta_upkeep.h"
 #include "catalog/open_table.h"
 #include "catalog/policies.h"
 #include "catalog/publishing.h"
@@ -143,6 +144,10 @@ std::vector<std::string> Set(const StringMap& properties, Target& target) {
   CheckProperties(properties);
   std::vector<std::string> notices = target.Apply({edit::SetProperties{properties}});
   if (HasKey(properties, publish::kEnabledFormatsProperty)) FollowFormats(target);
+  if (target.layout().format == table::Format::kIceberg &&
+      publish::EnablesFormat(properties, "delta")) {
+    notices.push_back(PublishAsDeltaAndReport(target.session.catalog, target.name));
+  }
   return notices;
 }
 

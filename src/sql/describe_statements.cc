@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "catalog/as_delta_upkeep.h"
 #include "catalog/foreign.h"
 #include "catalog/publishing.h"
 #include "catalog/statistics.h"
@@ -121,6 +122,20 @@ Rows UniformLines(const catalog::TableStatus& status) {
   return lines;
 }
 
+Rows AsDeltaLines(Session& session, const Description& table) {
+  const auto status = table.delta ? std::nullopt : FindAsDeltaStatus(session.catalog, table.name);
+  if (!status) return {};
+  Rows lines = {{"Delta location", table.layout().location}, {"Delta state", status->state}};
+  if (status->version >= 0) {
+    lines.push_back({"Delta version", std::to_string(status->version)});
+    lines.push_back({"Converted snapshot", std::to_string(status->snapshot_id)});
+    lines.push_back({"Delta readers", status->readers});
+  }
+  // It may name a file, whose path tells of a partition's values.
+  lines.push_back({"Last error", table.restricted ? "" : status->error});
+  return lines;
+}
+
 Rows IdentityLines(Session& session, const RelationName& name, std::string_view own_comment) {
   const catalog::Grants::Entry entry = session.catalog.grants().Get(Securable::Of(name));
   return {{"Catalog", name.space.catalog},
@@ -177,6 +192,7 @@ Result DescribeTable(Session& session, const RelationName& name, bool extended) 
     constraints.push_back({constraint, fmt::format("CHECK ({})", condition)});
   }
   AddSection("# Delta Uniform Iceberg", UniformLines(status), result.rows);
+  AddSection("# Published as Delta", AsDeltaLines(session, table), result.rows);
   AddSection("# Detailed Table Information", DetailLines(session, table, status), result.rows);
   AddSection("# Column Masks", MaskLines(table), result.rows);
   AddSection("# Constraints", constraints, result.rows);

@@ -16,7 +16,6 @@ namespace {
 using delta::ActionBatch;
 using delta::FileAction;
 
-constexpr size_t kVectorFileBytes = 16 << 20;
 // Spark's own clustering leaves another provider's files alone.
 constexpr std::string_view kClusteringProvider = "tarn";
 
@@ -109,8 +108,7 @@ void MarkRows(const DeltaSnapshot& base, std::span<const MarkedRows> marked, Act
     }
     batch.removes.push_back(file);
     if (deleted[i].Count() == counts[i]) continue;
-    if (vectors.size() > kVectorFileBytes)
-      std::exchange(vectors, {}).Write(base.store(), base.layout().location);
+    if (vectors.IsFull()) std::exchange(vectors, {}).Write(base.store(), base.layout().location);
     file.deletion_vector = vectors.Add(deleted[i], batch);
     file.stats = batch.Keep(delta::Restated(file.stats, counts[i], true));
     batch.adds.push_back(file);

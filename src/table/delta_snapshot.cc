@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "base/url.h"
+#include "delta/closed_log.h"
 #include "delta/deletion_vector.h"
 #include "delta/history.h"
 #include "delta/partition_value.h"
@@ -110,7 +111,9 @@ DeltaSnapshot::DeltaSnapshot(ObjectStore& store, delta::StatePtr state, PathChec
       state_(std::move(state)),
       check_path_(std::move(check_path)),
       draft_(std::move(draft)),
-      layout_(DeltaLayout(state_->table, *shape())) {}
+      layout_(DeltaLayout(state_->table, *shape())) {
+  CheckNotClosed(shape()->definition);
+}
 
 const DeltaSnapshot& DeltaSnapshot::Of(const Snapshot& snapshot) {
   if (const auto* own = dynamic_cast<const DeltaSnapshot*>(&snapshot)) return *own;

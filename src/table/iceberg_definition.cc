@@ -165,6 +165,8 @@ void CheckUserProperty(std::string_view key, std::string_view value, int format_
   Require(key != kClusterByProperty, "{} is set by CLUSTER BY, and not as a property", key);
   const std::string name = AsciiLower(key);
   if (!name.starts_with("delta.")) return;
+  // These are for the Delta log that the table can be published with.
+  if (key == "delta.universalFormat.enabledFormats" || key == "delta.checkpointInterval") return;
   if (name != "delta.enabledeletionvectors" && name != "delta.enablerowtracking") {
     throw Error(ErrorCode::kUnsupported, "the property {} has no meaning for an Iceberg table", key)
         .WithHint("leave it out, or create the table USING DELTA");

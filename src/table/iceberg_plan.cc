@@ -114,6 +114,7 @@ class Planner {
       if (request_.appended_after && (!is_data || file.added_snapshot_id != snapshot.snapshot_id)) {
         continue;
       }
+      if (is_data && request_.reads_manifest && !request_.reads_manifest(file)) continue;
       if (!MayMatch(file)) continue;
       Check(file.path);
       (is_data ? data_ : deletes_).push_back(&file);
@@ -188,6 +189,7 @@ class Planner {
     if (entry.content != iceberg::FileContent::kData) {
       throw Error(ErrorCode::kCorrupt, "manifest {} lists deletes among data", file.path);
     }
+    if (request_.wants_file && !request_.wants_file(file, entry)) return false;
     if (!request_.appended_after) return entry.status != EntryStatus::kDeleted;
     return entry.status == EntryStatus::kAdded && entry.snapshot_id == file.added_snapshot_id;
   }

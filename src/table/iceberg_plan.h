@@ -1,6 +1,7 @@
 // Plans a scan of an Iceberg table: which files to read, and which delete files apply to each.
 #pragma once
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -31,6 +32,9 @@ struct ScanRequest {
   // If set, only the files that were appended after this ancestor of the snapshot, with no deletes.
   std::optional<int64_t> appended_after;
   Predicate filter;
+  // If set, these narrow the data manifests that are read, and the files that are taken from them.
+  std::function<bool(const iceberg::ManifestFile&)> reads_manifest;
+  std::function<bool(const iceberg::ManifestFile&, const iceberg::ManifestEntry&)> wants_file;
 };
 
 // Every live file that may hold a row which passes the filter, in the order of the manifests.

@@ -1,0 +1,1 @@
+tarn_library(reverse USES table publish)
