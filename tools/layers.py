@@ -16,7 +16,7 @@ LAYERS = [
     {"maintain", "federation", "reverse"},
     {"engine"},
     {"table", "publish", "verify"},
-    {"delta", "iceberg", "metastore"},
+    {"delta", "iceberg", "metastore", "files"},
     {"storage", "schema", "avro"},
     {"base"},
 ]

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/worker_pool.h"
+#include "engine/file_function.h"
 #include "storage/parquet_file.h"
 
 namespace tarn::engine {
@@ -103,6 +104,8 @@ Database::Database() : state_(std::make_unique<State>()) {
   Call(AdbcDatabaseInit, &state_->database);
   Call(AdbcConnectionNew, &state_->connection);
   Call(AdbcConnectionInit, &state_->connection, &state_->database);
+  // The driver's connection starts with DuckDB's own handle.
+  RegisterFileFunction(options[0].second, *static_cast<void**>(state_->connection.private_data));
   Execute(
       "LOAD httpfs; SET TimeZone = 'UTC'; SET Calendar = 'gregorian';"
       // It loses or invents rows: DuckDB 1.5.1 moves a join's filter beneath LIMIT, and lets a scan

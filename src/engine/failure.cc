@@ -1,8 +1,16 @@
 #include "engine/failure.h"
 
+#include <ranges>
+#include <vector>
+
 #include "base/text.h"
 
 namespace tarn::engine {
+namespace {
+
+constexpr std::string_view kMark = "\x1f\x1e";
+
+}  // namespace
 
 bool IsOutOfMemory(std::string_view message) {
   return message.starts_with("Out of Memory Error") || message.starts_with("malloc of size") ||
@@ -16,7 +24,24 @@ Error OutOfMemory(int64_t limit_bytes) {
       .WithHint("ask for less at once, or raise the server's --statement-memory");
 }
 
+// The code, the message and the hint, each after a mark.
+std::string PassThroughDuckDb(const Error& error) {
+  std::string text = fmt::format("{0}{1}{0}{2}{0}{3}{0}", kMark, static_cast<int>(error.code()),
+                                 error.message(), error.hint());
+  std::erase(text, '\0');
+  return text;
+}
+
 Error ParseFailure(std::string_view message) {
+  std::vector<std::string_view> parts;
+  for (const auto part : std::views::split(message, kMark)) parts.emplace_back(part.begin(), part.end());
+  if (parts.size() == 5 && (parts[0] == "Invalid Input Error: " || parts[0] == "Binder Error: ")) {
+    // A user's raise_error can say the same, so it cannot claim that a write's outcome is unknown.
+    const auto code = static_cast<ErrorCode>(ParseInteger<uint8_t>(parts[1]).value_or(0));
+    const bool is_plain = code == ErrorCode::kStorage || code == ErrorCode::kLimitExceeded;
+    return Error(is_plain ? code : ErrorCode::kInvalidArgument, "{}", parts[2])
+        .WithHint(std::string(parts[3]));
+  }
   constexpr std::pair<std::string_view, ErrorCode> kCodes[] = {
       {"IO Error", ErrorCode::kStorage},           {"HTTP Error", ErrorCode::kStorage},
       {"Permission Error", ErrorCode::kForbidden}, {"Not implemented", ErrorCode::kUnsupported},

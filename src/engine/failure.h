@@ -14,4 +14,7 @@ Error OutOfMemory(int64_t limit_bytes);
 // is Tarn's translation and nothing that the user wrote.
 Error ParseFailure(std::string_view message);
 
+// A message for DuckDB to fail with, from which ParseFailure gives this error again.
+std::string PassThroughDuckDb(const Error& error);
+
 }  // namespace tarn::engine

@@ -136,6 +136,21 @@ Relation CatalogNames::Open(const Path& path, const table::AsOf& as_of) {
   return relation;
 }
 
+Relation CatalogNames::OpenFiles(const FileCall& call) {
+  CheckUnconfined("files");
+  CheckNotCancelled(reading_);
+  const FileSource source(reading_.services.catalog, rights_, call);
+  const std::vector<SourceFile> files = source.List();
+  if (files.empty() && !source.has_schema()) {
+    throw Error(ErrorCode::kNotFound, "there are no files at {}", call.path)
+        .WithHint("LIST shows a folder; names that start with _ or a dot are passed over");
+  }
+  work_.translation.varies = true;
+  const FileRows rows = source.Read(reading_.worker(), files);
+  work_.translation.Spend(rows.sql.size());
+  return RelationOf(rows);
+}
+
 catalog::Caller CatalogNames::RightsOf(const std::string& principal_id,
                                        const Securable& object) const {
   if (principal_id == rights_.principal.id) return {rights_.principal, rights_.origin};

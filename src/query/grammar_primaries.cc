@@ -113,6 +113,10 @@ Expr Grammar::Argument() {
       if (Is(in_.Take(), ")")) break;
     }
   }
+  if (parameters.size() == 1 && SeesOperator("=>")) {
+    in_.Expect("= >");
+    return CallOf("=>", ExprList(Text(parameters[0]), Expression()));
+  }
   if (parameters.empty() || !SeesOperator("->")) {
     in_.Rewind(mark);
     return Expression();

@@ -83,6 +83,7 @@ class CatalogNames : public Names {
   void Confine() { confined_ = true; }
 
   Relation Open(const Path& path, const table::AsOf& as_of) override;
+  Relation OpenFiles(const FileCall& call) override;
   std::optional<Term> Call(const Path& path, Terms args, bool bare) override;
   Expr Parameter(const std::string& name) override;
   std::optional<std::string> Compute(const Term& constant) override;

@@ -171,6 +171,7 @@ Term Translator::Name(const Path& path, const Scope& scope) {
 Terms Translator::Star(const Expr& star, const Scope& scope) {
   Terms terms;
   for (const Column& column : scope.columns) {
+    if (column.unstarred) continue;
     if (star.path.empty() ? !column.hidden
                           : Qualifies(star.path, star.path.size(), column.qualifier)) {
       terms.push_back(shared_.Copy(column.value));

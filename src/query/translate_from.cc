@@ -43,6 +43,14 @@ Term Named(Term term, std::string name) {
 
 }  // namespace
 
+Relation RelationOf(const FileRows& files) {
+  Relation relation{.sql = files.sql, .has_metadata = files.has_metadata};
+  for (const Field& field : files.columns.fields) {
+    relation.columns.push_back({.type = field.type, .name = field.name});
+  }
+  return relation;
+}
+
 void Translator::Rename(Terms& columns, const std::vector<std::string>& names,
                         std::string_view what) {
   if (!names.empty() && names.size() != columns.size()) {
@@ -67,6 +75,7 @@ Translator::Rows Translator::Aliased(const Relation& relation, const Path& quali
     rows.columns.back().value.sql = alias + '.' + engine::QuoteName(name);
     shared_.Spend(rows.columns.back().value);
   }
+  if (relation.has_metadata) rows.columns.back().unstarred = true;
   rows.sql = fmt::format("({}) AS {}({})", relation.sql, alias, names);
   return rows;
 }
@@ -144,8 +153,30 @@ std::optional<Terms> Translator::Generate(const Expr& call, const Scope& scope, 
   return columns;
 }
 
+FileCall Translator::FileArguments(const Expr& call) {
+  FileCall arguments;
+  for (const Expr& argument : call.args) {
+    const bool named = argument.kind == Expr::Kind::kCall && argument.path == Path{"=>"};
+    if (!named && &argument != call.args.data()) {
+      Invalid("after its path, read_files takes options by name, as in format => 'csv'");
+    }
+    const std::string name = named ? argument.args[0].text : "path";
+    std::string value = Constant(named ? argument.args[1] : argument, {kString}, "read_files");
+    if (!arguments.options.emplace(name, std::move(value)).second) {
+      Invalid("read_files is given {} twice", name);
+    }
+  }
+  auto path = arguments.options.extract("path");
+  if (!path) Invalid("read_files needs a path, such as '/Volumes/catalog/schema/volume/folder'");
+  arguments.path = std::move(path.mapped());
+  return arguments;
+}
+
 Relation Translator::TableFunction(const From& from, const Scope* outer) {
   const Expr& call = from.function;
+  if (call.path.size() == 1 && SameName(call.path[0], "read_files")) {
+    return names_.OpenFiles(FileArguments(call));
+  }
   if (const auto columns = Generate(call, {.outer = outer}, from.outer)) {
     Relation relation{"SELECT " + JoinSql(*columns)};
     for (const Term& column : *columns)
@@ -154,7 +185,7 @@ Relation Translator::TableFunction(const From& from, const Scope* outer) {
   }
   if (call.path.size() != 1 || !SameName(call.path[0], "range")) {
     throw Error(ErrorCode::kUnsupported, "there is no table function {}", fmt::join(call.path, "."))
-        .WithHint("there are range, explode, posexplode and inline; files are read as tables");
+        .WithHint("there are read_files, range, explode, posexplode and inline");
   }
   if (call.args.empty() || call.args.size() > 4)
     Invalid("range takes an end, or a start, an end and a step");
@@ -170,7 +201,7 @@ Term Translator::JoinUsing(const From& join, Rows& left, Rows& right, std::vecto
   std::vector<std::string> names = join.using_names;
   for (size_t i = 0; join.natural && i < left.columns.size(); ++i) {
     const Column& column = left.columns[i];
-    if (!column.hidden && FindVisible(right.columns, column.value.name) != nullptr)
+    if (!column.hidden && !column.unstarred && FindVisible(right.columns, column.value.name) != nullptr)
       names.push_back(column.value.name);
   }
   Terms tests{Literal("true", {kBoolean}), Literal("true", {kBoolean})};
@@ -228,7 +259,9 @@ Translator::Rows Translator::FromClause(const From& from, const Scope* outer) {
   Relation relation = from.kind == From::Kind::kTable   ? Table(from)
                       : from.kind == From::Kind::kQuery ? Query(*from.query, outer)
                                                         : TableFunction(from, outer);
-  Rename(relation.columns, from.column_names, from.alias);
+  std::vector<std::string> names = from.column_names;
+  if (relation.has_metadata && !names.empty()) names.push_back(relation.columns.back().name);
+  Rename(relation.columns, names, from.alias);
   return Aliased(relation, from.alias.empty() ? relation.name : Path{from.alias});
 }
 

@@ -9,6 +9,7 @@
 
 #include "query/functions.h"
 #include "query/implied.h"
+#include "query/read_files.h"
 #include "query/syntax.h"
 #include "table/table.h"
 
@@ -20,13 +21,17 @@ struct Relation {
   std::string sql;  // a SELECT, whose columns count by their places
   Terms columns;    // their names, types and origins
   Path name;        // in full, if it has one
+  bool has_metadata = false;  // its last column, which * leaves out
 };
+
+Relation RelationOf(const FileRows& files);
 
 // A name that an expression may use.
 struct Column {
   Path qualifier;
   Term value;
   bool hidden = false;         // USING has merged it, so it needs its qualifier
+  bool unstarred = false;      // it must be asked for by name
   mutable std::string folded;  // its name, once it has been searched: folding is slow
 };
 
@@ -66,6 +71,7 @@ class Names {
 
   // A table or a view.
   virtual Relation Open(const Path& name, const table::AsOf& as_of) = 0;
+  virtual Relation OpenFiles(const FileCall& call) = 0;
   // A function that is not built in. `bare` is for one without brackets, such as current_user, and
   // then the answer may be nullopt.
   virtual std::optional<Term> Call(const Path& name, Terms args, bool bare) = 0;
@@ -128,6 +134,7 @@ class Translator {
   Rows FromClause(const From& from, const Scope* outer);
   Relation Table(const From& from);
   Relation TableFunction(const From& from, const Scope* outer);
+  FileCall FileArguments(const Expr& call);
   std::optional<Terms> Generate(const Expr& call, const Scope& scope, bool outer);
   Rows Join(const From& join, const Scope* outer);
   Term JoinUsing(const From& join, Rows& left, Rows& right, std::vector<Column>& merged);

@@ -1,0 +1,236 @@
+#include "files/json_text.h"
+
+#include <emmintrin.h>
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <utility>
+
+#include "base/text.h"
+
+namespace tarn::files {
+namespace {
+
+using Kind = Node::Kind;
+
+bool IsSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
+// Outside records, an array's marks only keep them apart.
+bool IsBetween(char c) { return IsSpace(c) || c == ',' || c == '[' || c == ']'; }
+
+// The first quote, backslash or line's end, or else `end`.
+const char* FindStop(const char* at, const char* end) {
+  for (; end - at >= 16; at += 16) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+    const auto is = [&](char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); };
+    const unsigned found = _mm_movemask_epi8(is('"') | is('\\') | is('\n'));
+    if (found != 0) return at + std::countr_zero(found);
+  }
+  return std::find_if(at, end, [](char c) { return c == '"' || c == '\\' || c == '\n'; });
+}
+
+void AppendUtf8(uint32_t code, std::string& out) {
+  if (code < 0x80) return out.push_back(static_cast<char>(code));
+  const int more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  out += static_cast<char>((0xff80 >> more) | (code >> (6 * more)));
+  for (int i = more; i-- > 0;) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+}
+
+// Each call returns false at the first fault.
+class Parser {
+ public:
+  Parser(std::string_view text, bool spans_lines, std::vector<Node>& nodes, Arena& arena)
+      : at_(text.data()),
+        end_(at_ + text.size()),
+        spans_lines_(spans_lines),
+        nodes_(nodes),
+        arena_(arena) {}
+
+  std::string_view rest() const { return {at_, end_}; }
+
+  bool Value(std::string_view key, int depth) {
+    const char first = Peek();
+    if (first == '{' || first == '[') return Container(key, depth);
+    const char* start = at_;
+    Node& node = nodes_.emplace_back();
+    node.key = key;
+    if (first == '"') {
+      node.kind = Kind::kString;
+      if (!String(node.text)) return false;
+      if (!std::exchange(broken_, false)) return true;
+      node.kind = Kind::kBroken;
+    } else if (first == 't' || first == 'f') {
+      node.kind = Kind::kBoolean;
+      if (!Take("true") && !Take("false")) return false;
+    } else if (first == 'n') {
+      if (!Take("null")) return false;
+    } else {
+      node.kind = Kind::kNumber;
+      if (!Number()) return false;
+    }
+    node.text = {start, at_};
+    return true;
+  }
+
+ private:
+  // Passes over spaces, and gives NUL at the end.
+  char Peek() {
+    while (at_ < end_ && *at_ <= ' ' && IsSpace(*at_) && (spans_lines_ || *at_ != '\n')) ++at_;
+    return at_ < end_ ? *at_ : '\0';
+  }
+
+  bool Take(char c) { return at_ < end_ && *at_ == c && (++at_, true); }
+  bool Take(std::string_view word) { return rest().starts_with(word) && (at_ += word.size(), true); }
+  bool TakeMark(char c) { return Peek() == c && (++at_, true); }
+
+  bool Digits() {
+    const char* start = at_;
+    while (at_ < end_ && *at_ >= '0' && *at_ <= '9') ++at_;
+    return at_ > start;
+  }
+
+  bool Number() {
+    Take('-');
+    if (!Take('0') && !Digits()) return Take("NaN") || Take("Infinity");
+    if (Take('.') && !Digits()) return false;
+    if (!Take('e') && !Take('E')) return true;
+    if (!Take('+')) Take('-');
+    return Digits();
+  }
+
+  bool String(std::string_view& text) {
+    const char* start = ++at_;
+    at_ = FindStop(at_, end_);
+    text = {start, at_};
+    if (Take('"')) return true;
+    std::string& decoded = arena_.emplace_back(text);
+    while (Take('\\') && Escape(decoded)) {
+      start = at_;
+      at_ = FindStop(at_, end_);
+      text = decoded.append(start, at_);
+      if (Take('"')) return true;
+    }
+    return false;
+  }
+
+  std::optional<uint32_t> Hex() {
+    const auto code = end_ - at_ >= 4 ? ParseInteger<uint32_t>({at_, 4}, 16) : std::nullopt;
+    if (code) at_ += 4;
+    return code;
+  }
+
+  bool Escape(std::string& out) {
+    if (!Take('u')) {
+      const size_t which = at_ < end_ ? std::string_view("\"\\/bfnrt").find(*at_++) : SIZE_MAX;
+      return which != SIZE_MAX && (out += "\"\\/\b\f\n\r\t"[which], true);
+    }
+    std::optional<uint32_t> code = Hex();
+    if (code && *code >> 10 == 0x36 && Take("\\u")) {
+      const auto low = Hex();
+      if (!low) return false;
+      if (*low >> 10 == 0x37) code = 0x10000 + ((*code & 0x3ff) << 10) + (*low & 0x3ff);
+    }
+    if (!code) return false;
+    broken_ |= *code >> 11 == 0x1b;
+    AppendUtf8(*code, out);
+    return true;
+  }
+
+  bool Container(std::string_view key, int depth) {
+    if (depth == kMaxJsonNesting) return false;
+    const size_t index = nodes_.size();
+    const char* start = at_;
+    const bool is_object = *at_++ == '{';
+    nodes_.emplace_back();
+    while (!TakeMark(is_object ? '}' : ']')) {
+      std::string_view name;
+      if (is_object && (Peek() != '"' || !String(name) || broken_ || !TakeMark(':'))) return false;
+      if (!Value(name, depth + 1)) return false;
+      if (!TakeMark(',') && Peek() != (is_object ? '}' : ']')) return false;
+    }
+    nodes_[index] = {key,
+                     {start, at_},
+                     static_cast<uint32_t>(nodes_.size() - index),
+                     is_object ? Kind::kObject : Kind::kArray};
+    return true;
+  }
+
+  const char* at_;
+  const char* const end_;
+  const bool spans_lines_;
+  bool broken_ = false;
+  std::vector<Node>& nodes_;
+  Arena& arena_;
+};
+
+void SkipBetween(std::string_view& text) {
+  text.remove_prefix(std::ranges::find_if_not(text, IsBetween) - text.begin());
+}
+
+// The length of the record that starts the text, judged by its braces alone, or npos if it may go on.
+size_t Extent(std::string_view text) {
+  const char* end = text.data() + text.size();
+  int depth = 0;
+  for (const char* at = text.data(); at < end; ++at) {
+    if (depth == 0 && at > text.data() && (IsLineEnd(*at) || *at == '{')) return at - text.data();
+    if (*at == '{') ++depth;
+    if (*at == '}' && --depth <= 0) return at + 1 - text.data();
+    if (*at != '"') continue;
+    while ((at = FindStop(at + 1, end)) < end - 1 && *at == '\\') ++at;
+    if (at == end) break;
+  }
+  return std::string_view::npos;
+}
+
+}  // namespace
+
+bool SpansLines(std::string_view head) {
+  const bool in_array = Trim(head).starts_with('[');
+  SkipBetween(head);
+  if (head.empty() || !head.starts_with('{')) return head.empty();
+  if (in_array) return true;
+  std::vector<Node> nodes;
+  Arena arena;
+  Parser parser(head, true, nodes, arena);
+  const bool is_whole = parser.Value("", 0);
+  const std::string_view first = head.substr(0, head.size() - parser.rest().size());
+  if (is_whole) return first.find('\n') != first.npos || head.find('\n') == head.npos;
+  // A first line that is cut short must not take the next lines with it.
+  const size_t second_line = head.find('\n');
+  return second_line == head.npos || !head.substr(second_line + 1).starts_with('{');
+}
+
+size_t CutJson(std::string_view text, bool spans_lines) {
+  if (!spans_lines) return text.rfind('\n') + 1;
+  std::string_view rest = text;
+  for (size_t size = 0; size != std::string_view::npos; size = Extent(rest)) {
+    rest.remove_prefix(size);
+    SkipBetween(rest);
+  }
+  return text.size() - rest.size();
+}
+
+bool TakeJson(std::string_view& text, bool spans_lines, Record& record, Arena& arena) {
+  const auto is_gap = [&](char c) { return spans_lines ? IsBetween(c) : IsSpace(c) || c == ','; };
+  for (bool marked = true; marked;) {
+    text.remove_prefix(std::ranges::find_if_not(text, is_gap) - text.begin());
+    marked = !spans_lines && text.starts_with("\xef\xbb\xbf");  // where files were joined
+    if (marked) text.remove_prefix(3);
+  }
+  if (text.empty()) return false;
+  record.nodes.clear();
+  record.malformed = {};
+  Parser parser(text, spans_lines, record.nodes, arena);
+  if (text.starts_with('{') && parser.Value("", 0)) {
+    text = parser.rest();
+    return true;
+  }
+  record.nodes.clear();
+  record.malformed = text.substr(0, spans_lines ? Extent(text) : text.find('\n'));
+  text.remove_prefix(record.malformed.size());
+  if (record.malformed.ends_with('\r')) record.malformed.remove_suffix(1);
+  return true;
+}
+
+}  // namespace tarn::files
