@@ -7,8 +7,8 @@
 #include "base/json_writer.h"
 #include "catalog/access.h"
 #include "catalog/foreign.h"
-#include "metastore/catalog_queries.h"
 #include "catalog/volume_rows.h"
+#include "metastore/catalog_queries.h"
 
 namespace tarn::catalog {
 namespace {

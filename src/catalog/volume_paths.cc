@@ -121,11 +121,11 @@ FilePlace AtUrl(Catalog& catalog, Caller& caller, const std::string& url, Action
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kNotFound) throw;  // which would name what is hidden
   }
-  throw Refusal(url,
-                fmt::format("it is in no volume or external location that {} may use",
-                            caller.principal.name),
-                "give /Volumes/catalog/schema/volume/..., or CREATE EXTERNAL LOCATION for a folder "
-                "that holds it");
+  throw Refusal(
+      url,
+      fmt::format("it is in no volume or external location that {} may use", caller.principal.name),
+      "give /Volumes/catalog/schema/volume/..., or CREATE EXTERNAL LOCATION for a folder "
+      "that holds it");
 }
 
 }  // namespace

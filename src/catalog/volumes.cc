@@ -152,7 +152,8 @@ void DeleteDroppedVolumes(ObjectStore& store, metastore::Metastore& metastore) {
       DeleteFolder(store, volume.url);
       metastore.Write([&](Connection& db) { metastore::DeleteVolume(db, volume.url); });
     });
-    if (error) Log(LogLevel::kWarning, "a dropped volume's files stay").With("error", error->what());
+    if (error)
+      Log(LogLevel::kWarning, "a dropped volume's files stay").With("error", error->what());
   }
 }
 

@@ -34,7 +34,8 @@ std::string PassThroughDuckDb(const Error& error) {
 
 Error ParseFailure(std::string_view message) {
   std::vector<std::string_view> parts;
-  for (const auto part : std::views::split(message, kMark)) parts.emplace_back(part.begin(), part.end());
+  for (const auto part : std::views::split(message, kMark))
+    parts.emplace_back(part.begin(), part.end());
   if (parts.size() == 5 && (parts[0] == "Invalid Input Error: " || parts[0] == "Binder Error: ")) {
     // A user's raise_error can say the same, so it cannot claim that a write's outcome is unknown.
     const auto code = static_cast<ErrorCode>(ParseInteger<uint8_t>(parts[1]).value_or(0));

@@ -32,7 +32,8 @@ Handle current_connection = nullptr;
 
 // One of DuckDB's objects.
 struct Owned {
-  Owned(Handle its_handle, void (*its_destroy)(Handle*)) : handle(its_handle), destroy(its_destroy) {}
+  Owned(Handle its_handle, void (*its_destroy)(Handle*))
+      : handle(its_handle), destroy(its_destroy) {}
   Owned(Owned&& other) noexcept
       : handle(std::exchange(other.handle, nullptr)), destroy(other.destroy) {}
   ~Owned() { destroy(&handle); }
@@ -57,10 +58,14 @@ Owned LogicalType(const Type& type) {
   }
   if (type.kind == kDecimal) return own(api->create_decimal_type(type.precision, type.scale));
   constexpr std::pair<TypeKind, DuckDbApi::TypeId> kIds[] = {
-      {kBoolean, DuckDbApi::kBoolean},         {kInt, DuckDbApi::kInteger},
-      {kLong, DuckDbApi::kBigint},             {kFloat, DuckDbApi::kFloat},
-      {kDouble, DuckDbApi::kDouble},           {kDate, DuckDbApi::kDate},
-      {kTimestamp, DuckDbApi::kTimestamp},     {kString, DuckDbApi::kVarchar},
+      {kBoolean, DuckDbApi::kBoolean},
+      {kInt, DuckDbApi::kInteger},
+      {kLong, DuckDbApi::kBigint},
+      {kFloat, DuckDbApi::kFloat},
+      {kDouble, DuckDbApi::kDouble},
+      {kDate, DuckDbApi::kDate},
+      {kTimestamp, DuckDbApi::kTimestamp},
+      {kString, DuckDbApi::kVarchar},
       {kTimestampTz, DuckDbApi::kTimestampTz},
   };
   for (const auto& [kind, id] : kIds) {
@@ -139,7 +144,8 @@ void Copy(const Column& column, size_t count, Handle vector) {
     case kDecimal:
       if (column.type.precision <= 4) return CopyAs<int16_t, &Slot::decimal>(column, count, vector);
       if (column.type.precision <= 9) return CopyAs<int32_t, &Slot::decimal>(column, count, vector);
-      if (column.type.precision <= 18) return CopyAs<int64_t, &Slot::decimal>(column, count, vector);
+      if (column.type.precision <= 18)
+        return CopyAs<int64_t, &Slot::decimal>(column, count, vector);
       return CopyAs<Int128, &Slot::decimal>(column, count, vector);
     case kString:
       return EachSet(column, count, vector, [&](size_t row) {
@@ -246,8 +252,9 @@ void Survey(Handle info, Handle chunk) {
 void CopyRescued(const std::vector<std::string>& rescued, Handle vector) {
   uint64_t* validity = nullptr;
   for (size_t row = 0; row < rescued.size(); ++row) {
-    rescued[row].empty() ? SetNull(vector, row, validity)
-                         : api->assign_string(vector, row, rescued[row].data(), rescued[row].size());
+    rescued[row].empty()
+        ? SetNull(vector, row, validity)
+        : api->assign_string(vector, row, rescued[row].data(), rescued[row].size());
   }
 }
 

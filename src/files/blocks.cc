@@ -128,7 +128,8 @@ bool Records::NextRow() {
   const CsvLayout& layout = *block_.csv;
   // Files that were joined have their header again.
   const auto is_header = [&] {
-    return layout.header.size() > 1 && std::ranges::equal(row_.cells, layout.header, {}, &Cell::text);
+    return layout.header.size() > 1 &&
+           std::ranges::equal(row_.cells, layout.header, {}, &Cell::text);
   };
   do {
     if (!TakeRow(rest_, true, layout.dialect, row_, arena_)) return false;

@@ -96,8 +96,9 @@ class Sample {
       const auto count = [&](auto test) {
         return std::ranges::count_if(below, test, [&](const Line& line) { return line.At(i); });
       };
-      if (lines_[row].At(i) == Look::kText && count([](Look look) { return look > Look::kText; }) >
-                                                  4 * count([](Look l) { return l == Look::kText; })) {
+      if (lines_[row].At(i) == Look::kText &&
+          count([](Look look) { return look > Look::kText; }) >
+              4 * count([](Look l) { return l == Look::kText; })) {
         return true;
       }
     }
@@ -146,8 +147,8 @@ Dialect ChooseDialect(std::string_view head, size_t from, bool is_whole, const O
   if (options.escape.empty() && head.find("\\\"") != head.npos) escapes.push_back('\\');
   std::tuple<double, int, double> best_score;
   // Among equals the comma comes last, since it is the one that values hold too.
-  for (const std::string& each : separator.empty() ? std::vector<std::string>{"\t", ";", "|", ","}
-                                                   : std::vector{separator}) {
+  for (const std::string& each :
+       separator.empty() ? std::vector<std::string>{"\t", ";", "|", ","} : std::vector{separator}) {
     for (const char escape : escapes) {
       Dialect dialect = best;
       dialect.separator = each;
@@ -190,7 +191,8 @@ std::vector<std::string> NameColumns(const std::vector<std::string>& header) {
     std::string& name = names.emplace_back(first);
     int& count = ++repeats[FoldCase(first)];
     if (count == 1) continue;
-    for (--count; !taken.insert(FoldCase(name)).second;) name = fmt::format("{}_{}", first, ++count);
+    for (--count; !taken.insert(FoldCase(name)).second;)
+      name = fmt::format("{}_{}", first, ++count);
   }
   return names;
 }

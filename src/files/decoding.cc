@@ -67,8 +67,8 @@ Read Decompress(Read read) {
   if (head.starts_with("BZh") && head.ends_with("1AY&SY")) kind = arrow::Compression::BZ2;
   if (kind == arrow::Compression::UNCOMPRESSED) return read;
   const std::shared_ptr codec = Unwrap(arrow::util::Codec::Create(kind));
-  const auto stream = Unwrap(
-      arrow::io::CompressedInputStream::Make(codec.get(), std::make_shared<Stream>(read)));
+  const auto stream =
+      Unwrap(arrow::io::CompressedInputStream::Make(codec.get(), std::make_shared<Stream>(read)));
   return [codec, stream](std::span<char> into) {
     return static_cast<size_t>(Unwrap(stream->Read(std::ssize(into), into.data())));
   };
@@ -167,7 +167,8 @@ void RepairUtf8(std::string& text, const Options& options) {
     std::string converted;
     if (arrow::util::ValidateUTF8(line)) {
       repaired += line;
-    } else if (options.encoding.empty() && MayBeWestern(line) && western.Convert(bytes, converted)) {
+    } else if (options.encoding.empty() && MayBeWestern(line) &&
+               western.Convert(bytes, converted)) {
       repaired += converted;
     } else if (options.format == Format::kJson) {
       for (const uint8_t c : line) {

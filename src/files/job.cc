@@ -23,7 +23,9 @@ void WriteType(const Type& type, JsonWriter& out) {
 Type ReadType(const Json& json) {
   const std::string& name = GetString(json, "type");
   if (auto primitive = ParsePrimitiveType(name)) return *std::move(primitive);
-  Type type{name == "struct" ? TypeKind::kStruct : name == "list" ? TypeKind::kList : TypeKind::kMap};
+  Type type{name == "struct" ? TypeKind::kStruct
+            : name == "list" ? TypeKind::kList
+                             : TypeKind::kMap};
   for (const Json& field : GetArray(json, "fields")) {
     type.fields.push_back({.name = GetString(field, "name"), .type = ReadType(field)});
   }

@@ -81,7 +81,9 @@ class Parser {
   }
 
   bool Take(char c) { return at_ < end_ && *at_ == c && (++at_, true); }
-  bool Take(std::string_view word) { return rest().starts_with(word) && (at_ += word.size(), true); }
+  bool Take(std::string_view word) {
+    return rest().starts_with(word) && (at_ += word.size(), true);
+  }
   bool TakeMark(char c) { return Peek() == c && (++at_, true); }
 
   bool Digits() {
@@ -168,7 +170,8 @@ void SkipBetween(std::string_view& text) {
   text.remove_prefix(std::ranges::find_if_not(text, IsBetween) - text.begin());
 }
 
-// The length of the record that starts the text, judged by its braces alone, or npos if it may go on.
+// The length of the record that starts the text, judged by its braces alone, or npos if it may go
+// on.
 size_t Extent(std::string_view text) {
   const char* end = text.data() + text.size();
   int depth = 0;

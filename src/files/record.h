@@ -1,4 +1,5 @@
-// One record of JSON or CSV, as a flat list of its values. What follows parsing is the same for both.
+// One record of JSON or CSV, as a flat list of its values. What follows parsing is the same for
+// both.
 #pragma once
 #include <cstdint>
 #include <deque>

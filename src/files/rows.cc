@@ -146,7 +146,8 @@ void Rows::PutMembers(const Node& object, Column& column, size_t at, std::string
     place = column.index.Find(node->key, place + 1);
     if (node->kind == Kind::kNull) continue;
     const bool is_new = place == NameIndex::kAbsent && node->kind != Kind::kSurplus;
-    if (is_new && options_.evolution == Evolution::kIgnore && options_.rescued_column.empty()) continue;
+    if (is_new && options_.evolution == Evolution::kIgnore && options_.rescued_column.empty())
+      continue;
     Column* member = place == NameIndex::kAbsent ? nullptr : &column.members[place];
     if (member == nullptr || member->states[at] != State::kAbsent) {
       Rescue(*node, rescued);
@@ -183,7 +184,8 @@ bool Rows::Put(const Node& node, Column& column, size_t at) {
     if (kind != kBoolean) return false;
     slot.integer = node.text[0] == 't';
   } else if (node.kind == Kind::kNumber) {
-    if (!IsNumeric(kind) || !ParseNumber(node.text, column, DecimalMark::kPlain, slot)) return false;
+    if (!IsNumeric(kind) || !ParseNumber(node.text, column, DecimalMark::kPlain, slot))
+      return false;
   } else {
     const std::string_view text = Trim(node.text);
     if (node.kind == Kind::kCell && MeansMissing(text)) return true;

@@ -140,8 +140,9 @@ class Observer {
         seen.misfits |= kOnlyText & ~kNotBoolean;
         return;
       case Kind::kNumber:
-        seen.misfits |= (kOnlyText & ~kNoNumber) |
-                        (Number(node.text, DecimalMark::kPlain, seen).value_or(kNotNumber) * kEachMark);
+        seen.misfits |=
+            (kOnlyText & ~kNoNumber) |
+            (Number(node.text, DecimalMark::kPlain, seen).value_or(kNotNumber) * kEachMark);
         return;
       case Kind::kObject:
         seen.misfits |= kOnlyText & ~kNotStruct;
@@ -156,8 +157,8 @@ class Observer {
         }
         return;
       default:
-        const bool is_dated = seen.fixed != nullptr ? seen.fixed->kind != kString
-                                                    : options_.infer_timestamps;
+        const bool is_dated =
+            seen.fixed != nullptr ? seen.fixed->kind != kString : options_.infer_timestamps;
         seen.misfits |= is_dated ? kOnlyText & ~kNoMoment : kOnlyText;
         if (is_dated) SpelledMoment(node.text, seen);
     }
@@ -166,7 +167,8 @@ class Observer {
   // Returns its misfits, or nullopt if it is no number.
   std::optional<uint32_t> Number(std::string_view text, DecimalMark mark, Seen& seen) {
     const auto numeral = ParseNumeral(text, mark, buffer_);
-    if (!numeral) return ParseNonFinite(text) ? std::optional(kNotLong | kNotDecimal) : std::nullopt;
+    if (!numeral)
+      return ParseNonFinite(text) ? std::optional(kNotLong | kNotDecimal) : std::nullopt;
     if (numeral->padded) return kNotNumber;
     seen.whole_digits = std::max(seen.whole_digits, numeral->whole_digits);
     seen.scale = std::max(seen.scale, numeral->scale);
@@ -209,7 +211,8 @@ class Observer {
       return note(is_year_first ? sure : ParseMoment(text, order, options_), order);
     };
     const bool day_first = read(DateOrder::kDayFirst);
-    if (day_first != read(DateOrder::kMonthFirst)) seen.signs |= day_first ? kDayFirst : kMonthFirst;
+    if (day_first != read(DateOrder::kMonthFirst))
+      seen.signs |= day_first ? kDayFirst : kMonthFirst;
   }
 
   const Options& options_;
@@ -269,7 +272,8 @@ Type StructType(Seen& seen, const Options& options, bool keeps_order) {
   Type type{.kind = kStruct, .fields = keeps_order ? fixed.fields : std::vector<Field>()};
   for (Seen& member : seen.members) {
     const Field* known = FindMember(&fixed, member.name);
-    Field field{.name = known != nullptr ? known->name : member.name, .type = TypeOf(member, options)};
+    Field field{.name = known != nullptr ? known->name : member.name,
+                .type = TypeOf(member, options)};
     (known != nullptr && keeps_order ? type.fields[known - fixed.fields.data()]
                                      : type.fields.emplace_back()) = std::move(field);
   }
@@ -285,7 +289,8 @@ Type TypeOf(Seen& seen, const Options& options) {
   if (kind == kUnknown && seen.Fits(kNotList) && !seen.element.empty()) kind = kList;
   if (kind == kStruct) return StructType(seen, options, /*keeps_order=*/true);
   if (kind == kList) {
-    return {.kind = kList, .fields = {{.name = "element", .type = TypeOf(seen.Element(), options)}}};
+    return {.kind = kList,
+            .fields = {{.name = "element", .type = TypeOf(seen.Element(), options)}}};
   }
   return kind == kUnknown ? ScalarType(seen, options) : *seen.fixed;
 }

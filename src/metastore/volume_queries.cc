@@ -5,7 +5,8 @@ namespace {
 
 std::vector<VolumeRow> Select(Connection& db, const std::string& where, Parameters parameters) {
   std::vector<VolumeRow> volumes;
-  for (const Row& row : db.Query("SELECT url, volume_key FROM volumes WHERE " + where, parameters)) {
+  for (const Row& row :
+       db.Query("SELECT url, volume_key FROM volumes WHERE " + where, parameters)) {
     volumes.push_back({row.Text(0), row.Text(1)});
   }
   return volumes;

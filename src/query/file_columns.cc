@@ -33,8 +33,8 @@ void Declare(Type& parent, std::span<const std::string> path, const Type& type) 
     return;
   }
   if (parent.kind == kUnknown) parent.kind = path[0] == "element" ? kList : kStruct;
-  auto field = std::ranges::find_if(parent.fields,
-                                    [&](const Field& each) { return SameName(each.name, path[0]); });
+  auto field = std::ranges::find_if(
+      parent.fields, [&](const Field& each) { return SameName(each.name, path[0]); });
   if (field == parent.fields.end()) {
     if (parent.kind != kStruct && !parent.fields.empty()) Invalid("a column is declared twice");
     field = parent.fields.insert(field, {.name = path[0]});
@@ -45,7 +45,9 @@ void Declare(Type& parent, std::span<const std::string> path, const Type& type) 
 void Relax(Type& type) {
   for (Field& field : type.fields) {
     Relax(field.type);
-    field = {.name = field.name, .type = field.type, .required = type.kind == kMap && field.name == "key"};
+    field = {.name = field.name,
+             .type = field.type,
+             .required = type.kind == kMap && field.name == "key"};
   }
 }
 
@@ -110,7 +112,8 @@ void FileFacts::Note(size_t file, std::string_view folder) {
        std::ranges::none_of(std::views::split(*options_.partition_columns, ','), is_listed))) {
     return;
   }
-  auto key = std::ranges::find_if(keys_, [&](const Key& each) { return SameName(each.name, name); });
+  auto key =
+      std::ranges::find_if(keys_, [&](const Key& each) { return SameName(each.name, name); });
   if (key == keys_.end()) {
     if (keys_.size() == kMaxFolderKeys) {
       throw Error(ErrorCode::kLimitExceeded, "the folders have more than {} keys", kMaxFolderKeys)
@@ -138,7 +141,8 @@ void FileFacts::AddKeys(Type& columns) const {
 void FileFacts::AddValues(const Key& key, std::vector<engine::TextRow>& rows) const {
   const Field* field = FindMember(&job_.columns, key.name);
   const Type type = field != nullptr ? field->type : Type();
-  const files::Column column(type, FindMember(&job_.declared, key.name) != nullptr ? &type : nullptr);
+  const files::Column column(type,
+                             FindMember(&job_.declared, key.name) != nullptr ? &type : nullptr);
   for (size_t file = 0; file < rows.size(); ++file) {
     std::optional<std::string> text = key.values[file];
     files::Slot slot{};
@@ -195,7 +199,8 @@ FileRows FileFacts::Join(engine::Worker& worker, std::string_view scan) const {
         "{file_path: f.path, file_name: f.name, file_size: f.size, file_block_start: 0::BIGINT, "
         "file_block_length: f.size, file_modification_time: epoch_ms(f.modified_ms)::TIMESTAMPTZ}");
   }
-  for (size_t i = 0; i < fields.size(); ++i) values[i] += " AS " + engine::QuoteName(fields[i].name);
+  for (size_t i = 0; i < fields.size(); ++i)
+    values[i] += " AS " + engine::QuoteName(fields[i].name);
   result.sql = fmt::format("SELECT {} FROM {} AS r LEFT JOIN {} AS f ON r.file = f.file",
                            fmt::join(values, ", "), scan, worker.Supply(facts, rows));
   return result;

@@ -29,7 +29,8 @@ void ExpandBraces(const std::string& pattern, std::vector<std::string>& into) {
   for (size_t from = open + 1, to = 0; from <= close; from = to + 1) {
     to = pattern.find_first_of(",}", from);
     ExpandBraces(
-        pattern.substr(0, open) + pattern.substr(from, to - from) + pattern.substr(close + 1), into);
+        pattern.substr(0, open) + pattern.substr(from, to - from) + pattern.substr(close + 1),
+        into);
   }
 }
 

@@ -110,7 +110,8 @@ ParquetFiles::ParquetFiles(engine::Worker& worker, const std::vector<files::JobF
   std::map<std::string, std::pair<std::string, std::string>> schemas;  // by location
   for (engine::TextRow& row : worker.QueryText(fmt::format(
            "SELECT file_name, md5(string_agg(to_json([name, type, type_length, repetition_type, "
-           "num_children::VARCHAR, converted_type, scale::VARCHAR, precision::VARCHAR, logical_type]), "
+           "num_children::VARCHAR, converted_type, scale::VARCHAR, precision::VARCHAR, "
+           "logical_type]), "
            "'' ORDER BY column_id)), string_agg(name, chr(10)) FILTER (type = 'INT96') "
            "FROM parquet_schema([{}]) GROUP BY file_name",
            fmt::join(locations, ", ")))) {

@@ -110,14 +110,16 @@ struct FileSource::State {
     return format || files.empty() ? format : FormatOfBytes(catalog.store(), files[0], options);
   }
 
-  Job JobOf(engine::Worker& worker, std::span<const SourceFile> files, std::string_view known) const {
+  Job JobOf(engine::Worker& worker, std::span<const SourceFile> files,
+            std::string_view known) const {
     Job job = known.empty() ? Job() : files::DecodeJob(known);
     const std::optional<Format> format = FormatOf(files, files::ParseOptions(job.options).format);
     job.options = given;
     if (format && !options.format) job.options["format"] = NameOf(*format);
     job.declared = declared;
     if (known.empty() && !options.schema.empty()) job.columns = declared;
-    job.threads = std::max(CoreCount(), std::min(kMostRemoteReads, catalog.store().RequestsPerCore(place.url)));
+    job.threads = std::max(CoreCount(),
+                           std::min(kMostRemoteReads, catalog.store().RequestsPerCore(place.url)));
     std::vector<std::string> urls;
     for (const SourceFile& file : files) urls.push_back(file.url);
     std::vector<std::string> locations = worker.Reach(urls);
@@ -128,7 +130,8 @@ struct FileSource::State {
   }
 
   // The hints, and the files' columns.
-  Type Extended(engine::Worker& worker, Job& job, const std::optional<ParquetFiles>& parquet) const {
+  Type Extended(engine::Worker& worker, Job& job,
+                const std::optional<ParquetFiles>& parquet) const {
     if (!parquet && !job.files.empty()) {
       Job found = engine::SurveyFiles(worker, job);
       job.habits = found.habits;

@@ -201,7 +201,8 @@ Term Translator::JoinUsing(const From& join, Rows& left, Rows& right, std::vecto
   std::vector<std::string> names = join.using_names;
   for (size_t i = 0; join.natural && i < left.columns.size(); ++i) {
     const Column& column = left.columns[i];
-    if (!column.hidden && !column.unstarred && FindVisible(right.columns, column.value.name) != nullptr)
+    if (!column.hidden && !column.unstarred &&
+        FindVisible(right.columns, column.value.name) != nullptr)
       names.push_back(column.value.name);
   }
   Terms tests{Literal("true", {kBoolean}), Literal("true", {kBoolean})};

@@ -18,9 +18,9 @@ namespace tarn::query {
 inline constexpr size_t kMaxColumns = 10'000;
 
 struct Relation {
-  std::string sql;  // a SELECT, whose columns count by their places
-  Terms columns;    // their names, types and origins
-  Path name;        // in full, if it has one
+  std::string sql;            // a SELECT, whose columns count by their places
+  Terms columns;              // their names, types and origins
+  Path name;                  // in full, if it has one
   bool has_metadata = false;  // its last column, which * leaves out
 };
 

@@ -93,10 +93,13 @@ Plan List(Parser& parser) {
   if (limit > kMostListed) parser.Reject(fmt::format("the most is {}", kMostListed));
   return [=](Session& session) {
     const auto place = AuthorizePath(session.catalog, session.caller, path, Action::kReadFiles);
-    Result result{.columns = {"path", "name", {"size", ColumnType::kLong},
-                              {"modification_time", ColumnType::kLong}}};
-    const auto file = place.url == place.root ? std::nullopt : session.catalog.store().Stat(place.url);
-    for (const ObjectInfo& object : file ? std::vector{*file} : ListFolder(session.catalog, place)) {
+    Result result{
+        .columns = {
+            "path", "name", {"size", ColumnType::kLong}, {"modification_time", ColumnType::kLong}}};
+    const auto file =
+        place.url == place.root ? std::nullopt : session.catalog.store().Stat(place.url);
+    for (const ObjectInfo& object :
+         file ? std::vector{*file} : ListFolder(session.catalog, place)) {
       if (std::ssize(result.rows) == limit) break;
       const std::string name = object.name + (object.is_folder ? "/" : "");
       result.rows.push_back({file ? place.path : JoinUrl(place.path, name), name,
