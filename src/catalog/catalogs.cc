@@ -116,7 +116,6 @@ void Catalogs::Drop(Caller& caller, const NamespaceName& name, bool cascade) {
   if (cascade) ledger_.Read([&](Connection& db) { locked = Contents::Of(db, name).names; });
   const auto lock = relations_.Lock(locked);
   ledger_.Write(caller, [&](Connection& db) {
-    ledger_.changes().CatchUp();  // what has no row of its own is found in memory
     const Contents contents = Contents::Of(db, name);
     const auto functions = grants_.ListWith(kFunctionSetting, Securable::Of(name));
     const auto volumes = FindVolumesIn(db, name);

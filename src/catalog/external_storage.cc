@@ -363,7 +363,6 @@ std::unique_lock<std::mutex> ExternalStorage::BeginChange() {
 
 void ExternalStorage::Write(Caller& caller, const metastore::Metastore::Work& work) {
   ledger_.Write(caller, [&](Connection& db) {
-    ledger_.changes().CatchUp();
     if (Current() != checked_) {
       throw Error(ErrorCode::kConflict,
                   "another replica has just changed a credential or a location")

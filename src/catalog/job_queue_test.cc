@@ -1,5 +1,8 @@
 #include "catalog/job_queue.h"
 
+#include <gmock/gmock.h>
+
+#include "base/test_failure.h"
 #include "catalog/test_catalog.h"
 
 namespace tarn::catalog {
@@ -29,14 +32,29 @@ TEST_F(JobQueueTest, TheMostUrgentGoesFirstAndASubjectHasOneAtATime) {
 TEST_F(JobQueueTest, AJobOutlastsACrashAndItsOldHolderChangesNothing) {
   jobs().Add({.kind = "k", .payload = "p"});
   const Job old = jobs().Take("k").value();
-  Start();
   EXPECT_EQ(NextPayload(), "none");
-  clock_.Skip(jobs().lease_ms());
+  Start();
   const Job renewed = jobs().Take("k").value();
   EXPECT_FALSE(jobs().Renew(old));
   jobs().Succeed(old, "stale");
   jobs().Succeed(renewed, "done");
   EXPECT_EQ(jobs().ListEnded("k").at(0).outcome, "done");
+}
+
+TEST_F(JobQueueTest, AHolderThatHasLostItsLeaseCannotWrite) {
+  jobs().Add({.kind = "k", .payload = "p"});
+  const Job paused = jobs().Take("k").value();
+  const auto write_as = [&](const Job& job, std::string_view catalog) {
+    const auto fence = JobQueue::FenceOf(job);
+    Caller server;
+    catalog_->catalogs().Create(server, catalog, "");
+  };
+  clock_.Skip(jobs().lease_ms());
+  write_as(paused, "in_time");
+  const Job heir = jobs().Take("k").value();
+  EXPECT_FAILS(kUnavailable, "passed to another server", write_as(paused, "late"));
+  write_as(heir, "heir");
+  EXPECT_THAT(catalog_->catalogs().List(), testing::ElementsAre("heir", "in_time", "main"));
 }
 
 TEST_F(JobQueueTest, AFailingJobWaitsLongerEachTimeAndThenEnds) {

@@ -1,5 +1,6 @@
 #include "catalog/ledger.h"
 
+#include <algorithm>
 #include <exception>
 #include <utility>
 
@@ -21,9 +22,15 @@ Ledger::Ledger(const Settings& settings, const Clock& clock)
 int64_t Ledger::NowMs(Connection& db) const { return shared() ? SharedNowMs(db) : clock_.NowMs(); }
 
 void Ledger::Write(Caller& caller, const metastore::Metastore::Work& work) {
+  const bool only_moves_pointers =
+      !caller.announced.empty() && std::ranges::all_of(caller.announced, [](const auto& one) {
+        return one.topic == kPointerTopic;
+      });
   std::exception_ptr failure;
   try {
     metastore_.Write([&](Connection& db) {
+      // No other replica can write now, so the work may rest its checks on what is in memory.
+      if (!only_moves_pointers) changes_.CatchUp();
       work(db);
       audit_.RecordChanges(db, caller);
       changes_.Store(db, caller.announced);

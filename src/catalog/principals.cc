@@ -75,7 +75,6 @@ void Principals::Reload(Connection& db, const Changes::Keys* ids) {
 void Principals::Change(Caller& caller, const std::function<void(DirectoryChange&)>& plan) {
   const std::scoped_lock lock(change_mutex_);
   ledger_.Write(caller, [&](Connection& db) {
-    ledger_.changes().CatchUp();
     DirectoryChange change;
     plan(change);
     Store(db, caller, change);

@@ -15,7 +15,6 @@ void StoreTerms(Catalog& catalog, Caller& caller, const MountedTable& table,
                 const std::function<void(Terms& terms)>& change) {
   const Terms known = table.terms();
   catalog.grants().EditSettings(caller, Securable::Of(table.relation()), [&](StringMap& settings) {
-    catalog.ledger().changes().CatchUp();
     if (table.Status().retired) ThrowMissing(Securable::Of(table.relation()));
     Terms terms = Terms::Read(settings);
     // These two move on with the log, before they are stored.

@@ -1,6 +1,7 @@
 #include "catalog/purge.h"
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 
 #include "base/log.h"
@@ -20,8 +21,9 @@ using metastore::State;
 // Deletes a file before the one that names it, so that a purge which is cut short can go on.
 class Purge {
  public:
-  Purge(const Context& context, std::vector<std::string> claims)
-      : context_(context), claims_(std::move(claims)) {}
+  Purge(const Context& context, metastore::Metastore& metastore, std::string id,
+        std::vector<std::string> claims)
+      : context_(context), metastore_(metastore), id_(std::move(id)), claims_(std::move(claims)) {}
 
   void Run(const RelationRow& table, MetadataFiles& files, const IsAnyNeeded& is_any_needed) {
     std::optional<iceberg::TableMetadata> metadata;
@@ -42,10 +44,23 @@ class Purge {
       DeleteReachable(*metadata);
       Delete({table.metadata_location});
     }
-    if (!table.managed_folder.empty()) DeleteManagedFolder(context_, table.managed_folder);
+    if (!table.managed_folder.empty()) {
+      DeleteFolder(context_.store, table.managed_folder, [this] { CheckStillDue(); });
+    }
   }
 
  private:
+  // While this server was paused, another may have finished the purge and so freed the folders.
+  void CheckStillDue() const {
+    if (context_.stopping) throw ShuttingDown();
+    const int64_t now_ms = SteadyMs();
+    if (now_ms < checked_ms_ + kSecondMs) return;
+    metastore_.Peek([&](Connection& db) {
+      if (ListClaims(db, id_).empty()) throw Error(ErrorCode::kUnavailable, "it is purged already");
+    });
+    checked_ms_ = now_ms;
+  }
+
   // Damage does not heal, so what it hides is left behind. Storage may, so its failures pass on.
   static void SkippingDamage(const std::function<void()>& work) {
     const std::optional<Error> error = Attempt(work);
@@ -70,7 +85,7 @@ class Purge {
   void Delete(const std::vector<std::string>& locations) const {
     const size_t threads = context_.store.RequestsPerCore(claims_.front());
     ParallelFor(locations.size(), threads, [&](size_t i, size_t) {
-      if (context_.stopping) throw ShuttingDown();
+      CheckStillDue();
       if (const auto url = OwnUrl(locations[i])) context_.store.Delete(*url);
     });
   }
@@ -105,7 +120,10 @@ class Purge {
   }
 
   const Context& context_;
+  metastore::Metastore& metastore_;
+  const std::string id_;
   const std::vector<std::string> claims_;
+  mutable std::atomic<int64_t> checked_ms_ = 0;
 };
 
 }  // namespace
@@ -138,7 +156,7 @@ void PurgeExpired(const Context& context, metastore::Metastore& metastore, Metad
     if (!row) return;
     if (keeps_files()) continue;
     const auto error = Attempt([&] {
-      Purge(context, std::move(claims)).Run(*row, files, is_any_needed);
+      Purge(context, metastore, row->id, std::move(claims)).Run(*row, files, is_any_needed);
       metastore.Write([&](Connection& db) { DeleteRelation(db, row->id); });
     });
     Log(error ? LogLevel::kError : LogLevel::kInfo, error ? "cannot purge" : "purged")

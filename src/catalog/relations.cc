@@ -346,6 +346,9 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
     ParallelFor(files.size(), threads, [&](size_t i, size_t) {
       files[i].copy = files_.Write(files[i].url, files[i].json);
     });
+    for (const Draft& draft : drafts) {
+      if (draft.old_location) caller.Announce(kPointerTopic, draft.name.Key());
+    }
     ledger_.Write(caller, [&](Connection& db) {
       for (const Draft& draft : drafts) {
         Apply(db, draft);
@@ -353,7 +356,6 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
         const Securable object = Securable::Of(draft.name, draft.row.kind);
         if (!draft.old_location) grants_.Created(db, caller, object, draft.comment);
         if (draft.settings) grants_.EditSettings(db, caller, object, draft.settings);
-        if (draft.old_location) caller.Announce(kPointerTopic, draft.name.Key());
         for (const NewJob& job : draft.jobs) jobs_.Add(db, caller, job);
         if (draft.row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, draft.name);
       }

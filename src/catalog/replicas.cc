@@ -37,7 +37,8 @@ Settings AgreeWithReplicas(Ledger& ledger, const Vault& vault, Settings settings
 
 Replicas::Replicas(Ledger& ledger, int64_t lease_ms)
     : ledger_(ledger), lease_ms_(std::min(lease_ms, kLongestShareLeaseMs)) {
-  Renew();
+  // A server that is alone finds only the leases of one that has died.
+  ledger_.shared() ? Renew() : ledger_.metastore().Write(metastore::EndJobLeases);
 }
 
 Replicas::~Replicas() {

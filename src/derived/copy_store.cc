@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <unordered_set>
 
 #include "base/error.h"
@@ -79,11 +80,12 @@ void DeleteFiles(ObjectStore& store, const std::string& folder,
 }
 
 CopyStore::CopyStore(ObjectStore& store, const Clock& clock, std::string data_folder,
-                     std::string index_folder)
+                     std::string index_folder, bool shared)
     : store_(store),
       clock_(clock),
       data_folder_(std::move(data_folder)),
-      index_folder_(std::move(index_folder)) {}
+      index_folder_(std::move(index_folder)),
+      shared_(shared) {}
 
 std::unique_lock<std::timed_mutex> CopyStore::TakeTurn(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
@@ -95,29 +97,44 @@ std::unique_lock<std::timed_mutex> CopyStore::TakeTurn(const std::stop_token& st
 
 // With the mutex held.
 void CopyStore::LoadIndex() {
-  if (loaded_) return;
-  const std::vector<ObjectInfo> objects = store_.List(index_folder_, "");
-  std::vector<std::string> texts(objects.size());
-  ParallelFor(objects.size(), store_.RequestsPerCore(index_folder_), [&](size_t i, size_t) {
-    texts[i] = store_.Get(JoinUrl(index_folder_, objects[i].name)).value_or("");
-  });
+  if (!loaded_) ReloadIndex();
+}
+
+// With the mutex held. Returns the index files that it read.
+std::vector<ObjectInfo> CopyStore::ReloadIndex() {
+  std::vector<ObjectInfo> objects;
+  std::vector<std::optional<std::string>> texts;
+  do {  // a file that is gone has been merged into a new one
+    objects = store_.List(index_folder_, "");
+    std::erase_if(objects, [](const ObjectInfo& object) { return object.is_folder; });
+    texts.assign(objects.size(), std::nullopt);
+    ParallelFor(objects.size(), store_.RequestsPerCore(index_folder_), [&](size_t i, size_t) {
+      texts[i] = store_.Get(JoinUrl(index_folder_, objects[i].name));
+    });
+  } while (shared_ && std::ranges::count(texts, std::optional<std::string>()) > 0);
   // Whatever is lost or damaged is made again.
-  std::unordered_set<std::string> present;
+  std::unordered_set<std::string> unclaimed;
   for (const ObjectInfo& object : store_.List(data_folder_, "")) {
-    present.insert(JoinUrl(data_folder_, object.name));
+    unclaimed.insert(JoinUrl(data_folder_, object.name));
   }
-  const auto is_present = [&](const CopyFile& file) { return present.contains(file.url); };
-  for (const std::string& text : texts) {
+  const auto is_there = [&](const CopyFile& file) { return unclaimed.contains(file.url); };
+  copies_.clear();
+  twins_.clear();
+  for (const auto& text : texts) {
     try {
-      for (const CopyPtr& copy : ParseCopies(text)) {
+      for (const CopyPtr& copy : ParseCopies(text.value_or(""))) {
+        if (!std::ranges::all_of(copy->files, is_there)) continue;
+        for (const CopyFile& file : copy->files) unclaimed.erase(file.url);
         copy->used_ms = clock_.NowMs();
-        if (std::ranges::all_of(copy->files, is_present)) copies_[copy->key] = copy;
+        const bool is_first = copies_.emplace(copy->key, copy).second;
+        if (!is_first && !copy->files.empty()) twins_.push_back(copy);
       }
     } catch (const Error&) {
       Log(LogLevel::kWarning, "an index of copies is damaged").With("folder", index_folder_);
     }
   }
   loaded_ = true;
+  return objects;
 }
 
 void CopyStore::WriteIndex(std::span<const CopyPtr> copies) {
@@ -150,6 +167,7 @@ std::vector<CopyPtr> CopyStore::Cover(std::span<const table::DataFile> files, co
   if (std::ranges::count(found, nullptr) == 0) return Distinct(std::move(found));
 
   const auto turn = TakeTurn(stop);
+  Refresh();
   found = Find(wanted);
   std::vector<table::DataFile> lacking;
   for (size_t i = 0; i < files.size(); ++i) {
@@ -176,10 +194,15 @@ std::vector<CopyPtr> CopyStore::Cover(std::span<const table::DataFile> files, co
   return Distinct(Find(wanted));
 }
 
+void CopyStore::Refresh() {
+  const std::scoped_lock lock(mutex_);
+  if (shared_) ReloadIndex();
+}
+
 std::vector<CopyPtr> CopyStore::List() {
   const std::scoped_lock lock(mutex_);
   LoadIndex();
-  std::vector<CopyPtr> all;
+  std::vector<CopyPtr> all = twins_;
   for (const auto& [key, copy] : copies_) all.push_back(copy);
   return all;
 }
@@ -187,14 +210,22 @@ std::vector<CopyPtr> CopyStore::List() {
 size_t CopyStore::Remove(const std::function<bool(const Copy&)>& is_doomed,
                          const std::stop_token& stop) {
   const auto turn = TakeTurn(stop);
+  const int64_t abandoned_ms = shared_ ? clock_.NowMs() - kSharedGraceMs : INT64_MAX;
+  std::vector<ObjectInfo> index;
+  std::unordered_set<std::string> doomed;
   size_t removed = 0;
   {
     const std::scoped_lock lock(mutex_);
-    LoadIndex();
-    removed = std::erase_if(copies_, [&](const auto& held) { return is_doomed(*held.second); });
+    index = shared_ || !loaded_ ? ReloadIndex() : store_.List(index_folder_, "");
+    const auto goes = [&](const CopyPtr& copy) {
+      if (!is_doomed(*copy)) return false;
+      for (const CopyFile& file : copy->files) doomed.insert(file.url);
+      return true;
+    };
+    removed = std::erase_if(twins_, goes) +
+              std::erase_if(copies_, [&](const auto& held) { return goes(held.second); });
   }
   const std::vector<CopyPtr> kept = List();
-  const std::vector<ObjectInfo> index = store_.List(index_folder_, "");
   if (removed > 0 || index.size() > 1) {
     WriteIndex(kept);
     DeleteFiles(store_, index_folder_, [&](const std::string&, const ObjectInfo& object) {
@@ -205,8 +236,9 @@ size_t CopyStore::Remove(const std::function<bool(const Copy&)>& is_doomed,
   for (const CopyPtr& copy : kept) {
     for (const CopyFile& file : copy->files) urls.insert(file.url);
   }
-  DeleteFiles(store_, data_folder_,
-              [&](const std::string& url, const ObjectInfo&) { return !urls.contains(url); });
+  DeleteFiles(store_, data_folder_, [&](const std::string& url, const ObjectInfo& object) {
+    return !urls.contains(url) && (doomed.contains(url) || object.modified_ms < abandoned_ms);
+  });
   return removed;
 }
 
@@ -215,6 +247,7 @@ void CopyStore::Clear(const std::stop_token& stop) {
   {
     const std::scoped_lock lock(mutex_);
     copies_.clear();
+    twins_.clear();
     loaded_ = true;
   }
   DeleteFolder(store_, index_folder_);

@@ -18,12 +18,17 @@
 
 namespace tarn::derived {
 
-// Safe to share between threads. Its calls block.
+// How long a file that nothing names may be another replica's, and in use or half made.
+inline constexpr int64_t kSharedGraceMs = kDayMs;
+
+// Safe to share between threads. Its calls block. If it is `shared`, other replicas add to the same
+// folders, and two may each copy the same file. Both copies stand, as either may be in use.
 class CopyStore {
  public:
   CopyStore(ObjectStore& store, const Clock& clock, std::string data_folder,
-            std::string index_folder);
+            std::string index_folder, bool shared = false);
 
+  bool shared() const { return shared_; }
   const std::string& data_folder() const { return data_folder_; }
 
   // Null for each key that has no copy. A copy of several files serves only if all are asked for.
@@ -36,6 +41,8 @@ class CopyStore {
   std::vector<CopyPtr> Cover(std::span<const table::DataFile> files, const CopyKeys& keys,
                              const Make& make, const std::stop_token& stop);
 
+  // Learns of the copies that other replicas have made.
+  void Refresh();
   std::vector<CopyPtr> List();
   // Deletes the copies that `is_doomed` picks, and any file that belongs to none. Returns how many.
   size_t Remove(const std::function<bool(const Copy&)>& is_doomed, const std::stop_token& stop);
@@ -45,18 +52,21 @@ class CopyStore {
  private:
   std::unique_lock<std::timed_mutex> TakeTurn(const std::stop_token& stop);
   void LoadIndex();
+  std::vector<ObjectInfo> ReloadIndex();
   void WriteIndex(std::span<const CopyPtr> copies);
 
   ObjectStore& store_;
   const Clock& clock_;
   const std::string data_folder_;
   const std::string index_folder_;
+  const bool shared_;
 
   // Held while the folders change, so that no file is sanitised twice or deleted half made.
   std::timed_mutex turn_;
   std::mutex mutex_;
   bool loaded_ = false;
   std::unordered_map<Fingerprint, CopyPtr> copies_;
+  std::vector<CopyPtr> twins_;  // of those, and not given out
 };
 
 // Deletes the files directly in a folder that `is_doomed` picks.

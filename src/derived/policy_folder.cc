@@ -16,11 +16,12 @@ constexpr size_t kMostViews = 8;
 }  // namespace
 
 PolicyFolder::PolicyFolder(ObjectStore& store, const Clock& clock, std::string location,
-                           std::string index_folder)
-    : store_(store),
+                           std::string index_folder, bool shared)
+    : opened_ms(clock.NowMs()),
+      store_(store),
       clock_(clock),
       location_(std::move(location)),
-      copies_(store, clock, JoinUrl(location_, "data"), std::move(index_folder)) {}
+      copies_(store, clock, JoinUrl(location_, "data"), std::move(index_folder), shared) {}
 
 ListingPtr PolicyFolder::List(const iceberg::TableMetadata& metadata,
                               const iceberg::Snapshot& snapshot, const Gather& gather) {
@@ -128,18 +129,20 @@ std::unordered_set<std::string> PolicyFolder::ForgetListings(
 
 size_t PolicyFolder::Tidy(const std::unordered_set<std::string>& live, int64_t idle_ms,
                           const std::stop_token& stop) {
+  copies_.Refresh();
   const std::unordered_set<Fingerprint> erased = FindErased(live);
   const std::scoped_lock writing(writing_);
   const int64_t now_ms = clock_.NowMs();
   const std::unordered_set<std::string> in_use = ForgetListings(erased);
+  const bool shared = copies_.shared();
+  const int64_t old_ms = now_ms - (shared ? kSharedGraceMs : kListingIdleMs);
   // Manifests hold bounds, so they go before the erased copies that would remind us of them.
   DeleteFiles(store_, JoinUrl(location_, "metadata"), [&](const auto& url, const auto& object) {
-    return !in_use.contains(url) &&
-           (!erased.empty() || object.modified_ms < now_ms - kListingIdleMs);
+    return !in_use.contains(url) && (!erased.empty() || object.modified_ms < old_ms);
   });
   return copies_.Remove(
       [&](const Copy& copy) {
-        return erased.contains(copy.key) || copy.used_ms < now_ms - idle_ms;
+        return erased.contains(copy.key) || (!shared && copy.used_ms < now_ms - idle_ms);
       },
       stop);
 }

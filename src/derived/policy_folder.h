@@ -23,10 +23,11 @@ class PolicyFolder {
  public:
   // Readers are let into `location`, and not into `index_folder`.
   PolicyFolder(ObjectStore& store, const Clock& clock, std::string location,
-               std::string index_folder);
+               std::string index_folder, bool shared = false);
 
   CopyStore& copies() { return copies_; }
   const std::string& location() const { return location_; }
+  const int64_t opened_ms;
   // When a reader last came, since the server started.
   std::atomic<int64_t> used_ms = 0;
 
@@ -43,7 +44,8 @@ class PolicyFolder {
                             std::span<const int64_t> snapshot_ids, const Gather& gather);
 
   // Deletes the copies of files that no longer exist, and those unused for `idle_ms`. `live` holds
-  // the URLs of files that are known to exist. Returns how many it deleted.
+  // the URLs of files that are known to exist. Returns how many it deleted. In a shared folder,
+  // another replica may be using any copy, so none is taken for unused.
   size_t Tidy(const std::unordered_set<std::string>& live, int64_t idle_ms,
               const std::stop_token& stop);
   void Clear(const std::stop_token& stop);

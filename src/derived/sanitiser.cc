@@ -18,6 +18,10 @@ using catalog::ViewPtr;
 
 constexpr std::string_view kIndexFolder = "_index";
 constexpr int kMostAttempts = 3;
+constexpr std::string_view kTopic = "sanitised";  // by policy id
+// After this a replica reads a shared folder afresh, and so writes its metadata and its mark of use
+// again, long before another would take them for abandoned.
+constexpr int64_t kSharedFolderMs = kHourMs;
 
 // Homes that share storage must not tidy each other's copies away.
 std::string RootOf(const catalog::Catalog& catalog) {
@@ -61,7 +65,16 @@ void Discreetly(const RelationName& table, const std::function<void()>& work) {
 }
 
 Sanitiser::Sanitiser(const query::Services& services)
-    : catalog_(services.catalog), policies_(services), root_(RootOf(catalog_)) {}
+    : catalog_(services.catalog), policies_(services), root_(RootOf(catalog_)) {
+  if (!catalog_.ledger().shared()) return;
+  catalog_.ledger().changes().Follow(kTopic, catalog::Changes::Stage::kForget,
+                                     [this](auto&, const catalog::Changes::Keys* ids) {
+                                       const std::scoped_lock lock(mutex_);
+                                       std::erase_if(folders_, [&](const auto& known) {
+                                         return ids == nullptr || ids->contains(known.first.first);
+                                       });
+                                     });
+}
 
 void Sanitiser::Stop() {
   stop_.request_stop();
@@ -101,7 +114,7 @@ bool Sanitiser::WithPolicy(const Principal& reader, const RelationName& table,
     Discreetly(table, [&] {
       try {
         const Sanitising sanitising = Begin(reader, table, *policy, stop);
-        sanitising.folder->used_ms = catalog_.clock().NowMs();
+        NoteUse(sanitising);
         work(sanitising);
         done = true;
       } catch (const PolicyChanged&) {
@@ -194,11 +207,40 @@ std::shared_ptr<PolicyFolder> Sanitiser::Folder(const std::string& policy_id,
   const std::string above = FolderOf(policy_id);
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<PolicyFolder>& folder = folders_[{policy_id, key}];
-  if (!folder) {
-    folder = std::make_shared<PolicyFolder>(catalog_.store(), catalog_.clock(), JoinUrl(above, key),
-                                            fmt::format("{}/{}/{}", above, kIndexFolder, key));
+  const bool shared = catalog_.ledger().shared();
+  if (!folder || (shared && folder->opened_ms < catalog_.clock().NowMs() - kSharedFolderMs)) {
+    folder =
+        std::make_shared<PolicyFolder>(catalog_.store(), catalog_.clock(), JoinUrl(above, key),
+                                       fmt::format("{}/{}/{}", above, kIndexFolder, key), shared);
   }
   return folder;
+}
+
+std::string Sanitiser::UseMarkOf(const std::string& policy_id, const std::string& key) const {
+  return fmt::format("{}/{}/{}/{}.used", root_, policy_id, kIndexFolder, key);
+}
+
+void Sanitiser::NoteUse(const Sanitising& work) {
+  if (work.folder->used_ms == 0 && catalog_.ledger().shared()) {
+    catalog_.store().Put(UseMarkOf(work.policy.id, work.key), "");
+  }
+  work.folder->used_ms = catalog_.clock().NowMs();
+}
+
+bool Sanitiser::IsIdle(const std::string& policy_id, const std::string& key, int64_t idle_ms) {
+  const int64_t since_ms = catalog_.clock().NowMs() - idle_ms;
+  if (!catalog_.ledger().shared()) return Folder(policy_id, key)->used_ms < since_ms;
+  const auto mark = catalog_.store().Stat(UseMarkOf(policy_id, key));
+  return !mark || mark->modified_ms + kSharedFolderMs < since_ms;
+}
+
+void Sanitiser::AnnounceDeletion(const std::string& policy_id) {
+  if (!catalog_.ledger().shared()) return;
+  // It matters most when the job has lost its lease meanwhile.
+  const metastore::Metastore::Fence none([](metastore::Connection&) {});
+  catalog::Caller server;
+  server.Announce(kTopic, policy_id);
+  catalog_.ledger().Write(server, [](metastore::Connection&) {});
 }
 
 std::set<std::string> Sanitiser::ListPolicies() {
@@ -231,6 +273,7 @@ std::set<std::string> Sanitiser::ListKeys(const std::string& policy_id) {
 void Sanitiser::Delete(const std::string& policy_id, const std::string& key,
                        const std::stop_token& stop) {
   Folder(policy_id, key)->Clear(stop);
+  catalog_.store().Delete(UseMarkOf(policy_id, key));
   // One that is in use stays, since two objects for one folder would not take turns.
   const std::scoped_lock lock(mutex_);
   const auto found = folders_.find({policy_id, key});

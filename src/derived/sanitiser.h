@@ -2,6 +2,7 @@
 //
 //   <storage>/_sanitised/<home>/<policy id>/<effective policy>/{data,metadata}
 //   <storage>/_sanitised/<home>/<policy id>/_index/<effective policy>
+//   <storage>/_sanitised/<home>/<policy id>/_index/<effective policy>.used      (among replicas)
 //
 // For a foreign table, <storage root>/_sanitised/<catalog id> stands before the policy id.
 #pragma once
@@ -60,6 +61,10 @@ class Sanitiser {
   // Tells the next four whose policy this is, as Begin and ListPolicies do.
   void Place(const catalog::RelationName& table, const std::string& policy_id);
   std::shared_ptr<PolicyFolder> Folder(const std::string& policy_id, const std::string& key);
+  // True if no reader has come for it lately, to any replica.
+  bool IsIdle(const std::string& policy_id, const std::string& key, int64_t idle_ms);
+  // Has the other replicas forget what they know of this policy's files, after some were deleted.
+  void AnnounceDeletion(const std::string& policy_id);
   // The policies, and the effective policies of one, that have anything in storage.
   std::set<std::string> ListPolicies();
   std::set<std::string> ListKeys(const std::string& policy_id);
@@ -74,6 +79,8 @@ class Sanitiser {
   bool WithPolicy(const catalog::Principal& reader, const catalog::RelationName& table,
                   std::string_view location, const std::stop_token& stop,
                   const std::function<void(const Sanitising&)>& work);
+  void NoteUse(const Sanitising& work);
+  std::string UseMarkOf(const std::string& policy_id, const std::string& key) const;
   catalog::ViewPtr AwaitView(const Sanitising& work, const catalog::ViewPtr& source,
                              std::span<const int64_t> snapshot_ids);
 

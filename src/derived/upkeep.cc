@@ -116,8 +116,9 @@ void Upkeep::Survey(const std::stop_token& stop) {
 }
 
 void Upkeep::DeleteDropped(const std::stop_token& stop) {
-  const uint64_t version = catalog_.grants().policy_version();
   std::set<std::string> dropped = sanitiser_.ListPolicies();
+  catalog_.ledger().changes().CatchUp();  // another replica may have made one of those just now
+  const uint64_t version = catalog_.grants().policy_version();
   for (const RelationName& table : ListProtected(catalog_)) {
     if (const auto policy = FindPolicy(catalog_, table)) dropped.erase(policy->id);
   }
@@ -168,16 +169,22 @@ std::string Upkeep::Refresh(const RelationName& table, const Policy& policy,
   // A scan may go on for as long as its credentials do.
   const int64_t idle_ms = catalog_.settings().credential_lifetime_ms;
   size_t deleted = 0;
-  for (const std::string& key : sanitiser_.ListKeys(policy.id)) {
-    const bool is_idle =
-        sanitiser_.Folder(policy.id, key)->used_ms < catalog_.clock().NowMs() - idle_ms;
-    if (readers && !readers->contains(key) && is_idle) {
-      sanitiser_.Delete(policy.id, key, stop);
-    } else {
-      Discreetly(table,
-                 [&] { deleted += sanitiser_.Folder(policy.id, key)->Tidy(live, idle_ms, stop); });
+  bool cleared = false;
+  const std::optional<Error> untidy = Attempt([&] {
+    for (const std::string& key : sanitiser_.ListKeys(policy.id)) {
+      catalog_.ledger().metastore().CheckFence();
+      if (readers && !readers->contains(key) && sanitiser_.IsIdle(policy.id, key, idle_ms)) {
+        cleared = true;
+        sanitiser_.Delete(policy.id, key, stop);
+      } else {
+        Discreetly(table, [&] {
+          deleted += sanitiser_.Folder(policy.id, key)->Tidy(live, idle_ms, stop);
+        });
+      }
     }
-  }
+  });
+  if (untidy || cleared || deleted > 0) sanitiser_.AnnounceDeletion(policy.id);
+  if (untidy) throw Error(*untidy);
   if (failure) throw Error(*failure);
   return fmt::format("effective policies: {}, live files: {}, copies deleted: {}", readers->size(),
                      live.size(), deleted);
@@ -187,6 +194,8 @@ std::string Upkeep::Run(const catalog::Job& job, const std::stop_token& stop) {
   if (swept_at_ != catalog_.grants().policy_version()) DeleteDropped(stop);
   const RelationName table = Securable::OfKey(job.subject).Name();
   const std::optional<Policy> policy = FindPolicy(catalog_, table);
+  // An earlier attempt may have ended between a deletion and the news of it.
+  if (policy && job.attempts > 1) sanitiser_.AnnounceDeletion(policy->id);
   return policy ? Refresh(table, *policy, stop) : "the table has no policy";
 }
 

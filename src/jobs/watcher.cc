@@ -1,5 +1,6 @@
 #include "jobs/watcher.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <map>
@@ -41,6 +42,9 @@ class Chore {
  public:
   virtual ~Chore() = default;
   virtual Turn TakeTurn() = 0;
+
+  // This server has reason to think that there is work. Any thread may set it.
+  std::atomic<bool> nudged = false;
 };
 
 class Discovery final : public Chore {
@@ -80,11 +84,18 @@ class Discovery final : public Chore {
 
 class Upkeep final : public Chore {
  public:
-  Upkeep(catalog::TablePtr table, const Clock& clock) : table_(std::move(table)), clock_(clock) {}
+  Upkeep(catalog::TablePtr table, const Clock& clock, const catalog::Replicas& replicas)
+      : table_(std::move(table)), clock_(clock), replicas_(replicas) {}
 
   Turn TakeTurn() override {
     const int64_t start_ms = SteadyMs();
-    if (!table_->Status().retired) table_->Poll();
+    const bool held = replicas_.Holds(table_->url());
+    if (!table_->Status().retired) {
+      // If another replica watches it, this one still lists it, and publishes its own commits to
+      // it.
+      if (!held) table_->IsPublished(/*last_look_will_do=*/false);
+      if (nudged.exchange(false) || held) table_->Poll();
+    }
     const catalog::TableStatus status = table_->Status();
     if (status.retired) return {.finished = true};
 
@@ -98,7 +109,8 @@ class Upkeep final : public Chore {
     } else {
       turn = {.requests = kPollRequests, .delay_ms = backoff_.AfterNoChange()};
     }
-    if (status.publication && !status.missing && TidyIfDue()) turn.requests += kTidyRequests;
+    if (held && status.publication && !status.missing && TidyIfDue())
+      turn.requests += kTidyRequests;
     turn.favoured = SteadyMs() < favoured_until_ms_;
     return turn;
   }
@@ -128,6 +140,7 @@ class Upkeep final : public Chore {
 
   const catalog::TablePtr table_;
   const Clock& clock_;
+  const catalog::Replicas& replicas_;
   Backoff backoff_;
   std::optional<std::pair<int64_t, int64_t>> version_;
   int64_t favoured_until_ms_ = 0;
@@ -176,8 +189,10 @@ class Watcher::State {
   void Adopt(const catalog::TablePtr& table) {
     const auto [found, is_new] = entries_.try_emplace(table.get());
     Entry& entry = found->second;
+    if (!is_new) entry.chore->nudged = true;
     if (is_new) {
-      entry = {.chore = std::make_unique<Upkeep>(table, clock_), .rota = &RotaOf(table->url())};
+      entry = {.chore = std::make_unique<Upkeep>(table, clock_, catalog_.replicas()),
+               .rota = &RotaOf(table->url())};
       first_turns_.push_back(table.get());
     } else if (entry.in_rota && !table->Status().failing) {
       entry.rota->Put(table.get(), SteadyMs(), /*favoured=*/true);

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "catalog/earlier_uses.h"
 #include "catalog/predictive.h"
+#include "catalog/publishing.h"
 #include "query/system_scan.h"
 #include "schema/value_text.h"
 
@@ -102,6 +103,8 @@ void FillPublished(SystemScan& scan) {
   for (const catalog::TablePtr& table : scan.catalog().PublishedTables()) {
     const catalog::RelationName& name = table->relation();
     if (!scan.Allows(Action::kBrowse, Securable::Of(name))) continue;
+    // Another replica watches it, so this one has to look.
+    if (!scan.catalog().replicas().Holds(table->url())) PublishAndReport(scan.catalog(), *table);
     catalog::TableStatus status = table->Status();
     // It may quote a path or a value that a policy hides.
     if (!status.error.empty() && !MaySeeFiles(scan, *table)) {

@@ -28,9 +28,15 @@ std::vector<prometheus::MetricFamily> CollectTables(const catalog::Catalog& cata
   auto& failing = gauges("failing", "1 if the last attempt to publish failed");
   auto& paused = gauges("paused", "1 while publishing is paused");
   auto& breached = gauges("contract_breached", "1 while the table breaks its contract");
+  auto& replicas = prometheus::BuildGauge()
+                       .Name("tarn_replicas")
+                       .Help("The servers that share the metastore")
+                       .Register(registry);
+  replicas.Add({}).Set(static_cast<double>(catalog.replicas().count()));
   for (const catalog::TablePtr& table : catalog.PublishedTables()) {
     const catalog::TableStatus status = table->Status();
-    if (status.missing) continue;
+    // The replica that watches a table is the one that knows how it is doing.
+    if (status.missing || !catalog.replicas().Holds(table->url())) continue;
     const prometheus::Labels labels = {{"table", table->FullName()}};
     failing.Add(labels).Set(status.failing ? 1 : 0);
     paused.Add(labels).Set(status.paused ? 1 : 0);

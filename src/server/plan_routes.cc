@@ -9,6 +9,7 @@
 #include "server/delegation.h"
 #include "server/errors.h"
 #include "server/plans.h"
+#include "server/stored_plans.h"
 #include "table/rest_scan.h"
 
 namespace tarn::server {
@@ -50,6 +51,7 @@ struct Job {
   Plans& plans;
   catalog::Caller caller;
   catalog::RelationName name;
+  std::string id;
   std::shared_ptr<const Json> body;
   bool for_pyiceberg = false;
   ViewPtr loaded;  // a foreign table, whose remote must not keep a planning thread waiting
@@ -64,6 +66,13 @@ struct Job {
     // A table that is catching up, or being copied, is worth waiting for.
     const bool may_pass = response.status == 503 && !catalog.stopping() && SteadyMs() < deadline_ms;
     if (!outcome.pages && !may_pass) outcome.failure = std::move(response);
+    if (!catalog.ledger().shared() || (!outcome.pages && !outcome.failure)) return outcome;
+    // From here on the plan is the metastore's. One that cannot be stored ends.
+    const Plans::Owner owner{caller.principal.id, name.Key()};
+    if (Attempt([&] { StoreOutcome(catalog.ledger(), id, outcome); })) {
+      Attempt([&] { DeleteStoredPlan(catalog.ledger(), id, owner); });
+    }
+    plans.Cancel(id, owner);
     return outcome;
   }
 
@@ -105,15 +114,45 @@ Response NoSuchPlan(std::string_view type) {
       "been made before the table's policies changed (plan the scan again)");
 }
 
+// A plan of this server's, or of the shared metastore's.
+struct Found : PlanSummary {
+  catalog::Footprint footprint;
+  std::shared_ptr<const table::ScanPages> pages;  // null if they are stored
+
+  static Found Of(const Plans::Outcome& outcome) {
+    return {{outcome.pages ? outcome.pages->page_count() : 0, outcome.made_from, outcome.failure},
+            outcome.footprint,
+            outcome.pages};
+  }
+};
+
+void WritePage(RestCall& call, const std::string& id, const Found& plan, size_t page,
+               JsonWriter& out) {
+  if (!plan.pages) return WriteStoredPage(call.catalog.ledger(), id, page, out);
+  plan.pages->WritePage(page, out);
+  call.plans->NoteFetched(id, page);
+}
+
+bool End(RestCall& call, const std::string& id) {
+  const bool was_here = call.plans->Cancel(id, OwnerOf(call));
+  catalog::Ledger& ledger = call.catalog.ledger();
+  return ledger.shared() ? DeleteStoredPlan(ledger, id, OwnerOf(call)) : was_here;
+}
+
 // A plan ends if it no longer lists what its owner may read.
-std::optional<Plans::Outcome> FindCurrent(RestCall& call, const std::string& id) {
-  auto outcome = call.plans->Find(id, OwnerOf(call));
-  if (!outcome || !outcome->pages) return outcome;
+std::optional<Found> FindCurrent(RestCall& call, const std::string& id) {
+  std::optional<Found> plan;
+  if (catalog::Ledger& ledger = call.catalog.ledger(); ledger.shared()) {
+    if (auto stored = FindStoredPlan(ledger, id, OwnerOf(call))) plan = Found{*std::move(stored)};
+  } else if (const auto outcome = call.plans->Find(id, OwnerOf(call))) {
+    plan = Found::Of(*outcome);
+  }
+  if (!plan || plan->page_count == 0) return plan;
   const ViewPtr source = call.sanitiser->LoadSource(call.name);
-  const catalog::Footprint footprint =
+  plan->footprint =
       call.sanitiser->FootprintFor(call.caller.principal, call.name, source->footprint());
-  if (outcome->made_from == IdentityOf(*source, footprint)) return outcome;
-  call.plans->Cancel(id, OwnerOf(call));
+  if (plan->made_from == IdentityOf(*source, plan->footprint)) return plan;
+  End(call, id);
   return std::nullopt;
 }
 
@@ -123,21 +162,19 @@ Response Submitted(std::optional<std::string_view> id) {
 }
 
 // `out` holds an open object.
-Response Completed(RestCall& call, const std::string& id, const Plans::Outcome& outcome,
-                   JsonWriter& out) {
+Response Completed(RestCall& call, const std::string& id, const Found& plan, JsonWriter& out) {
   out.Member("status", "completed");
-  if (outcome.footprint.is_remote && Asks(call.request, "vended-credentials")) {
+  if (plan.footprint.is_remote && Asks(call.request, "vended-credentials")) {
     const std::string path = TablePath(call.name);
     const catalog::VendedPtr vended = call.catalog.vending().Vend(
-        {call.caller, call.name, outcome.footprint, /*may_write=*/false}, path);
+        {call.caller, call.name, plan.footprint, /*may_write=*/false}, path);
     if (!vended->with_credentials.empty()) out.MembersOf(vended->CredentialsJson(path));
   }
-  outcome.pages->WritePage(0, out);
+  WritePage(call, id, plan, 0, out);
   out.Key("plan-tasks").BeginArray();
-  for (size_t page = 1; page < outcome.pages->page_count(); ++page) {
+  for (size_t page = 1; page < plan.page_count; ++page) {
     out.Value(fmt::format("{}:{}", id, page));
   }
-  call.plans->NoteFetched(id, 0);
   return Uncached(out.EndArray());
 }
 
@@ -145,53 +182,57 @@ Response Completed(RestCall& call, const std::string& id, const Plans::Outcome& 
 Response PlanScan(RestCall& call) {
   const Plans::Owner owner = OwnerOf(call);
   const auto foreign = call.catalog.foreign().Find(call.name.space.catalog);
-  const std::string id = call.plans->Start(
-      owner,
-      Job{.catalog = call.catalog,
-          .sanitiser = *call.sanitiser,
-          .plans = *call.plans,
-          .caller = call.caller,
-          .name = call.name,
-          .body = std::make_shared<Json>(call.request.body.empty() ? Json::object() : call.Body()),
-          .for_pyiceberg = call.request.Header("User-Agent").starts_with("PyIceberg/"),
-          .loaded = foreign ? foreign->Load(call.name, &call.caller) : nullptr});
-  const int64_t wait_ms = call.catalog.settings().plan_wait_ms;
-  const auto outcome = wait_ms > 0 ? call.plans->Find(id, owner, wait_ms) : std::nullopt;
-  if (!outcome || (!outcome->pages && !outcome->failure)) return Submitted(id);
-  JsonWriter out;
-  Response response = outcome->failure ? *outcome->failure : Answering([&] {
-    return Completed(call, id, *outcome, out.BeginObject().Member("plan-id", id));
+  const std::string id = RandomUuid();
+  const Job job{
+      .catalog = call.catalog,
+      .sanitiser = *call.sanitiser,
+      .plans = *call.plans,
+      .caller = call.caller,
+      .name = call.name,
+      .id = id,
+      .body = std::make_shared<Json>(call.request.body.empty() ? Json::object() : call.Body()),
+      .for_pyiceberg = call.request.Header("User-Agent").starts_with("PyIceberg/"),
+      .loaded = foreign ? foreign->Load(call.name, &call.caller) : nullptr};
+  catalog::Ledger& ledger = call.catalog.ledger();
+  if (ledger.shared()) StoreNewPlan(ledger, id, owner);
+  std::optional<Found> plan;
+  Response response = Answering([&] {
+    call.plans->Start(owner, job, id);
+    const int64_t wait_ms = call.catalog.settings().plan_wait_ms;
+    if (wait_ms == 0) return Submitted(id);
+    if (const auto outcome = call.plans->Find(id, owner, wait_ms)) plan = Found::Of(*outcome);
+    if (ledger.shared()) plan = FindCurrent(call, id);
+    if (!plan || (plan->page_count == 0 && !plan->failure)) return Submitted(id);
+    if (plan->failure) return *plan->failure;
+    JsonWriter out;
+    return Completed(call, id, *plan, out.BeginObject().Member("plan-id", id));
   });
-  if (response.status != 200) call.plans->Cancel(id, owner);  // its client never learns the id
+  if (response.status != 200) End(call, id);  // its client never learns the id
   return response;
 }
 
 Response FetchResult(RestCall& call) {
-  const auto outcome = FindCurrent(call, call.plan_id);
-  if (!outcome) return NoSuchPlan("NoSuchPlanIdException");
+  const auto plan = FindCurrent(call, call.plan_id);
+  if (!plan) return NoSuchPlan("NoSuchPlanIdException");
   JsonWriter out;
   out.BeginObject();
-  if (outcome->pages) return Completed(call, call.plan_id, *outcome, out);
-  if (!outcome->failure) return Submitted(std::nullopt);
-  return Uncached(out.Member("status", "failed").MembersOf(*outcome->failure->body));
+  if (plan->page_count > 0) return Completed(call, call.plan_id, *plan, out);
+  if (!plan->failure) return Submitted(std::nullopt);
+  return Uncached(out.Member("status", "failed").MembersOf(*plan->failure->body));
 }
 
 Response Cancel(RestCall& call) {
-  const bool found = call.plans->Cancel(call.plan_id, OwnerOf(call));
-  return found ? NoContent() : NoSuchPlan("NoSuchPlanIdException");
+  return End(call, call.plan_id) ? NoContent() : NoSuchPlan("NoSuchPlanIdException");
 }
 
 Response FetchTasks(RestCall& call) {
   const std::string task = GetString(call.Body(), "plan-task");
   const std::string id = task.substr(0, task.find(':'));
   const auto page = ParseInteger<size_t>(task.substr(std::min(id.size() + 1, task.size())));
-  const auto outcome = FindCurrent(call, id);
-  if (!page || !outcome || !outcome->pages || *page >= outcome->pages->page_count()) {
-    return NoSuchPlan("NoSuchPlanTaskException");
-  }
+  const auto plan = FindCurrent(call, id);
+  if (!page || !plan || *page >= plan->page_count) return NoSuchPlan("NoSuchPlanTaskException");
   JsonWriter out;
-  outcome->pages->WritePage(*page, out.BeginObject());
-  call.plans->NoteFetched(id, *page);
+  WritePage(call, id, *plan, *page, out.BeginObject());
   return Uncached(out);
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/ids.h"
 #include "catalog/context.h"
 #include "server/errors.h"
 #include "table/rest_scan.h"
@@ -15,8 +14,7 @@ bool IsReady(const Plans::Outcome& outcome) { return outcome.pages || outcome.fa
 
 }  // namespace
 
-std::string Plans::Start(Owner owner, Work work) {
-  std::string id = RandomUuid();
+std::string Plans::Start(Owner owner, Work work, std::string id) {
   const std::scoped_lock lock(mutex_);
   if (stopped_) throw catalog::ShuttingDown();
   if (auto refusal = MakeRoom(owner.principal_id, 1, 0)) throw Error(*refusal);

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/ids.h"
 #include "base/worker_pool.h"
 #include "catalog/table_view.h"
 #include "server/http.h"
@@ -57,7 +58,7 @@ class Plans {
   ~Plans() { Stop(); }
 
   // Returns the plan's id. Throws kUnavailable if too many are open.
-  std::string Start(Owner owner, Work work);
+  std::string Start(Owner owner, Work work, std::string id = RandomUuid());
   // Waits so long for it to be ready. Nullopt if there is no such plan.
   std::optional<Outcome> Find(const std::string& id, const Owner& owner, int64_t wait_ms = 0);
   void NoteFetched(const std::string& id, size_t page);

@@ -7,6 +7,7 @@
 
 #include "base/worker_pool.h"
 #include "catalog/catalog.h"
+#include "server/errands.h"
 #include "server/metrics.h"
 #include "server/plans.h"
 #include "server/router.h"
@@ -55,7 +56,7 @@ struct Workers {
 void AddIcebergRoutes(catalog::Catalog& catalog, derived::Sanitiser& sanitiser, Workers& workers,
                       std::vector<Route>& routes);
 
-void AddSqlRoutes(sql::Executions& executions, std::vector<Route>& routes);
+void AddSqlRoutes(sql::Executions& executions, Errands& errands, std::vector<Route>& routes);
 
 void AddOAuthRoutes(catalog::Authenticator& authenticator, const std::string& server_url,
                     std::vector<Route>& routes);

@@ -42,6 +42,7 @@ Server::~Server() {
   sanitiser_.Stop();
   http_.Drain(kSecondMs);
   catalog_.ledger().changes().Stop();
+  errands_.Stop();
   executions_.Stop();
   workers_.plans.Stop();
   workers_.writes.Stop();
@@ -58,7 +59,7 @@ std::vector<Route> Server::Routes() {
   AddIcebergRoutes(catalog_, sanitiser_, workers_, routes);
   AddOAuthRoutes(catalog_.authenticator(), url(), routes);
   AddMonitoringRoutes(catalog_.access(), metrics_, scrapes_, routes);
-  AddSqlRoutes(executions_, routes);
+  AddSqlRoutes(executions_, errands_, routes);
   return routes;
 }
 

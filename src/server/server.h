@@ -44,6 +44,7 @@ class Server {
   Workers workers_{.plans = Plans(catalog_.clock())};
   Metrics metrics_;
   WorkerPool scrapes_{1};
+  Errands errands_{catalog_};
   sql::Executions executions_{services_};
   Router router_;
   jobs::Watcher watcher_;

@@ -158,10 +158,6 @@ void ExecuteStatement(Executions& executions, Call& call) {
       [respond = call.respond](const Status& status) { respond(StatusResponse(status)); });
 }
 
-void GetStatement(Executions& executions, Call& call) {
-  call.respond(StatusResponse(executions.Get(call.principal.id, call.Parameter("id"))));
-}
-
 Response Refusal(const Error& error) {
   JsonWriter out;
   out.BeginObject().Member("error_code", FailureBy(&sql::Failure::code, error.code()).error_code);
@@ -170,12 +166,27 @@ Response Refusal(const Error& error) {
   return response;
 }
 
-void GetChunk(Executions& executions, Call& call) {
-  const std::string& id = call.Parameter("id");
-  const size_t index = ParseInteger<size_t>(call.Parameter("chunk")).value_or(SIZE_MAX);
+// A request about a statement, as one replica passes it to another.
+struct Question {
+  std::string action;  // "get", "chunk" or "cancel"
+  std::string principal_id;
+  std::string id;
+  std::string chunk;
+
+  std::string Text() const {
+    return JsonWriter().Array(std::vector{action, principal_id, id, chunk}).Take();
+  }
+  static Question Parse(const std::string& text) {
+    const auto parts = ParseJson(text).get<std::vector<std::string>>();
+    return {parts.at(0), parts.at(1), parts.at(2), parts.at(3)};
+  }
+};
+
+void GetChunk(Executions& executions, const Question& question, const Responder& respond) {
+  const size_t index = ParseInteger<size_t>(question.chunk).value_or(SIZE_MAX);
   executions.ReadChunk(
-      call.principal.id, id, index,
-      [id, index, respond = call.respond](const auto& rows, const auto& text, const auto& error) {
+      question.principal_id, question.id, index,
+      [id = question.id, index, respond](const auto& rows, const auto& text, const auto& error) {
         if (error) return respond(Refusal(*error));
         JsonWriter out;
         WriteChunk(out, id, rows, index, text);
@@ -183,28 +194,58 @@ void GetChunk(Executions& executions, Call& call) {
       });
 }
 
-void CancelStatement(Executions& executions, Call& call) {
-  executions.Cancel(call.principal.id, call.Parameter("id"));
-  call.respond(JsonResponse("{}"));
+void Answer(Executions& executions, const Question& question, const Responder& respond) {
+  const auto error = Attempt([&] {
+    if (question.action == "chunk") return GetChunk(executions, question, respond);
+    if (question.action == "get") {
+      return respond(StatusResponse(executions.Get(question.principal_id, question.id)));
+    }
+    executions.Cancel(question.principal_id, question.id);
+    respond(JsonResponse("{}"));
+  });
+  if (error) respond(Refusal(*error));
+}
+
+void AnswerOrPassOn(Executions& executions, Errands& errands, const Question& question,
+                    const Responder& respond) {
+  const std::string replica = question.id.substr(0, question.id.find('-'));
+  if (!errands.IsOther(replica)) return Answer(executions, question, respond);
+  errands.Ask(replica, question.Text(),
+              [&executions, question, respond](Response response, const auto& error) {
+                if (!error) {
+                  response.headers.emplace_back("Cache-Control", "no-store");
+                  return respond(std::move(response));
+                }
+                // It is not here either, which is worded as for any other unknown id.
+                if (error->code() == ErrorCode::kNotFound)
+                  return Answer(executions, question, respond);
+                respond(Refusal(error->In("cannot reach the statement")));
+              });
 }
 
 }  // namespace
 
-void AddSqlRoutes(Executions& executions, std::vector<Route>& routes) {
+void AddSqlRoutes(Executions& executions, Errands& errands, std::vector<Route>& routes) {
+  routes.push_back({"executeStatement", "POST", std::string(kPath), [&executions](Call& call) {
+                      const auto error = Attempt([&] { ExecuteStatement(executions, call); });
+                      if (error) call.respond(Refusal(*error));
+                    }});
   const auto add = [&](std::string name, std::string method, std::string_view path,
-                       void (*handle)(Executions&, Call&)) {
-    routes.push_back({.name = std::move(name),
-                      .method = std::move(method),
-                      .pattern = fmt::format("{}{}", kPath, path),
-                      .handle = [&executions, handle](Call& call) {
-                        const auto error = Attempt([&] { handle(executions, call); });
-                        if (error) call.respond(Refusal(*error));
-                      }});
+                       const char* action) {
+    const auto handle = [&executions, &errands, action](Call& call) {
+      AnswerOrPassOn(executions, errands,
+                     {action, call.principal.id, call.Parameter("id"), call.Parameter("chunk")},
+                     call.respond);
+    };
+    routes.push_back(
+        {std::move(name), std::move(method), fmt::format("{}{}", kPath, path), handle});
   };
-  add("executeStatement", "POST", "", ExecuteStatement);
-  add("getStatement", "GET", "/{id}", GetStatement);
-  add("getStatementResultChunk", "GET", "/{id}/result/chunks/{chunk}", GetChunk);
-  add("cancelStatement", "POST", "/{id}/cancel", CancelStatement);
+  add("getStatement", "GET", "/{id}", "get");
+  add("getStatementResultChunk", "GET", "/{id}/result/chunks/{chunk}", "chunk");
+  add("cancelStatement", "POST", "/{id}/cancel", "cancel");
+  errands.Offer([&executions](const std::string& text, const Responder& respond) {
+    Answer(executions, Question::Parse(text), respond);
+  });
 }
 
 }  // namespace tarn::server

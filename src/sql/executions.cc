@@ -53,7 +53,9 @@ void MoveRows(Result& result, ResultRows& rows) {
 
 void Executions::Submit(catalog::Caller caller, Submission submission, Answer answer) {
   const std::string principal_id = caller.principal.id;
-  const std::string id = RandomUuid();
+  // It begins with the replica that the others have to ask about it.
+  const std::string& replica = services_.catalog.ledger().changes().replica();
+  const std::string id = RandomUuid().replace(0, replica.size(), replica);
   auto execution = std::make_shared<Execution>(
       Execution{.principal_id = principal_id, .status = {.id = id}, .answer = std::move(answer)});
   Lock lock(mutex_);

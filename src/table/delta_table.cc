@@ -1,6 +1,8 @@
 #include "table/delta_table.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "delta/committer.h"
 #include "delta/discovery.h"
@@ -118,6 +120,29 @@ Transaction With(Transaction transaction, const delta::ActionBatch& files, int64
   return transaction;
 }
 
+// A vacuum on another server may still delete files that are there now, however long it has been
+// paused. It looks at the log after its VACUUM START, so only a later RESTORE has to give way.
+// `since` holds the commits after `version`, newest first.
+void CheckNotBeingVacuumed(int64_t version, std::span<const HistoryEntry> since) {
+  std::multiset<int64_t> cutoffs_ms;  // of the vacuums that have not ended
+  for (const HistoryEntry& entry : since | std::views::reverse) {
+    // An end does not say whose it is, so it is taken for the least harmful one's.
+    if (entry.operation == "VACUUM END" && !cutoffs_ms.empty())
+      cutoffs_ms.erase(cutoffs_ms.begin());
+    if (entry.operation != "VACUUM START") continue;
+    auto retention = Lookup(entry.parameters, "specifiedRetentionMillis");
+    if (!retention) retention = Lookup(entry.parameters, "defaultRetentionMillis");
+    const int64_t retention_ms = ParseInteger(retention.value_or("")).value_or(0);
+    cutoffs_ms.insert(entry.timestamp_ms - std::clamp<int64_t>(retention_ms, 0, kMaxTimeMs));
+  }
+  if (cutoffs_ms.empty() || since.back().timestamp_ms > *cutoffs_ms.rbegin()) return;
+  throw Error(ErrorCode::kConflict,
+              "cannot restore version {}: a VACUUM that has not ended may delete its files",
+              version)
+      .WithHint(
+          "restore a later version, or copy its rows with INSERT OVERWRITE ... VERSION AS OF");
+}
+
 class DeltaTable final : public Table {
  public:
   DeltaTable(ObjectStore& store, const Clock& clock, std::string location, DeltaOptions options)
@@ -204,6 +229,11 @@ class DeltaTable final : public Table {
       const delta::ShapePtr shape = delta::RestoredShape(*latest.shape, *target->shape());
       Approve(latest, *shape);
       files = RestoreActions(latest, *target);
+      if (!files.adds.empty()) {
+        const int64_t version = target->state()->version;
+        CheckNotBeingVacuumed(version,
+                              delta::LoadHistory(store_, latest, latest.version - version));
+      }
       if (!files.removes.empty()) CheckMayRemoveRows(*latest.shape);
       const Transaction transaction{
           .operation = "RESTORE",
