@@ -29,8 +29,8 @@ constexpr int kBinary = 1;
 
 constexpr int kLongestSilenceMs = 30 * kSecondMs;
 
-// The server ends a session that stalls in a transaction, or that stops reading its rows. A
-// replica that is paused there would hold the others up for good.
+constexpr int kMostWaitsForTurn = 15;
+
 constexpr const char* kSessionSettings = R"(
   SET idle_in_transaction_session_timeout = '5min';
   SET tcp_user_timeout = '10s';
@@ -41,8 +41,16 @@ constexpr const char* kSessionSettings = R"(
 )";
 // Writers take turns, as they do in SQLite. Each schema is a metastore of its own.
 constexpr std::string_view kTakeTurn =
-    "SELECT set_config('idle_in_transaction_session_timeout', '5s', true), "
-    "pg_advisory_xact_lock(1952543342, hashtext(coalesce(current_schema(), '')))";
+    "SELECT set_config('lock_timeout', '2s', true), "
+    "pg_advisory_xact_lock(1952543342, hashtext(coalesce(current_schema(), ''))), "
+    "set_config('lock_timeout', '20s', true)";
+// A replica that is paused in its turn would hold up the rest. The server's own timeout for idle
+// transactions is not enough: it misses a client that stops between two parts of a statement.
+constexpr std::string_view kEndStalledTurn =
+    "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) "
+    "WHERE locktype = 'advisory' AND granted AND datname = current_database() "
+    "AND classid = 1952543342 AND objid = CAST(hashtext(coalesce(current_schema(), '')) AS OID) "
+    "AND wait_event_type = 'Client' AND state_change < clock_timestamp() - INTERVAL '5 seconds'";
 
 using Result = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
@@ -68,13 +76,26 @@ Error Away(std::string_view why) {
       .WithHint("see that PostgreSQL is running, and that --metastore is right");
 }
 
+// Empty if the failure is libpq's own.
+std::string_view StateOf(const PGresult* result) {
+  const char* state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+  return state != nullptr ? state : "";
+}
+
+// The last is what a prepared statement gets once a newer replica has added a column.
+bool EndsSession(const PGresult* result) {
+  const std::string_view state = StateOf(result);
+  return state.empty() || state.starts_with("08") || state.starts_with("57") || state == "25P03" ||
+         state == "0A000";
+}
+
 Error Refusal(const PGresult* result) {
-  const char* code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-  if (code == nullptr) return Away(PQresultErrorMessage(result));
-  const std::string_view state = code;
+  const std::string_view state = StateOf(result);
+  if (state.empty()) return Away(PQresultErrorMessage(result));
   // The detail would quote the row.
   const std::string_view why = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-  if (state.starts_with("08") || state.starts_with("57") || state == "25P03") return Away(why);
+  if (EndsSession(result)) return Away(why);
+  if (state == "55P03") return Error(ErrorCode::kUnavailable, "the metastore is locked: {}", why);
   if (state == "54000") {
     return Error(ErrorCode::kLimitExceeded, "a name or URL is too long for PostgreSQL: {}", why)
         .WithHint("keep it under 2,000 bytes");
@@ -119,10 +140,7 @@ class Postgres final : public Connection {
     // An idle session has nothing to read, unless the server has ended it.
     if (!session_ || IsReady(POLLIN, 0)) Connect();
     if (access == Access::kRead) Defer("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", {});
-    if (access != Access::kWrite) return;
-    Defer("BEGIN ISOLATION LEVEL READ COMMITTED", {});
-    // No transaction stays open after a failure here.
-    if (const auto error = Attempt([&] { Run(kTakeTurn, {}); })) Drop(*error);
+    if (access == Access::kWrite) TakeTurn();
   }
 
   void Defer(std::string_view sql, Parameters parameters) override {
@@ -171,6 +189,20 @@ class Postgres final : public Connection {
     PQsetNoticeProcessor(Session(), [](void*, const char*) {}, nullptr);
     Check(PQsetnonblocking(Session(), 1) == 0 && PQenterPipelineMode(Session()) == 1);
     Script(kSessionSettings);
+  }
+
+  // No transaction stays open after a failure.
+  void TakeTurn() {
+    for (int wait = 0; wait < kMostWaitsForTurn; ++wait) {
+      Defer("BEGIN ISOLATION LEVEL READ COMMITTED", {});
+      const std::optional<Error> error = Attempt([&] { Run(kTakeTurn, {}); });
+      if (!error) return;
+      if (!session_ || error->code() != ErrorCode::kUnavailable) Drop(*error);
+      Script("ROLLBACK");
+      Run(kEndStalledTurn, {});
+    }
+    throw Error(ErrorCode::kUnavailable, "another writer is holding the metastore up")
+        .WithHint("try again; pg_stat_activity shows which");
   }
 
   PGconn* Session() const {
@@ -248,9 +280,12 @@ class Postgres final : public Connection {
       }
       Result result(PQgetResult(Session()), PQclear);
       const ExecStatusType status = PQresultStatus(result.get());
-      if (result && status == PGRES_FATAL_ERROR && !failure) failure = Refusal(result.get());
+      if (result && status == PGRES_FATAL_ERROR && !failure) {
+        failure = Refusal(result.get());
+        if (EndsSession(result.get())) Drop(*failure);
+      }
       // Whoever deferred a statement has moved on, and must not take the transaction for sound.
-      if (failure && (deferred_ > 0 || failure->code() == ErrorCode::kUnavailable)) Drop(*failure);
+      if (failure && deferred_ > 0) Drop(*failure);
       Check(PQstatus(Session()) == CONNECTION_OK);
       if (status == PGRES_PIPELINE_SYNC) break;
       if (!result) continue;

@@ -21,7 +21,8 @@ from tools.program import SQL_PATH, SqlError, Tarn
 
 from api import Api, path_of, setting
 
-UNIFORM = "TBLPROPERTIES ('delta.universalFormat.enabledFormats' = 'iceberg')"
+UNIFORM = """TBLPROPERTIES ('delta.universalFormat.enabledFormats' = 'iceberg',
+    'delta.enableIcebergCompatV2' = 'true')"""
 
 
 @pytest.fixture(scope="module")
