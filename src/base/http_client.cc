@@ -48,6 +48,11 @@ int AllowOnce(bool* sent, char* /*ip*/, char* /*local_ip*/, int /*port*/, int /*
   return std::exchange(*sent, true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
+int Abandon(const HttpRequest* request, curl_off_t /*to_receive*/, curl_off_t /*received*/,
+            curl_off_t /*to_send*/, curl_off_t /*sent*/) {
+  return request->is_abandoned() ? 1 : 0;
+}
+
 Owned<curl_slist> HeadersOf(const HttpRequest& request) {
   // curl would add these two, and a signed request must not gain a header.
   curl_slist* list = curl_slist_append(curl_slist_append(nullptr, "Expect:"), "Content-Type:");
@@ -65,6 +70,11 @@ void Configure(CURL* curl, const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, request.stall_timeout_ms / kSecondMs);
   if (IsLoopback(PartOf(request.url, CURLUPART_HOST))) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   if (!request.ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, request.ca_file.c_str());
+  if (request.is_abandoned) {
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, Abandon);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &request);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+  }
   if (request.body) {
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, curl_off_t{std::ssize(*request.body)});
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body->data());

@@ -2,6 +2,7 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -21,6 +22,8 @@ struct HttpRequest {
   size_t max_reply_bytes = 16 << 20;
   std::string method;            // in place of GET or POST
   int64_t stall_timeout_ms = 0;  // with no byte moving; 0 for none
+  // Asked about once a second, and ends the request by returning true.
+  std::function<bool()> is_abandoned;
 };
 
 struct HttpReply {

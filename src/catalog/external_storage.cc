@@ -5,6 +5,7 @@
 
 #include "base/ids.h"
 #include "base/url.h"
+#include "catalog/foreign.h"
 #include "catalog/locations.h"
 #include "metastore/volume_queries.h"
 
@@ -342,6 +343,16 @@ void ExternalStorage::CheckVacated(Connection& db, const ExternalLocation& locat
     throw Error(ErrorCode::kConflict, "{} holds a volume, at {}",
                 Securable::ExternalLocation(location.name).Text(), volume.url)
         .WithHint("drop the volume first, or have an admin add FORCE");
+  }
+  for (const ForeignDefinition& foreign : context_.foreign->Definitions()) {
+    std::vector<std::string> folders = foreign.authorized_paths;
+    folders.push_back(foreign.storage_root);
+    for (const std::string& folder : folders) {
+      if (!IsWithin(folder, location.url) || (!kept.empty() && IsWithin(folder, kept))) continue;
+      throw Error(ErrorCode::kConflict, "{} holds {}, which a foreign catalog uses",
+                  Securable::ExternalLocation(location.name).Text(), folder)
+          .WithHint("drop that catalog first, or have an admin add FORCE");
+    }
   }
   for (const metastore::RelationRow& table : FindClaimants(db, location.url)) {
     for (const std::string& claim : ListClaims(db, table.id)) {

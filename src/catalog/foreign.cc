@@ -80,7 +80,7 @@ ForeignCatalog::ForeignCatalog(Catalog& catalog, std::string name, ForeignDefini
     : catalog_(catalog),
       name_(std::move(name)),
       definition_(std::move(definition)),
-      client_(std::move(endpoint)) {}
+      client_(std::move(endpoint), [&catalog] { return catalog.stopping(); }) {}
 
 // An allowed namespace brings those beneath it. Those above it show, and hold no table.
 bool ForeignCatalog::Allows(const NamespaceName& space, bool or_leads_to_one) const {

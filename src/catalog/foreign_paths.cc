@@ -19,13 +19,23 @@ Error Refusal(const RelationName& name, std::string_view path, std::string_view 
       .WithHint(std::move(hint));
 }
 
+// Of a refused location, without the location.
+std::string ReasonOf(const Error& error) {
+  const size_t end = error.message().rfind("': ");
+  return end == std::string::npos ? "it is no URL of a file" : error.message().substr(end + 3);
+}
+
 }  // namespace
 
 // Returns the stored form.
 std::string ForeignCatalog::Authorized(const RelationName& name, std::string_view path) const {
   std::string url;
-  const bool is_plain = !Attempt([&] { url = PlainUrl(path); });
-  if (is_plain && std::ranges::any_of(definition_.authorized_paths, std::bind_front(LiesIn, url))) {
+  if (const auto error = Attempt([&] { url = PlainUrl(path); })) {
+    throw Refusal(name, path,
+                  "which may lie outside the catalog's authorized paths: " + ReasonOf(*error),
+                  error->hint());
+  }
+  if (std::ranges::any_of(definition_.authorized_paths, std::bind_front(LiesIn, url))) {
     return url;
   }
   throw Refusal(name, path, "which is outside the catalog's authorized paths",
@@ -44,10 +54,7 @@ void ForeignCatalog::CheckNotOurs(const RelationName& name, const std::string& u
   });
   if (!error) return;
   if (error->code() != ErrorCode::kInvalidArgument) throw Error(*error);
-  const std::string& message = error->message();
-  throw Refusal(name, url,
-                fmt::format("which a foreign table may not reach: {}",
-                            message.substr(message.rfind("': ") + 3)),
+  throw Refusal(name, url, "which a foreign table may not reach: " + ReasonOf(*error),
                 "a table has one catalog of record, and Tarn's own are read under their own names");
 }
 

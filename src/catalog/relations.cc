@@ -80,7 +80,9 @@ std::vector<std::string> Relations::List(Kind kind, const NamespaceName& space,
                                          const metastore::Range& range) {
   std::vector<std::string> names;
   if (const auto foreign = context_.foreign->Find(space.catalog)) {
-    return kind == Kind::kView ? names : foreign->ListTables(space, range);
+    if (kind != Kind::kView) return foreign->ListTables(space, range);
+    foreign->LoadProperties(space);
+    return names;
   }
   if (space.levels.size() == 1 && FindMountSpec(context_.settings, space)) return names;
   ledger_.Read(

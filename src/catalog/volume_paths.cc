@@ -5,6 +5,7 @@
 #include "base/url.h"
 #include "catalog/catalog.h"
 #include "catalog/volumes.h"
+#include "catalog/foreign.h"
 #include "metastore/volume_queries.h"
 
 namespace tarn::catalog {
@@ -56,6 +57,14 @@ std::vector<std::string> OwnFolders(const Settings& settings, std::string_view u
 std::vector<std::string> OverlappingClosed(Catalog& catalog, const FilePlace& place) {
   std::vector<std::string> folders = OwnFolders(catalog.settings(), place.url);
   if (place.holder.IsInCatalog() && ParentUrl(place.root) == folders.front()) return {};
+  for (const ForeignDefinition& foreign : catalog.foreign().Definitions()) {
+    folders.push_back(foreign.SanitisedFolder());
+  }
+  // A foreign table claims no folder.
+  for (const std::string& key : catalog.foreign().FindProtectedAround(place.url)) {
+    auto location = catalog.grants().FindSetting(Securable::OfKey(key), kProtectedLocationSetting);
+    if (location) folders.push_back(*std::move(location));
+  }
   catalog.ledger().Read([&](metastore::Connection& db) {
     for (const metastore::RelationRow& table : FindClaimants(db, place.url)) {
       std::ranges::move(ListClaims(db, table.id), std::back_inserter(folders));

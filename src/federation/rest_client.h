@@ -37,7 +37,8 @@ struct LoadedTable {
 // They throw kUnavailable for what may pass, and kCorrupt for a reply that breaks the protocol.
 class RestClient {
  public:
-  explicit RestClient(Endpoint endpoint) : session_(std::move(endpoint)) {}
+  RestClient(Endpoint endpoint, std::function<bool()> is_stopping)
+      : session_(std::move(endpoint), std::move(is_stopping)) {}
 
   // The end of the time that an operation has from now, or `times` that.
   Deadline NewDeadline(int times = 1) const;

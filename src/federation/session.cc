@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <ctime>
-#include <thread>
 
 #include "base/json.h"
 #include "base/url.h"
@@ -17,13 +16,14 @@ using std::chrono::milliseconds;
 constexpr int kMostAttempts = 4;
 constexpr int64_t kFirstBackoffMs = 100;
 constexpr int64_t kLongestPauseMs = kMinuteMs;
-// A remote that has answered nothing for this long keeps only a few threads waiting.
+// A remote that has answered nothing for this long keeps only a few shared threads waiting.
 constexpr int64_t kSilenceMs = 2 * kSecondMs;
 constexpr int kMostWaitingInSilence = 4;
 constexpr int64_t kMaxReplyValues = 4'000'000;
 constexpr size_t kMaxQuoteBytes = 900;
 
-thread_local int hops = 0;
+// Absent on a shared thread.
+thread_local std::optional<int> hops_so_far;
 
 bool IsControl(uint8_t c) { return c < ' ' || c == 0x7f; }
 
@@ -66,9 +66,11 @@ AwsSigner SignerOf(const Endpoint& endpoint) {
 
 }  // namespace
 
-Hops::Hops(std::string_view header) { hops = ParseInteger<uint8_t>(header).value_or(0); }
+OwnThread::OwnThread(std::string_view hops_header) {
+  hops_so_far = ParseInteger<uint8_t>(hops_header).value_or(0);
+}
 
-Hops::~Hops() { hops = 0; }
+OwnThread::~OwnThread() { hops_so_far.reset(); }
 
 std::string_view HeaderOf(const HttpReply& reply, std::string_view name) {
   for (const auto& [key, value] : reply.headers) {
@@ -90,11 +92,14 @@ Json ParseReply(const HttpReply& reply) {
       .WithHint("check that the connection's uri is that of an Iceberg REST catalog");
 }
 
-Session::Session(Endpoint endpoint)
-    : endpoint_(std::move(endpoint)), signer_(SignerOf(endpoint_)) {}
+Session::Session(Endpoint endpoint, std::function<bool()> is_stopping)
+    : endpoint_(std::move(endpoint)),
+      is_stopping_(std::move(is_stopping)),
+      signer_(SignerOf(endpoint_)) {}
 
 HttpReply Session::Get(std::string_view path, std::string_view query, Deadline deadline,
                        std::string_view etag) {
+  const int hops = hops_so_far.value_or(0);
   if (hops >= kMaxHops) {
     throw Error(ErrorCode::kLimitExceeded,
                 "foreign catalogs lead through more than {} servers, or in a loop", kMaxHops)
@@ -167,26 +172,28 @@ void Session::Sign(HttpRequest& request, std::string_view path, std::string_view
 }
 
 HttpReply Session::SendPatiently(HttpRequest request, Deadline deadline) {
+  int64_t next_ms = 0;
   for (int attempt = 1;; ++attempt) {
-    HttpReply reply = Send(request, deadline);
+    HttpReply reply = Send(request, next_ms, deadline);
     if (!MayPass(reply.status)) return reply;
     const int64_t wait_ms = RetryAfterMs(reply).value_or(kFirstBackoffMs << (attempt - 1));
-    const bool gives_up = attempt == kMostAttempts || SteadyMs() + wait_ms >= deadline.ms;
+    next_ms = SteadyMs() + wait_ms;
+    const bool gives_up = attempt == kMostAttempts || next_ms >= deadline.ms;
     if (reply.status == 429) {
       // A limit of rate is for all requests, so all of them wait.
       const std::scoped_lock lock(mutex_);
-      paused_until_ms_ = SteadyMs() + (gives_up ? std::min(wait_ms, kLongestPauseMs) : wait_ms);
+      paused_until_ms_ = std::min(next_ms, SteadyMs() + kLongestPauseMs);
     }
     if (gives_up) return reply;
-    if (reply.status != 429) std::this_thread::sleep_for(milliseconds(wait_ms));
   }
 }
 
 // A kept connection may have been closed meanwhile, so what was sent in vain is sent once more.
-HttpReply Session::Send(HttpRequest& request, Deadline deadline) {
+HttpReply Session::Send(HttpRequest& request, int64_t not_before_ms, Deadline deadline) {
+  request.is_abandoned = is_stopping_;
   request.ca_file = endpoint_.ca_file;
   for (bool again = false;; again = true) {
-    Enter(deadline);
+    Enter(not_before_ms, deadline);
     request.timeout_ms = std::max<int64_t>(deadline.ms - SteadyMs(), 0) + 2;
     HttpReply reply;
     bool sent = false;
@@ -198,19 +205,21 @@ HttpReply Session::Send(HttpRequest& request, Deadline deadline) {
   }
 }
 
-void Session::Enter(Deadline deadline) {
+void Session::Enter(int64_t not_before_ms, Deadline deadline) {
   std::unique_lock lock(mutex_);
   for (;;) {
     const int64_t now_ms = SteadyMs();
+    if (is_stopping_()) throw Error(ErrorCode::kUnavailable, "the server is shutting down");
     if (now_ms >= deadline.ms) throw TimedOut();
     if (paused_until_ms_ >= deadline.ms) {
       throw Error(ErrorCode::kUnavailable, "it is limiting the rate of requests (HTTP 429)")
           .WithHint(
               fmt::format("try again in {} s", 1 + ((paused_until_ms_ - now_ms) / kSecondMs)));
     }
-    int64_t until_ms = paused_until_ms_;
+    int64_t until_ms = std::max(paused_until_ms_, not_before_ms);
     if (now_ms >= until_ms) {
-      if (in_flight_ < kMostWaitingInSilence || now_ms < answered_ms_ + kSilenceMs) break;
+      if (hops_so_far || in_flight_ < kMostWaitingInSilence || now_ms < answered_ms_ + kSilenceMs)
+        break;
       until_ms = std::min(waiting_since_ms_ + kSilenceMs, deadline.ms);
     }
     if (now_ms >= until_ms) {
@@ -218,7 +227,7 @@ void Session::Enter(Deadline deadline) {
                   (now_ms - waiting_since_ms_) / kSecondMs, in_flight_)
           .WithHint("try again once it answers");
     }
-    changed_.wait_for(lock, milliseconds(until_ms - now_ms));
+    changed_.wait_for(lock, milliseconds(std::min(until_ms - now_ms, kSecondMs)));
   }
   if (in_flight_++ == 0) waiting_since_ms_ = SteadyMs();
 }

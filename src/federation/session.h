@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -20,13 +21,14 @@ namespace tarn::federation {
 inline constexpr std::string_view kHopsHeader = "Tarn-Hops";
 inline constexpr int kMaxHops = 4;
 
-// While it lives, this thread works for a request that came with that header.
-class Hops {
+// While it lives, this thread serves a request that came with that header, and is one of its
+// catalog's own. Any other thread is shared, so few of them are let wait for a silent remote.
+class OwnThread {
  public:
-  explicit Hops(std::string_view header);
-  Hops(const Hops&) = delete;
-  Hops& operator=(const Hops&) = delete;
-  ~Hops();
+  explicit OwnThread(std::string_view hops_header);
+  OwnThread(const OwnThread&) = delete;
+  OwnThread& operator=(const OwnThread&) = delete;
+  ~OwnThread();
 };
 
 // When an operation gives up, however many requests it takes. On the clock of SteadyMs.
@@ -45,7 +47,8 @@ std::string_view HeaderOf(const HttpReply& reply, std::string_view name);
 // Safe to share between threads. Its calls block.
 class Session {
  public:
-  explicit Session(Endpoint endpoint);
+  // Once `is_stopping` returns true, its calls end within a second or so.
+  Session(Endpoint endpoint, std::function<bool()> is_stopping);
 
   const Endpoint& endpoint() const { return endpoint_; }
 
@@ -63,12 +66,13 @@ class Session {
   std::string Token(Deadline deadline, std::string_view refused);
   void Sign(HttpRequest& request, std::string_view path, std::string_view query) const;
   HttpReply SendPatiently(HttpRequest request, Deadline deadline);
-  HttpReply Send(HttpRequest& request, Deadline deadline);
-  void Enter(Deadline deadline);
+  HttpReply Send(HttpRequest& request, int64_t not_before_ms, Deadline deadline);
+  void Enter(int64_t not_before_ms, Deadline deadline);
   void Leave(bool answered);
   Error TimedOut() const;
 
   const Endpoint endpoint_;
+  const std::function<bool()> is_stopping_;
   const AwsSigner signer_;  // empty unless the endpoint has a region
   HttpClient http_;
 

@@ -120,7 +120,7 @@ void ForeignWorkers::Post(const std::string& catalog_name, const Request& reques
   const std::scoped_lock lock(mutex_);
   if (stopped_) throw catalog::ShuttingDown();
   pools_.try_emplace(catalog_name, kThreads).first->second.Post([=, &request] {
-    const federation::Hops hops(request.Header(federation::kHopsHeader));
+    const federation::OwnThread own(request.Header(federation::kHopsHeader));
     respond(SteadyMs() < latest_ms
                 ? Answering(answer)
                 : ErrorResponse(Error(ErrorCode::kUnavailable,

@@ -255,6 +255,7 @@ void NoteScanReport(RestCall& call, const Json& report) {
   ++call.plans->client_scans;
   const Json* filter = FindMember(report, "filter");
   if (filter == nullptr || !filter->is_object() || call.catalog.FindMount(call.name.space)) return;
+  if (IsForeign(call.catalog.grants(), call.name.space.catalog)) return;
   // The filter is only a hint for clustering, so one that cannot be read fails nothing.
   Attempt([&] {
     const ViewPtr view = call.sanitiser->LoadSource(call.name);

@@ -90,12 +90,13 @@ bool ListMount(RestCall& call) {
 
 Response List(RestCall& call) { return ListRelations(Kind::kTable, call); }
 
-// Reports are counted in /metrics and not kept, so one is not worth a look at a mount's storage.
+// Reports are counted in /metrics and not kept, so one is not worth asking storage or a remote.
 Response ReportMetrics(RestCall& call) {
   const Json report = call.Body();
   const bool is_scan = GetString(report, "report-type") == "scan-report";
-  Response response =
-      call.catalog.FindMount(call.name.space) != nullptr ? NoContent() : Exists(call);
+  const bool is_elsewhere = call.catalog.FindMount(call.name.space) != nullptr ||
+                            IsForeign(call.catalog.grants(), call.name.space.catalog);
+  Response response = is_elsewhere ? NoContent() : Exists(call);
   if (is_scan && response.status == 204) NoteScanReport(call, report);
   return response;
 }

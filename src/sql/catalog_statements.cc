@@ -29,14 +29,18 @@ void RefuseLocation(Parser& parser) {
 bool Cascades(Parser& parser) { return !parser.Accept("RESTRICT") && parser.Accept("CASCADE"); }
 
 Result Drop(Session& session, const NamespaceName& name, bool if_exists, bool cascade) {
-  return Unless(if_exists, ErrorCode::kNotFound, [&] {
+  std::optional<Error> left;
+  Unless(if_exists, ErrorCode::kNotFound, [&] {
     Authorize(session, Action::kAlter, Securable::Of(name));
     const auto foreign = FindForeignDefinition(session.catalog.grants(), name.catalog);
     // First, since nothing would know of this folder afterwards.
-    if (foreign) DeleteFolder(session.catalog.store(), foreign->SanitisedFolder());
+    if (foreign)
+      left = Attempt([&] { DeleteFolder(session.catalog.store(), foreign->SanitisedFolder()); });
     session.catalog.catalogs().Drop(session.caller, name, cascade);
     if (foreign) session.catalog.foreign().Forget(name.catalog);
   });
+  return left ? Notices({left->In("its sanitised copies are left for you to delete").what()})
+              : Result{};
 }
 
 Plan CreateCatalog(Parser& parser) {

@@ -37,9 +37,11 @@ class Remote(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.tables, self.seen, self.page_size = {}, [], None
         self.config = {"defaults": {}, "overrides": {"prefix": "house"}}
         self.intercept = lambda request: None

@@ -1,12 +1,15 @@
 """Foreign catalogs whose remote signs in, pages, stalls, limits, lies or renames."""
 
 import copy
+import glob
 import hashlib
 import hmac
 import json
 import random
+import ssl
+import subprocess
 import uuid
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, quote
 
 import pyarrow as pa
@@ -16,12 +19,24 @@ from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.typedef import Record
 from remote import Remote, failure
 
+from tools import INSTALLED
 from tools.processes import wait_for
 from tools.program import SqlError, Tarn
 
 from api import Api, path_of
 
 SECRET = "hush-4f9a1c"
+
+
+def link(server, lake, remote, options="", paths="theirs"):
+    """The name of a new foreign catalog, and of its connection."""
+    name = fresh("far")
+    server.sql(f"CREATE CONNECTION {name} TYPE ICEBERG_REST OPTIONS (uri '{remote.url}'{options})")
+    server.sql(
+        f"CREATE FOREIGN CATALOG {name} USING CONNECTION {name} "
+        f"OPTIONS (authorized_paths '{lake}/{paths}', storage_root '{lake}/root')"
+    )
+    return name
 
 
 class Site:
@@ -44,17 +59,8 @@ class Site:
         )
         return Api(self.writer).load(f"s.{name}")
 
-    def link(self, remote, options="", more="", paths="theirs"):
-        """The name of a new foreign catalog, and of its connection."""
-        name = fresh("far")
-        self.sql(
-            f"CREATE CONNECTION {name} TYPE ICEBERG_REST OPTIONS (uri '{remote.url}'{options})"
-        )
-        self.sql(
-            f"CREATE FOREIGN CATALOG {name} USING CONNECTION {name} OPTIONS "
-            f"(authorized_paths '{self.lake}/{paths}', storage_root '{self.lake}/root'{more})"
-        )
-        return name
+    def link(self, remote, *options, **paths):
+        return link(self.server, self.lake, remote, *options, **paths)
 
     def rows(self, query, token=None):
         return [tuple(row.values()) for row in self.sql(query, token)]
@@ -133,6 +139,21 @@ def test_oauth_tokens_are_renewed_when_they_expire_or_are_refused(site, remote):
     remote.seen.clear()
     api.load("s.t")
     assert [r.method for r in remote.seen] == ["POST", "GET"]
+
+
+def test_https_is_verified(site, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = "req -x509 -newkey ed25519 -nodes -subj /CN=remote -addext subjectAltName=IP:127.0.0.1"
+    command = [INSTALLED / "cxx/bin/openssl", *make.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with Remote(tls) as remote:
+        remote.tables["s", "t"] = site.plain
+        assert "certificate" in site.refusal(f"TABLE {site.link(remote)}.s.t")
+        assert not remote.seen
+        trusting = site.link(remote, f", ca_file '{certificate}'")
+        assert site.rows(f"TABLE {trusting}.s.t") == [("1",)]
 
 
 def sigv4(request, secret, scope):
@@ -292,16 +313,27 @@ def test_a_remote_that_is_down_or_slow_holds_up_no_other_catalog(site, remote):
         stuck, healthy = site.link(slow, ", timeout '2m'"), site.link(remote)
         api = Api(site.server, stuck)
         # More than the server has threads for reads, and than a principal has for statements.
-        calls = [pool.submit(api.send, "GET", path_of("s.t")) for _ in range(80)]
-        calls += [pool.submit(site.server.submit, f"TABLE {stuck}.s.t") for _ in range(10)]
-        wait_for(lambda: len(slow.seen) == 5, "requests to reach the remote")
+        loads = [pool.submit(api.send, "GET", path_of("s.t")) for _ in range(80)]
+        wait_for(lambda: len(slow.seen) == 1 + 32, "loads to reach the remote")
+        queries = [pool.submit(site.refusal, f"TABLE {stuck}.s.t") for _ in range(10)]
         assert Api(site.server).ok("GET", "namespaces")["namespaces"] == [["s"]]
         Api(site.server, healthy).load("s.t")
         assert site.rows(f"TABLE {healthy}.s.t") == [("1",)]
-        ended = as_completed(calls)
-        for _ in range(len(calls) - 4):
-            assert "answered nothing" in str(next(ended).result())
+        assert all("answered nothing" in query.result() for query in queries)
+        assert not any(load.done() for load in loads)
         slow.released.set()
+        assert {load.result().status for load in loads} <= {200, 503}
+
+
+def test_the_server_stops_without_waiting_for_a_remote(remote, tmp_path):
+    remote.intercept = remote.stall
+    with Tarn().serve(tmp_path) as server:
+        lake = tmp_path / "lake"
+        server.sql(f"CREATE EXTERNAL LOCATION lake URL '{lake}'")
+        far = link(server, lake, remote, ", timeout '2m'")
+        server.submit(f"TABLE {far}.s.t", wait_timeout="0s")
+        wait_for(lambda: remote.seen, "the request to reach the remote")
+        assert server.stop() == 0
 
 
 def test_names_match_in_any_case_unless_that_is_ambiguous(site, remote):
@@ -358,7 +390,10 @@ def test_a_manifest_cannot_lead_outside_or_into_a_table_of_tarns(site, remote):
     remote.tables["s", "t"] = changed(site.plain, location=f"{site.lake}/root/_sanitised")
     assert "overlaps the sanitised copies" in site.refusal(f"TABLE {wide}.s.t")
 
-    for folder, cause in (own, "may not reach"), (f"{site.lake}/elsewhere", "outside the catalog"):
+    volume = f"{site.lake}/theirs/volume"
+    site.sql(f"CREATE EXTERNAL VOLUME s.files LOCATION '{volume}'")
+    causes = {own: "another table", volume: "a volume", f"{site.lake}/far": "outside the catalog"}
+    for folder, cause in causes.items():
         name = fresh("t")
         table = site.writer.catalog().create_table(
             f"s.{name}", pa.schema({"id": pa.int32()}), f"{site.lake}/theirs/{name}"
@@ -416,6 +451,11 @@ def test_a_mask_follows_its_table_and_stays_with_its_name(site, remote, order):
     site.sql(f"ALTER TABLE {far}.s.t ALTER COLUMN ssn SET MASK main.s.hide")
     assert "a row filter or a mask" in site.refusal(f"TABLE {site.link(remote)}.s.t")
 
+    site.sql(f"TABLE {far}.s.t", token)
+    for folder in first["metadata"]["location"], f"{site.lake}/root/_sanitised/*":
+        (path,) = glob.glob(folder.removeprefix("file://"))[:1]
+        assert "it lies in a table, or among" in site.refusal(f"LIST '{path}'")
+
     # The new table numbers its columns the other way round.
     second = site.write("SELECT '456' AS SSN, 'bob' AS name")
     remote.tables = {("s", "old"): first, ("s", "t"): second}
@@ -441,3 +481,33 @@ def test_a_mask_follows_a_renamed_column_unless_its_name_is_taken(site, remote):
     assert site.rows(f"SELECT name, tax FROM {far}.s.t") == [("ann", "***")]
     name["name"], ssn["name"] = "tax", "name"
     assert "has no column tax" in site.refusal(f"TABLE {far}.s.t")
+
+
+@pytest.mark.soak
+def test_no_shuffle_of_names_lifts_a_mask_or_moves_a_grant(site, remote, seed, scale):
+    dice, names = random.Random(seed), ["a", "b", "c", "d"]
+    queries = ["SELECT 'masked' AS id, '1' AS ssn", "SELECT '2' AS ssn, 'granted' AS id"]
+    tables = [*map(site.write, [*queries, "SELECT '3' AS ssn, 'plain' AS id"])]
+    remote.tables = {("s", name): table for name, table in zip(names, tables, strict=False)}
+    far = site.link(remote)
+    wide, narrow = site.reader(far, "USE SCHEMA, SELECT"), site.reader(far)
+    site.sql(f"ALTER TABLE {far}.s.a ALTER COLUMN ssn SET MASK main.s.hide")
+    narrow.grant("SELECT", f"{far}.s.b")
+
+    def read(name, reader):
+        answer = site.server.submit(f"SELECT id, ssn FROM {far}.s.{name}", reader.token)
+        return answer.get("result", {}).get("data_array", [])
+
+    for _ in range(8 * scale):
+        places = dict(zip(dice.sample(names, 3), tables, strict=True))
+        remote.tables = {("s", name): t for name, t in places.items() if dice.random() < 0.8}
+        for name in dice.sample(names, 2):
+            assert all(id == "granted" for id, _ in read(name, narrow))
+            assert all(
+                ssn == "***" for id, ssn in read(name, wide) if id == "masked" or name == "a"
+            )
+    remote.tables = {("s", name): table for name, table in places.items()}
+    site.sql(f"REFRESH FOREIGN CATALOG {far}")
+    masked, granted, _ = places
+    assert read(masked, wide) == [["masked", "***"]]
+    assert read(granted, narrow)[0][0] == "granted"

@@ -75,6 +75,8 @@ DESCRIBE CATALOG theirs;
 --> Allowed Namespaces | gold,raw.eu
 DROP CONNECTION snow;
 --! is used by CATALOG theirs
+DROP EXTERNAL LOCATION lake;
+--! which a foreign catalog uses
 CREATE SCHEMA main.s;
 CREATE EXTERNAL TABLE main.s.t (id INT) USING ICEBERG LOCATION '${lake}/root';
 --! overlaps the sanitised copies
