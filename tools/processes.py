@@ -78,3 +78,9 @@ class Background:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+
+def resident_bytes(pid: int) -> int:
+    """The memory that is the process's own, and so without the pages of its program."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("RssAnon:")[2].split()[0]) * 1024

@@ -77,6 +77,10 @@ catalog::Settings CatalogSettings(const Arguments& arguments) {
   settings.maintenance_cpu_percent = arguments.Parse("--maintenance-cpu", ParseCount<100>);
   settings.maintenance_memory_bytes = arguments.Parse("--maintenance-memory", ParseWorkerMemory);
   settings.maintenance_interval_ms = arguments.Parse("--maintenance-interval", ParseSomeTimeMs);
+  settings.spark_submit = arguments.Find("--spark-submit").value_or("");
+  settings.spark_above_bytes = arguments.Parse("--spark-above", ParseByteSize);
+  settings.spark_timeout_ms =
+      arguments.Parse("--spark-timeout", catalog::ParseCredentialLifetimeMs);
   settings.load_wait_ms = arguments.Parse("--load-wait", ParseDurationMs);
   settings.plan_on_server = arguments.Has("--plan-on-server");
   settings.plan_wait_ms = arguments.Parse("--plan-wait", ParseDurationMs);
@@ -200,6 +204,10 @@ Verb ServeVerb() {
               {"--maintenance-memory", "SIZE", "The most memory that one of its jobs may use",
                "1GiB"},
               {"--maintenance-interval", "DURATION", "How often it looks for work", "30s"},
+              {"--spark-submit", "PROGRAM", "Send large rewrites to Spark with this spark-submit"},
+              {"--spark-above", "SIZE", "How large a rewrite must be to go to Spark", "32GiB"},
+              {"--spark-timeout", "DURATION",
+               "How long a Spark job and its credentials last: 15m to 12h", "1h"},
               {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
               {"--tls-key", "FILE", "The certificate's PEM key"},
               {"--allow-plain-http", "", "Allow HTTP without TLS beyond loopback"},

@@ -28,13 +28,6 @@ std::vector<std::string> Environment() {
   return variables;
 }
 
-std::vector<char*> Pointers(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 // Returns an error number, or 0.
 int Spawn(int socket, bool background, pid_t& pid) {
   std::vector<std::string> arguments{"tarn", std::string(kWorkerVerb)};
@@ -62,6 +55,13 @@ Error CannotStart(int error) {
 }
 
 }  // namespace
+
+std::vector<char*> Pointers(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 Process::Process(bool background) : background_(background) {
   int ends[2];

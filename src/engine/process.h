@@ -4,8 +4,13 @@
 
 #include <mutex>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace tarn::engine {
+
+// A list of arguments or variables, as posix_spawn takes it.
+std::vector<char*> Pointers(std::vector<std::string>& strings);
 
 class Process {
  public:

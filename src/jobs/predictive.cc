@@ -15,6 +15,7 @@
 #include "catalog/foreign.h"
 #include "catalog/listing.h"
 #include "catalog/predictive.h"
+#include "catalog/spark.h"
 #include "jobs/assessment.h"
 #include "maintain/optimize.h"
 
@@ -174,14 +175,20 @@ class Tender {
                                  .threads = budget_.threads(),
                                  .background = true});
     };
-    const maintain::Optimized done = maintain::Optimize(
-        take_worker, *table.table, *table.snapshot,
-        {.effort = maintain::Effort::kThrifty, .user = table.caller.principal.name});
-    return {{"number_of_compacted_files", std::to_string(done.files_removed)},
-            {"amount_of_data_compacted_bytes", std::to_string(done.bytes_removed)},
-            {"number_of_output_files", std::to_string(done.files_added)},
-            {"amount_of_output_data_bytes", std::to_string(done.bytes_added)},
-            {"number_of_yielded_files", std::to_string(done.files_yielded)}};
+    const maintain::Optimized done =
+        maintain::Optimize(take_worker, *table.table, *table.snapshot,
+                           {.effort = maintain::Effort::kThrifty,
+                            .user = table.caller.principal.name,
+                            .spark = SparkFor(catalog_, table.caller, table.name, stop)});
+    StringMap metrics{{"number_of_compacted_files", std::to_string(done.files_removed)},
+                      {"amount_of_data_compacted_bytes", std::to_string(done.bytes_removed)},
+                      {"number_of_output_files", std::to_string(done.files_added)},
+                      {"amount_of_output_data_bytes", std::to_string(done.bytes_added)},
+                      {"number_of_yielded_files", std::to_string(done.files_yielded)}};
+    if (done.spark_applications.empty()) return metrics;
+    budget_.Start();  // waiting for Spark was no work
+    metrics["spark_applications"] = fmt::to_string(fmt::join(done.spark_applications, ","));
+    return metrics;
   }
 
   catalog::Catalog& catalog_;

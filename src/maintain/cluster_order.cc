@@ -54,6 +54,11 @@ std::string CoordinateSql(std::string_view column, std::span<const Step> steps) 
 
 }  // namespace
 
+int GridBits(int dimensions, int64_t file_count) {
+  const int wanted_bits = kBitsPerFile + std::bit_width(static_cast<uint64_t>(file_count));
+  return std::min(wanted_bits, kMostGridBits) / dimensions;
+}
+
 std::string PrepareClusterOrder(engine::Worker& worker, std::string_view scan, const Type& columns,
                                 std::span<const int32_t> keys, int64_t file_count) {
   std::vector<std::string> names;
@@ -78,8 +83,7 @@ std::string PrepareClusterOrder(engine::Worker& worker, std::string_view scan, c
       "CREATE OR REPLACE TEMP TABLE {} AS SELECT * FROM (SELECT {} FROM ({})) USING SAMPLE {} ROWS",
       kSample, fmt::join(sampled, ", "), scan, kSampleRows));
   const int dimensions = static_cast<int>(keys.size());
-  const int wanted_bits = kBitsPerFile + std::bit_width(static_cast<uint64_t>(file_count));
-  const int bits = std::min(wanted_bits, kMostGridBits) / dimensions;
+  const int bits = GridBits(dimensions, file_count);
   std::string cell = "0";
   for (size_t i = 0; i < keys.size(); ++i) {
     const std::vector<Step> steps =

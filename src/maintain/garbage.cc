@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/url.h"
+#include "maintain/spark.h"
 #include "storage/delete_folder.h"
 
 namespace tarn::maintain {
@@ -66,7 +67,8 @@ std::vector<std::string> Garbage::Take(const std::string& folder,
   if (!is_root(folder) && IsTable(listing)) return folders;
   for (const ObjectInfo& object : listing) {
     if (object.is_folder && folder == location_) top_folders_.push_back(object.name);
-    if (IsHidden(object)) continue;
+    // A Spark job that was killed leaves its files in a folder with a hidden name.
+    if (IsHidden(object) && !(object.is_folder && BaseName(folder) == kSparkOutput)) continue;
     std::string url = JoinUrl(folder, object.name);
     if (object.is_folder) {
       if (!is_root(url) && !IsLink(url)) folders.push_back(std::move(url));

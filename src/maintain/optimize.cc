@@ -29,21 +29,36 @@ std::string KeysTag(const table::Layout& layout, std::span<const int32_t> keys) 
   return keys.empty() ? "" : Fingerprint::Of(names).Hex().substr(0, kTagPartLength);
 }
 
-void Rewrite(engine::Worker& worker, table::Table& table, const table::Snapshot& snapshot,
-             const Batch& batch, const OptimizeOptions& options, Optimized& done) {
+table::Change RewriteHere(engine::Worker& worker, const table::Snapshot& snapshot,
+                          const Batch& batch, std::span<const int32_t> keys, std::string tag) {
   const table::Layout& layout = snapshot.layout();
   engine::WriteOptions writing{.file_bytes = engine::TargetFileBytes(layout)};
-  if (const std::vector<int32_t>& keys = KeysOf(layout, options); !keys.empty()) {
+  if (!keys.empty()) {
     writing.order_by =
         PrepareClusterOrder(worker, engine::PrepareScan(worker, snapshot, batch.files),
                             layout.columns, keys, batch.bytes / writing.file_bytes);
     writing.along_curve = keys.size() > 1;
-    writing.cluster_tag = KeysTag(layout, keys) + ToHex(RandomBytes(kTagPartLength / 2));
+    writing.cluster_tag = std::move(tag);
   }
-  table::Change change = RewriteFiles(worker, snapshot, batch.files, writing);
+  return RewriteFiles(worker, snapshot, batch.files, writing);
+}
+
+// With no worker, on Spark.
+void Rewrite(engine::Worker* worker, table::Table& table, const table::Snapshot& snapshot,
+             const Batch& batch, const OptimizeOptions& options, Optimized& done) {
+  const std::vector<int32_t>& keys = KeysOf(snapshot.layout(), options);
+  std::string tag = KeysTag(snapshot.layout(), keys);
+  if (!keys.empty()) tag += ToHex(RandomBytes(kTagPartLength / 2));
+  table::Change change = worker != nullptr
+                             ? RewriteHere(*worker, snapshot, batch, keys, tag)
+                             : RewriteOnSpark(*options.spark, snapshot, batch.files, keys, tag);
   change.user = options.user;
-  change.parameters = {{"auto", options.effort == Effort::kThrifty ? "true" : "false"}};
-  engine::CommitFiles(worker.store(), table, snapshot, change);
+  change.parameters["auto"] = options.effort == Effort::kThrifty ? "true" : "false";
+  engine::CommitFiles(worker != nullptr ? worker->store() : options.spark->store, table, snapshot,
+                      change);
+  if (const auto id = Lookup(change.parameters, kSparkParameter)) {
+    done.spark_applications.emplace_back(*id);
+  }
   done.files_removed += std::ssize(batch.files);
   done.bytes_removed += batch.bytes;
   done.files_added += std::ssize(change.added);
@@ -78,11 +93,15 @@ Optimized Optimize(const TakeWorker& take_worker, table::Table& table,
                    const table::Snapshot& snapshot, const OptimizeOptions& options) {
   table.CheckWritable(snapshot, table::Operation::kOptimize);
   Optimized done;
-  for (Batch& batch : PlanOptimize(snapshot, options)) {
+  std::vector<Batch> batches = PlanOptimize(snapshot, options);
+  std::vector<Batch> for_spark;
+  if (options.spark) for_spark = TakeForSpark(*options.spark, snapshot, batches);
+  const auto rewrite = [&](Batch& batch, bool here) {
     table::SnapshotPtr newer;
     for (int attempt = 1; !batch.files.empty(); ++attempt) {
       try {
-        Rewrite(*take_worker(), table, newer ? *newer : snapshot, batch, options, done);
+        Rewrite(here ? take_worker().get() : nullptr, table, newer ? *newer : snapshot, batch,
+                options, done);
         break;
       } catch (const Error& error) {
         if (error.code() != ErrorCode::kConflict) throw;
@@ -94,7 +113,9 @@ Optimized Optimize(const TakeWorker& take_worker, table::Table& table,
       }
       batch = Reload(*newer, batch);
     }
-  }
+  };
+  for (Batch& batch : batches) rewrite(batch, /*here=*/true);
+  for (Batch& batch : for_spark) rewrite(batch, /*here=*/false);
   return done;
 }
 

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/engine.h"
 #include "maintain/selection.h"
+#include "maintain/spark.h"
 #include "table/table.h"
 
 namespace tarn::maintain {
@@ -17,6 +19,7 @@ struct OptimizeOptions {
   Effort effort = Effort::kNormal;
   std::vector<int32_t> keys;  // in place of the table's own
   std::string user;
+  std::optional<Spark> spark;
 };
 
 struct Optimized {
@@ -25,6 +28,7 @@ struct Optimized {
   int64_t files_added = 0;
   int64_t bytes_added = 0;
   int64_t files_yielded = 0;  // left as they are, since writers kept changing them
+  std::vector<std::string> spark_applications;
 };
 
 // What Optimize would rewrite. It reads metadata alone.

@@ -3,6 +3,7 @@
 
 #include "catalog/open_table.h"
 #include "catalog/policies.h"
+#include "catalog/spark.h"
 #include "catalog/statistics.h"
 #include "maintain/analyze.h"
 #include "maintain/cluster_order.h"
@@ -74,7 +75,8 @@ struct Optimization {
                                     const table::Layout& layout) const {
     maintain::OptimizeOptions options{
         .effort = full ? maintain::Effort::kFull : maintain::Effort::kNormal,
-        .user = session.caller.principal.name};
+        .user = session.caller.principal.name,
+        .spark = SparkFor(session.catalog, session.caller, name, session.stop)};
     if (!condition.empty()) {
       RefuseIfProtected(session, name, "WHERE");
       options.filter = session.NewQuery().Implied(condition, layout, name.name);

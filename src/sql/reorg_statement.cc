@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "catalog/spark.h"
 #include "engine/scan.h"
 #include "maintain/reorg.h"
 #include "sql/alter_table.h"
@@ -33,12 +34,26 @@ struct Report {
   }
 };
 
+// A REORG is one commit, so Spark takes all of it or none.
+std::optional<table::Change> RewriteOnSpark(Session& session, const WriteTarget& target,
+                                            const table::Snapshot& base, const Files& files) {
+  const auto spark = SparkFor(session.catalog, session.caller, target.name, session.stop);
+  if (!spark) return std::nullopt;
+  std::vector<maintain::Batch> batches{{.files = files}};
+  for (const DataFile& file : files) batches.front().bytes += file.size;
+  if (maintain::TakeForSpark(*spark, base, batches).empty()) return std::nullopt;
+  return maintain::RewriteOnSpark(*spark, base, files);
+}
+
 void Rewrite(Session& session, const WriteTarget& target, Report& report,
              const std::function<Files(query::Query&, const table::Snapshot&)>& choose) {
   const auto done =
       CommitModified(session, target, Operation::kReorg, [&](auto& query, auto& base) {
         Files files = choose(query, base);
         if (files.empty()) return query::Modified();
+        if (auto change = RewriteOnSpark(session, target, base, files)) {
+          return query::Modified{*std::move(change)};
+        }
         return query::Modified{
             maintain::RewriteByPartition(query.worker(), base, std::move(files))};
       });

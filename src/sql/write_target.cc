@@ -18,16 +18,12 @@ bool IsEmpty(const table::Change& change) {
   return change.added.empty() && change.removed.empty() && change.marked.empty();
 }
 
-void Commit(query::Query& query, const WriteTarget& target, const table::Snapshot& base,
-            table::Change& change) {
+void Commit(ObjectStore& store, query::Query& query, const WriteTarget& target,
+            const table::Snapshot& base, table::Change& change) {
   const auto is_target = [&](const auto& source) { return source.Key() == target.name.Key(); };
   // A subquery may have read any of its rows.
   if (std::ranges::any_of(query.sources(), is_target)) change.read = {};
-  if (change.added.empty() && change.change_data.empty()) {
-    target.table->Commit(base, change);  // with no need of a worker
-  } else {
-    engine::CommitFiles(query.worker().store(), *target.table, base, change);
-  }
+  engine::CommitFiles(store, *target.table, base, change);
 }
 
 }  // namespace
@@ -78,7 +74,7 @@ query::Modified CommitModified(Session& session, const WriteTarget& target,
     modified.change.operation = operation;
     modified.change.user = session.caller.principal.name;
     try {
-      Commit(query, target, *base, modified.change);
+      Commit(session.catalog.store(), query, target, *base, modified.change);
     } catch (const Error& error) {
       if (error.code() == ErrorCode::kConflict && attempt < kMostAttempts) continue;
       throw;

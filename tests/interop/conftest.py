@@ -40,7 +40,9 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not config.option.long:
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
     for item in items:
         if {"spark", "trino"} & set(item.fixturenames):
             item.add_marker(pytest.mark.jvm)
