@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <set>
 
 #include "base/ids.h"
 #include "base/json_writer.h"
@@ -18,6 +19,7 @@
 #include "catalog/spark.h"
 #include "jobs/assessment.h"
 #include "maintain/optimize.h"
+#include "metastore/cleaning_queries.h"
 
 namespace tarn::jobs {
 namespace {
@@ -26,6 +28,8 @@ using catalog::Securable;
 using catalog::Use;
 
 constexpr int64_t kLongestBatchMs = 6 * kHourMs;
+// In one survey. After a day's outage every table is due, and must not hold up the busy ones.
+constexpr size_t kMostDailyLooks = 500;
 constexpr int64_t kHoursInDay = kDayMs / kHourMs;
 
 catalog::Caller Tarn() {
@@ -106,21 +110,22 @@ class Tender {
         candidates[key];
       }
     }
-    if (now_ms / kHourMs != surveyed_ms_ / kHourMs) AddDue(now_ms, candidates);
+    if (now_ms / kHourMs != surveyed_ms_ / kHourMs) AddDue(now_ms);
+    for (size_t taken = 0; taken < kMostDailyLooks && !due_.empty(); ++taken) {
+      candidates[due_.extract(due_.begin()).value()] = true;
+    }
     surveyed_ms_ = now_ms;
     return candidates;
   }
 
   // Hours pass unseen while the server is down or a job runs, so their tables are due as well,
   // unless they have been vacuumed since their hour came.
-  void AddDue(int64_t now_ms, std::map<std::string, bool>& candidates) {
+  void AddDue(int64_t now_ms) {
     const int64_t hour = now_ms / kHourMs;
-    std::map<std::string, int64_t> vacuumed;  // the last hour, by table
-    for (const catalog::Job& job : catalog_.jobs().ListEnded(catalog::kPredictiveJob)) {
-      if (job.payload != kVacuum) continue;
-      int64_t& last = vacuumed[job.subject];
-      last = std::max(last, job.created_ms / kHourMs);
-    }
+    std::map<std::string, int64_t> vacuumed_ms;
+    catalog_.ledger().Read([&](metastore::Connection& db) {
+      vacuumed_ms = LastEndedJobs(db, catalog::kPredictiveJob, kVacuum, now_ms - kDayMs);
+    });
     for (const std::string& name : catalog_.catalogs().List()) {
       if (IsForeign(catalog_.grants(), name)) continue;
       for (const catalog::NamespaceName& schema : ListSchemas(catalog_, name)) {
@@ -129,8 +134,8 @@ class Tender {
           const std::string key = Securable::Of(relation.name).Key();
           const auto offset = static_cast<int64_t>(Fingerprint::Of(key).low % kHoursInDay);
           const int64_t its_hour = hour - ((hour + offset) % kHoursInDay);
-          const bool due = its_hour > std::max(surveyed_ms_ / kHourMs, vacuumed[key]);
-          if (relation.managed && due) candidates[key] = true;
+          const bool due = its_hour > std::max(surveyed_ms_, vacuumed_ms[key]) / kHourMs;
+          if (relation.managed && due) due_.insert(key);
         }
       }
     }
@@ -194,6 +199,7 @@ class Tender {
   catalog::Catalog& catalog_;
   engine::Engine& engine_;
   Budget budget_{catalog_.settings().maintenance_cpu_percent};
+  std::set<std::string> due_;
   int64_t surveyed_ms_ = catalog_.clock().NowMs() - kDayMs;
 };
 

@@ -1,5 +1,7 @@
 // What cleaning asks of the metastore.
 #pragma once
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "metastore/queries.h"
@@ -8,5 +10,12 @@ namespace tarn::metastore {
 
 // Every Iceberg and Delta table that is live, or dropped and still recoverable.
 std::vector<RelationRow> ListStoredTables(Connection& db);
+
+// When the last such job that has ended was added, for each subject that had one since `since_ms`.
+std::map<std::string, int64_t> LastEndedJobs(Connection& db, std::string_view kind,
+                                             std::string_view payload, int64_t since_ms);
+
+// The name and metadata file of each Iceberg table and view, dropped ones included.
+std::vector<std::pair<std::string, std::string>> ListMetadataLocations(Connection& db);
 
 }  // namespace tarn::metastore
