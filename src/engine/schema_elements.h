@@ -28,6 +28,11 @@ class SchemaElements {
   void UnmarkVariant(const publish::StoredField& field, Amendments& amendments) const;
   // DuckDB keeps nanoseconds only in a timestamp that has no zone.
   void MarkZoneless(const publish::StoredField& field, Amendments& amendments) const;
+  // `bytes` is a field in Thrift's long form, and outlives `amendments`.
+  void Extend(const publish::StoredField& field, std::string_view bytes,
+              Amendments& amendments) const {
+    amendments[elements_[Find(field)].end] = bytes;
+  }
 
  private:
   struct Element {

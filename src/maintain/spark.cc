@@ -1,11 +1,15 @@
 #include "maintain/spark.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <deque>
 #include <iterator>
 #include <map>
 #include <set>
 
+#include "avro/binary.h"
+#include "base/bytes.h"
 #include "base/json.h"
 #include "base/json_writer.h"
 #include "base/log.h"
@@ -18,6 +22,7 @@
 #include "maintain/cluster_order.h"
 #include "maintain/hilbert.h"
 #include "maintain/rewrite.h"
+#include "publish/footer.h"
 #include "storage/delete_folder.h"
 #include "table/cluster_tag.h"
 
@@ -32,6 +37,8 @@ using table::DataFile;
 // A lost race or a crash costs one job.
 constexpr int64_t kMostJobBytes = int64_t{256} << 30;
 constexpr size_t kMostJobFiles = 100'000;
+constexpr int64_t kPieceBytes = 8 << 20;
+constexpr size_t kMostCopies = 8;
 
 template <typename... Args>
 Error NotForSpark(fmt::format_string<Args...> format, Args&&... args) {
@@ -112,17 +119,54 @@ class Matcher {
   bool by_id_ = false;
 };
 
-bool HasSameIds(const Type& type, const StoredField& stored, bool own, bool of_elements) {
-  if (type.fields.size() != stored.members.size()) return false;
+// Returns false if a struct's member lacks its id. Notes the parts of lists and maps that do.
+bool CheckIds(const Type& type, const StoredField& stored,
+              std::map<const StoredField*, int32_t>& bare) {
   for (size_t i = 0; i < type.fields.size(); ++i) {
     const Field& field = type.fields[i];
-    const bool has_id = own && field.id >= 0 && (type.kind == kStruct || of_elements);
-    if ((has_id && stored.members[i].id != field.id) ||
-        !HasSameIds(field.type, stored.members[i], own, of_elements)) {
-      return false;
+    const StoredField& member = stored.members.at(i);
+    if (field.id >= 0 && member.id != field.id) {
+      if (type.kind == kStruct) return false;
+      bare[&member] = field.id;
     }
+    if (!CheckIds(field.type, member, bare)) return false;
   }
   return true;
+}
+
+// Spark gives no ids to the parts of lists and maps. This copies a file's bytes over itself with
+// those in its footer, and returns the new size.
+int64_t AddIds(ObjectStore& store, const engine::StoredFile& file,
+               const std::map<const StoredField*, int32_t>& ids) {
+  std::deque<std::string> fields;
+  engine::Amendments amendments;
+  for (const auto& [member, id] : ids) {
+    // An i32 numbered 9. Thrift's compact integers are Avro's.
+    std::string& field = fields.emplace_back("\x05\x12");
+    avro::AppendLong(id, field);
+    file.shape->elements.Extend(*member, field, amendments);
+  }
+  std::atomic<int64_t> length = 0;
+  int64_t size = file.size;
+  publish::FooterLoader loader(store, ParentUrl(file.url), length);
+  const std::string_view footer = loader.Load(file.url, size);
+  std::string tail = engine::Amend(footer, amendments);
+  AppendLittleEndian(static_cast<uint32_t>(tail.size()), tail);
+  tail += "PAR1";
+  const int64_t body = size - std::ssize(footer) - 8;
+  const auto upload = store.StartUpload(file.url);
+  std::string piece;
+  for (int64_t at = 0; at < body; at += std::ssize(piece)) {
+    piece.resize(std::min(kPieceBytes, body - at));
+    if (store.ReadAt(file.url, at, piece) != piece.size()) {
+      throw Error(ErrorCode::kStorage, "{} changed while it was read", file.url);
+    }
+    upload->Append(piece);
+  }
+  upload->Append(tail);
+  upload->Commit();
+  store.Delete(fmt::format("{}/.{}.crc", ParentUrl(file.url), BaseName(file.url)));  // Hadoop's
+  return body + std::ssize(tail);
 }
 
 std::string SchemaJson(const Type& columns) {
@@ -279,8 +323,7 @@ class Job {
         .Member("part_column", part_column_)
         .Member("file_name", "part" + table::ClusterSuffix(cluster_tag) + ".spark")
         .Member("lineage", layout_.row_lineage.has_value())
-        .Member("ids", layout_.writes_field_ids)
-        .Member("element_ids", layout_.writes_field_ids && layout_.writes_element_ids);
+        .Member("ids", layout_.writes_field_ids);
     plan.Key("schema").Raw(SchemaJson(stored_)).Key("narrow_types").BeginObject();
     for (const auto& [id, rules] : layout_.column_rules) {
       plan.Member(std::to_string(id), rules.narrow_type);
@@ -331,13 +374,17 @@ class Job {
       urls.push_back(file.url);
     }
     engine::LoadShapes(spark_.store, layout_.location, footers);
-    for (const engine::StoredFile& footer : footers) {
-      const publish::FileSchema& schema = footer.shape->schema;
-      if (schema.has_int96 || Matcher(layout_, *footer.shape).Match(stored_) != stored_ ||
-          !HasSameIds(stored_, schema.root, layout_.writes_field_ids, layout_.writes_element_ids)) {
+    ParallelFor(files.size(), std::min(threads, kMostCopies), [&](size_t i, size_t /*worker*/) {
+      if (spark_.stop.stop_requested()) throw Wrong("it was cancelled");
+      const engine::Shape& shape = *footers[i].shape;
+      std::map<const StoredField*, int32_t> bare;
+      if (shape.schema.has_int96 || Matcher(layout_, shape).Match(stored_) != stored_ ||
+          (layout_.writes_field_ids && !CheckIds(stored_, shape.schema.root, bare))) {
         throw Wrong("a file lacks the table's columns or their ids");
       }
-    }
+      if (layout_.writes_element_ids && !bare.empty())
+        files[i].size = AddIds(spark_.store, footers[i], bare);
+    });
     spark_.store.Flush(urls);
     return files;
   }

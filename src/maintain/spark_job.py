@@ -57,8 +57,9 @@ def hadoop_settings() -> dict[str, str]:
     settings = {f"fs.s3a.{S3_SETTINGS[k]}": v for k, v in given.items() if k in S3_SETTINGS}
     if "s3.sse.key" in given:
         settings["fs.s3a.encryption.algorithm"] = "SSE-KMS"
+    provider = "org.apache.hadoop.fs.s3a.TemporaryAWSCredentialsProvider"
     return settings | {
-        "fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.TemporaryAWSCredentialsProvider",
+        "fs.s3a.aws.credentials.provider": provider,
         "mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
         "mapreduce.output.basename": PLAN["file_name"].replace("%", "%%"),
         "parquet.writer.version": "v1",
@@ -73,12 +74,11 @@ def reader(spark: SparkSession, schema: Any) -> Any:
     return spark.read.schema(schema).option("__globPaths__", "false").option("mode", "FAILFAST")
 
 
-def spark_type(kind: Any, field_id: int, path: str, element_ids: dict[str, int]) -> Any:
-    """Spark's JSON for Iceberg's. Notes the ids of the parts of lists and maps by their paths."""
+def spark_type(kind: Any, field_id: int) -> Any:
+    """Spark's JSON for Iceberg's."""
 
     def part(name: str) -> Any:
-        element_ids[f"{path}.{name}"] = kind[f"{name}-id"]
-        return spark_type(kind[name], kind[f"{name}-id"], f"{path}.{name}", element_ids)
+        return spark_type(kind[name], kind[f"{name}-id"])
 
     if isinstance(kind, str):
         narrow = PLAN["narrow_types"].get(str(field_id))
@@ -93,18 +93,13 @@ def spark_type(kind: Any, field_id: int, path: str, element_ids: dict[str, int])
 
 
 def spark_field(field: Any) -> Any:
-    element_ids: dict[str, int] = {}
-    kind = spark_type(field["type"], field["id"], field["name"], element_ids)
-    metadata: dict[str, Any] = {}
-    if PLAN["ids"] and field["id"] >= 0:
-        metadata["parquet.field.id"] = field["id"]
-    if PLAN["element_ids"] and element_ids:
-        metadata["parquet.field.nested.ids"] = element_ids
+    kind = spark_type(field["type"], field["id"])
+    metadata = {"parquet.field.id": field["id"]} if PLAN["ids"] and field["id"] >= 0 else {}
     return {"name": field["name"], "type": kind, "nullable": True, "metadata": metadata}
 
 
 def spark_schema(schema: Any) -> types.StructType:
-    return types.StructType.fromJson(spark_type(schema, -1, "", {}))
+    return types.StructType.fromJson(spark_type(schema, -1))
 
 
 TARGET = spark_schema(PLAN["schema"])
@@ -205,10 +200,6 @@ def write(rows: DataFrame) -> None:
     rows = rows.withColumnRenamed("part", PLAN["part_column"])
     rows = rows.sortWithinPartitions(PLAN["part_column"], *order)
     writer = rows.select(*columns, PLAN["part_column"]).write.partitionBy(PLAN["part_column"])
-    if "parquet.field.nested.ids" in TARGET.json():
-        # Spark's own writer gives no ids to the parts of lists and maps.
-        support = "org.apache.spark.sql.delta.DeltaParquetWriteSupport"
-        writer = writer.option("parquet.write.support.class", support)
     writer.parquet(hadoop_url(PLAN["output"]))
 
 
@@ -218,7 +209,7 @@ def rewrite(spark: SparkSession) -> dict[str, Any]:
         spark.sparkContext._jsc.hadoopConfiguration().set(name, value)
     rows, counts = live_rows(spark), []
     if any(source["columns"] for source in PLAN["sources"]):
-        found = {part: count for part, count in rows.groupBy("part").count().collect()}
+        found = dict(rows.groupBy("part").count().collect())
         counts = [found.get(part, 0) for part in range(len(PLAN["parts"]))]
     write(rows)
     return {"application": spark.sparkContext.applicationId, "rows": counts}

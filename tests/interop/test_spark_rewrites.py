@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from pyarrow import fs
+from test_compaction_rows import Table
 
 from tools.minio import BUCKET, SECRET
 from tools.processes import wait_for
@@ -18,13 +19,13 @@ from tools.program import SQL_PATH, SqlError, Tarn
 from tools.spark_cluster import SparkCluster
 
 from engines import NAMESPACE
-from test_compaction_rows import Table
 from writing import Written
 
 COLUMNS = """id BIGINT NOT NULL, p STRING, x INT, y DOUBLE, tiny TINYINT, price DECIMAL(20, 2),
     day DATE, at TIMESTAMP, raw BINARY, s STRUCT<a: INT, b: STRING>, m MAP<STRING, ARRAY<INT>>"""
 ROWS = """SELECT id, CASE id % 2 WHEN 0 THEN 'a b/c' END, CAST(id * 7919 % 1000 AS INT),
-    CAST(CASE id % 500 WHEN 0 THEN 'NaN' WHEN 1 THEN '-0.0' WHEN 3 THEN '0.0' ELSE '2.5' END AS DOUBLE),
+    CAST(CASE id % 500 WHEN 0 THEN 'NaN' WHEN 1 THEN '-0.0' WHEN 3 THEN '0.0' ELSE '2.5' END
+    AS DOUBLE),
     CAST(id % 100 AS TINYINT), CAST(id - 50.25 AS DECIMAL(20, 2)), DATE '1582-10-10',
     TIMESTAMP '0001-01-02 03:04:05.678901', CAST(md5(CAST(id AS STRING)) AS BINARY),
     CASE WHEN id % 3 > 0 THEN named_struct('a', CAST(id AS INT), 'b', 'é') END,
@@ -104,9 +105,12 @@ def stored(table, minio):
 
 
 def lineage(files):
-    hidden = lambda name: "row" in name or name.startswith("_last")  # noqa: E731
-    rows = (row for file in files.values() for row in file.to_pylist())
-    return {row["id"]: [value for name, value in row.items() if hidden(name)] for row in rows}
+    """The row id and last version that each row is stored with, by its first column."""
+    found = {}
+    for file in files.values():
+        hidden = [name for name in file.column_names if name.startswith("_")]
+        found |= zip(file[0].to_pylist(), file.select(hidden).to_pylist(), strict=False)
+    return {key: list(values.values()) for key, values in found.items()}
 
 
 def check_rewrite(server, plain, cluster, minio, kind, more, statement):
@@ -127,6 +131,7 @@ def check_rewrite(server, plain, cluster, minio, kind, more, statement):
     files = stored(table, minio)
     assert any("tarn-rewritten" in path for path in files)
     assert lineage(files) == lineage(stored(twin, minio))
+    assert bool(lineage(files).get(3)) == ("vectors" in kind or kind == "delta-ids")
     return table, files
 
 
