@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "catalog/foreign.h"
 #include "catalog/publishing.h"
 #include "catalog/purge.h"
+#include "catalog/restored.h"
 #include "catalog/shared_files.h"
 #include "catalog/volume_rows.h"
 
@@ -150,6 +152,10 @@ void Catalog::Expire() {
     DeleteReservationsBefore(db, context_.clock.NowMs() - kReservationMs);
   });
   DeleteDroppedVolumes(context_.store, ledger_.metastore());
+  if (IsCleaningHeld(*this)) {
+    Log(LogLevel::kWarning, "no file is deleted until ALTER METASTORE RESUME CLEANING");
+    return;
+  }
   PurgeGuard guard(*this);
   PurgeExpired(context_, ledger_.metastore(), files_,
                [&](const auto& folders) { return guard.IsAnyNeeded(folders); });

@@ -5,6 +5,7 @@
 #include "catalog/as_delta_upkeep.h"
 #include "catalog/open_format.h"
 #include "catalog/publishing.h"
+#include "catalog/restored.h"
 #include "catalog/shared_files.h"
 #include "maintain/expiry.h"
 #include "maintain/file_use.h"
@@ -45,6 +46,10 @@ Vacuumed VacuumOpened(Catalog& catalog, Caller& caller, const RelationName& name
   if (!row) {
     throw Error(ErrorCode::kForbidden, "{} is read-only: it is mounted",
                 Securable::Of(name).FullName());
+  }
+  if (!options.dry_run && IsCleaningHeld(catalog)) {
+    throw Error(ErrorCode::kConflict, "no file is deleted since the metastore was restored")
+        .WithHint("an admin ends that with ALTER METASTORE RESUME CLEANING");
   }
   const TablePtr delta = row->kind == Kind::kDelta ? FindDelta(catalog, name) : nullptr;
   maintain::Surroundings around = SurroundingsOf(catalog, name, *row);

@@ -10,5 +10,9 @@ Verb CheckVerb();
 Verb VerifyVerb();
 Verb ServeVerb();
 Verb SqlVerb();
+// In backup.cc.
+Verb BackupVerb();
+Verb RestoreVerb();
+Verb RotateVerb();
 
 }  // namespace tarn::cli

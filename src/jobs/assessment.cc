@@ -7,6 +7,7 @@
 #include "catalog/cleaning.h"
 #include "catalog/open_table.h"
 #include "catalog/predictive.h"
+#include "catalog/restored.h"
 #include "engine/write.h"
 #include "maintain/auto_keys.h"
 #include "maintain/optimize.h"
@@ -112,7 +113,8 @@ std::vector<catalog::NewJob> TendedTable::Assess(bool daily) const {
     });
     if (error && error->code() != ErrorCode::kUnsupported) throw Error(*error);
   }
-  ProposeCleaning(EstimateCleaning(catalog, caller, name), daily, proposals);
+  ProposeCleaning(EstimateCleaning(catalog, caller, name), daily && !IsCleaningHeld(catalog),
+                  proposals);
 
   const std::string key = Securable::Of(name).Key();
   const int64_t since_ms = catalog.clock().NowMs() - kReadWindowMs;

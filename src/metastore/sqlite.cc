@@ -1,16 +1,20 @@
+#include "metastore/sqlite.h"
+
 #include <sqlite3.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <cstdio>
 #include <map>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "metastore/connection.h"
 
 namespace tarn::metastore {
 namespace {
 
 constexpr const char* kPragmas = R"(
+  PRAGMA busy_timeout = 2000;
   PRAGMA journal_mode = WAL;
   PRAGMA synchronous = FULL;
   PRAGMA foreign_keys = ON;
@@ -53,13 +57,13 @@ const char* Data(std::string_view text) { return text.empty() ? "" : text.data()
 
 class Sqlite final : public Connection {
  public:
-  explicit Sqlite(const std::string& path) : path_(path) {
-    constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+  Sqlite(const std::string& path, bool claims) : path_(path) {
+    constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
     sqlite3* opened = nullptr;
-    // This VFS locks other processes out, and lets this one's connections share the file.
-    const int status = sqlite3_open_v2(path.c_str(), &opened, kFlags, "unix-excl");
+    const int status = sqlite3_open_v2(path.c_str(), &opened, kFlags, nullptr);
     database_.reset(opened);
     Check(status);
+    if (claims) Claim();
     Script(kPragmas);
   }
 
@@ -87,6 +91,16 @@ class Sqlite final : public Connection {
 
  private:
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  // A server's caches are right only while it alone writes. SQLite's own exclusive lock would shut
+  // out a backup too. This kind of lock is the process's, so its connections share it.
+  void Claim() {
+    claim_.reset(std::fopen((path_ + "-lock").c_str(), "ae"));
+    if (claim_ && lockf(fileno(claim_.get()), F_TLOCK, 0) == 0) return;
+    throw Error(ErrorCode::kStorage, "cannot use the metastore {}: {}", path_,
+                claim_ ? "database is locked" : "its folder is read-only")
+        .WithHint(HintFor(claim_ ? SQLITE_BUSY : SQLITE_READONLY));
+  }
 
   void Check(int status) const {
     if (status == SQLITE_OK || status == SQLITE_DONE) return;
@@ -126,6 +140,7 @@ class Sqlite final : public Connection {
   }
 
   std::string path_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> claim_{nullptr, std::fclose};
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close};
   std::map<std::string, Statement, std::less<>> statements_;
 };
@@ -136,7 +151,11 @@ std::unique_ptr<Connection> OpenSqlite(const std::string& path) {
   // SQLite would let every user read a new file, and gives its log the same mode. If this fails,
   // the file is there already, or opening it says what is wrong.
   mknod(path.c_str(), S_IFREG | S_IRUSR | S_IWUSR, 0);
-  return std::make_unique<Sqlite>(path);
+  return std::make_unique<Sqlite>(path, /*claims=*/true);
+}
+
+std::unique_ptr<Connection> PeekIntoSqlite(const std::string& path) {
+  return std::make_unique<Sqlite>(path, /*claims=*/false);
 }
 
 }  // namespace tarn::metastore

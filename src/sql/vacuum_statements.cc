@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "catalog/cleaning.h"
+#include "catalog/restored.h"
 #include "derived/upkeep.h"
 #include "sql/maintenance.h"
 
@@ -122,8 +123,17 @@ Plan RewriteManifests(Parser& parser) {
   };
 }
 
+Plan ResumeCleaning(Parser& parser) {
+  return [force = parser.Accept("FORCE")](Session& session) {
+    Authorize(session, catalog::Action::kAdminister, catalog::Securable::Metastore());
+    catalog::ResumeCleaning(session.catalog, session.caller, force);
+    return Result{};
+  };
+}
+
 constexpr auto kStatements = std::to_array<Statement>({
     {"VACUUM", Vacuum},
+    {"ALTER METASTORE RESUME CLEANING", ResumeCleaning},
     {"ALTER TABLE", ExpireSnapshots},
     {"ALTER TABLE", RemoveOrphanFiles},
     {"ALTER TABLE", RewriteManifests},

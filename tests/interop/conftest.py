@@ -19,6 +19,7 @@ from tables import SparkTable, Table, Uploaded, View
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="give soak tests more seeds and steps")
+    parser.addoption("--minutes", type=float, help="how long the mixed soak runs")
     parser.addoption("--trino", action="store_true", help="have Trino read every table too")
     parser.addoption("--postgres", action="store_true", help="serve from PostgreSQL, not SQLite")
     parser.addoption("--seed", type=int, default=1, help="the first seed of each soak test")
