@@ -8,7 +8,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH root)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc ${root}/src/base/*.cc ${root}/src/schema/*.cc
-  ${root}/src/avro/*.cc ${root}/src/iceberg/*.cc)
+  ${root}/src/avro/*.cc ${root}/src/iceberg/*.cc ${root}/src/files/*.cc)
 list(FILTER sources EXCLUDE REGEX "(_test|/test_[a-z_]+)\\.cc$")
 list(FILTER sources EXCLUDE REGEX "/(base/log|http_client|worker_pool|delete_file)\\.cc$")
 foreach(name delta/actions delta/actions_json delta/commit delta/definition delta/deletion_vector
@@ -29,7 +29,7 @@ target_link_options(tarn_fuzz PRIVATE ${sanitize})
 
 find_package(fmt REQUIRED)
 target_link_libraries(tarn_fuzz PRIVATE fmt::fmt)
-foreach(name crypto deflate isal roaring simdjson snappy xxhash zstd)
+foreach(name arrow crypto deflate iconv isal roaring simdjson snappy xxhash zstd)
   find_library(${name}_library ${name} REQUIRED)
   target_link_libraries(tarn_fuzz PRIVATE ${${name}_library})
 endforeach()

@@ -23,6 +23,8 @@ constexpr auto kTargets = std::to_array<Target>({
     {"manifest_list", ManifestList},
     {"deletion_vector", DeletionVector},
     {"parquet_footer", ParquetFooter},
+    {"csv_file", CsvFile},
+    {"json_file", JsonFile},
     {"delta_commit", DeltaCommit, true},
     {"delta_values", DeltaValues, true},
     {"table_metadata", TableMetadata, true},

@@ -12,6 +12,8 @@ void Manifest(std::string_view bytes);
 void ManifestList(std::string_view bytes);
 void DeletionVector(std::string_view bytes);
 void ParquetFooter(std::string_view bytes);
+void CsvFile(std::string_view bytes);
+void JsonFile(std::string_view bytes);
 
 // These take lines of JSON.
 void DeltaCommit(std::string_view lines);
