@@ -41,6 +41,7 @@ struct Response {
     size_t replaced = 0;
     std::shared_ptr<const std::string> text;
   } splice;
+  size_t unsent_bytes = 0;  // of an answer to HEAD, which needs no body
 };
 
 Response TextResponse(std::string text, std::string_view content_type = "text/plain");

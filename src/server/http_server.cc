@@ -141,7 +141,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     request_ = {.peer = peer_};
     parser_.emplace();
     parser_->header_limit(common_.limits.header_bytes);
-    parser_->body_limit(common_.limits.body_bytes);
+    parser_->body_limit(UINT64_MAX);  // until the head has said what the body is
     input_.size() > 0 ? BeginRequest() : Read(kHeadReadBytes, &Connection::BeginRequest);
   }
 
@@ -164,12 +164,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
     return !failure;
   }
 
+  uint64_t BodyLimit() const {
+    return request_.path.starts_with(kUploadPath) ? kMaxFileBytes : common_.limits.body_bytes;
+  }
+
   void Reject(Failure failure) {
     int status = 400;
     std::string reason = fmt::format("not a valid HTTP request: {}", failure.message());
     if (failure == http::error::body_limit) {
       status = 413;
-      reason = fmt::format("the body is over {}", FormatByteSize(common_.limits.body_bytes));
+      reason = fmt::format("the body is over {}", FormatByteSize(BodyLimit()));
     } else if (failure == http::error::header_limit || failure == http::error::need_more) {
       status = 431;
       reason = fmt::format("the head is over {}", FormatByteSize(common_.limits.header_bytes));
@@ -183,6 +187,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     ViewMessage();
     if (parser_->is_done()) return Serve();
+    if (parser_->content_length().value_or(0) > BodyLimit()) return Reject(http::error::body_limit);
+    parser_->body_limit(BodyLimit());
     const auto resume = [self = shared_from_this()] {
       asio::post(self->socket_.get_executor(), [self] { self->Screen(); });
     };
@@ -236,7 +242,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::string_view body = response_.body ? *response_.body : std::string_view();
     const auto& [replaced, spliced] = response_.splice;
     body.remove_prefix(replaced);
-    FormatHead(body.size() + (spliced ? spliced->size() : 0), keep_alive);
+    FormatHead(body.size() + response_.unsent_bytes + (spliced ? spliced->size() : 0), keep_alive);
     if (spliced) head_ += *spliced;
     Allow(common_.limits.transfer_timeout_ms);
     Write(head_, request_.method == "HEAD" ? "" : body,

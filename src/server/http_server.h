@@ -4,11 +4,16 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/clock.h"
 #include "server/http.h"
 
 namespace tarn::server {
+
+// An upload has this limit in place of `body_bytes`.
+inline constexpr int64_t kMaxFileBytes = int64_t{128} << 20;
+inline constexpr std::string_view kUploadPath = "/api/2.0/fs/files/";
 
 struct HttpLimits {
   uint32_t header_bytes = 64 << 10;

@@ -31,6 +31,10 @@ std::vector<std::string_view> Segments(std::string_view path) {
 bool IsParameter(std::string_view segment) { return segment.starts_with('{'); }
 
 bool Fits(std::span<const std::string> pattern, std::span<const std::string_view> path) {
+  // A last {name...} stands for one segment or more.
+  if (!pattern.empty() && pattern.back().ends_with("...}")) {
+    path = path.first(std::min(path.size(), pattern.size()));
+  }
   return std::ranges::equal(pattern, path, [](std::string_view want, std::string_view segment) {
     return IsParameter(want) || want == segment;
   });
@@ -194,7 +198,7 @@ void Router::Dispatch(const Request& request, Responder respond, steady_clock::t
   };
   if (admission.refusal) return call.respond(*std::move(admission.refusal));
 
-  for (size_t i = 0; i < path.size(); ++i) {
+  for (size_t i = 0; i < entry->segments.size(); ++i) {
     const std::string_view segment = entry->segments[i];
     if (!IsParameter(segment)) continue;
     call.parameters.emplace_back(segment.substr(1, segment.size() - 2), DecodeComponent(path[i]));

@@ -46,6 +46,7 @@ struct Workers {
   WorkerPool writes{256};
   WorkerPool large_bodies{4};  // few, to bound the memory that parsing them takes
   ForeignWorkers foreign;
+  WorkerPool files{8};
 
   WorkerPool& For(const Request& request, bool writing) {
     if (request.body.size() > (256 << 10)) return large_bodies;

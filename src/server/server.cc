@@ -4,6 +4,7 @@
 #include "catalog/as_delta_upkeep.h"
 #include "jobs/audit_retention.h"
 #include "jobs/predictive.h"
+#include "server/file_routes.h"
 
 namespace tarn::server {
 
@@ -47,6 +48,7 @@ Server::~Server() {
   workers_.plans.Stop();
   workers_.writes.Stop();
   workers_.large_bodies.Stop();
+  workers_.files.Stop();
   workers_.reads.Stop();
   workers_.foreign.Stop();
   scrapes_.Stop();
@@ -60,6 +62,7 @@ std::vector<Route> Server::Routes() {
   AddOAuthRoutes(catalog_.authenticator(), url(), routes);
   AddMonitoringRoutes(catalog_.access(), metrics_, scrapes_, routes);
   AddSqlRoutes(executions_, errands_, routes);
+  AddFileRoutes(catalog_, workers_, routes);
   return routes;
 }
 
