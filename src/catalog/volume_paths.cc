@@ -4,8 +4,8 @@
 
 #include "base/url.h"
 #include "catalog/catalog.h"
-#include "catalog/volumes.h"
 #include "catalog/foreign.h"
+#include "catalog/volumes.h"
 #include "metastore/volume_queries.h"
 
 namespace tarn::catalog {
@@ -77,10 +77,24 @@ std::vector<std::string> OverlappingClosed(Catalog& catalog, const FilePlace& pl
   return folders;
 }
 
+// Only its remote knows where a foreign catalog's tables are, so they are known by their look.
+bool IsInForeignTable(Catalog& catalog, const FilePlace& place) {
+  for (const ForeignDefinition& foreign : catalog.foreign().Definitions()) {
+    for (const std::string& path : foreign.authorized_paths) {
+      for (std::string_view url = place.url; IsWithin(url, path); url = ParentUrl(url)) {
+        if (IsIcebergFolder(catalog.store(), url)) return true;
+        if (url == path) break;
+      }
+    }
+  }
+  return false;
+}
+
 void CheckOpen(Catalog& catalog, const FilePlace& place, Action action) {
   const auto holds = [&](const std::string& folder) { return IsWithin(place.url, folder); };
   bool closed = std::ranges::any_of(OverlappingClosed(catalog, place), holds) ||
                 Grants::Reading(catalog.grants()).FindProtectedAt(place.url) != nullptr;
+  closed = closed || IsInForeignTable(catalog, place);
   for (const auto& mount : catalog.mounts()) {
     closed = closed || mount->Holding(place.url) != nullptr;
     // A log there would be served as a table of the mount's owner.
@@ -178,6 +192,12 @@ std::vector<ObjectInfo> ListFolder(Catalog& catalog, const FilePlace& folder) {
   });
   for (ObjectInfo& object : objects) object.size = object.is_folder ? 0 : object.size;
   return objects;
+}
+
+bool IsIcebergFolder(ObjectStore& store, std::string_view url) {
+  return std::ranges::any_of(store.List(JoinUrl(url, "metadata"), ""), [](const ObjectInfo& file) {
+    return file.name.ends_with(".metadata.json") || file.name.ends_with(".metadata.json.gz");
+  });
 }
 
 std::vector<std::string> FindClosedFolders(Catalog& catalog, const FilePlace& place) {

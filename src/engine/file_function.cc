@@ -25,6 +25,8 @@ using enum TypeKind;
 
 constexpr const char* kSurvey = "tarn_survey_files";
 constexpr const char* kScan = "tarn_scan_files";
+constexpr int64_t kFewBytes = 2 << 20;
+constexpr int64_t kBytesToOpen = 32 << 10;  // what opening a file is counted as
 
 // A worker has one database at a time.
 std::optional<DuckDbApi> api;
@@ -230,7 +232,10 @@ void Start(Handle info) {
     run->wanted.push_back(api->init_get_column_index(info, i));
   }
   api->init_set_init_data(info, run, Delete<Run>);
-  api->init_set_max_threads(info, kSurveys ? 1 : bound.job.threads);
+  // One thread gives a few small files' rows in their order, as people expect to see them.
+  int64_t bytes = 0;
+  for (const files::JobFile& file : bound.job.files) bytes += file.size + kBytesToOpen;
+  api->init_set_max_threads(info, kSurveys || bytes < kFewBytes ? 1 : bound.job.threads);
 }
 
 void StartThread(Handle info) {

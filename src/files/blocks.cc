@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/worker_pool.h"
 #include "files/json_text.h"
 
 namespace tarn::files {
@@ -97,14 +96,22 @@ bool Blocks::Next(Block& block) {
   const std::string& path = file->file().path;
   ++busy_;
   lock.unlock();
-  auto error = Attempt([&] { file->Next(block); });
-  lock.lock();
-  --busy_;
-  if (!error && !block.is_last) idle_.push_back(std::move(file));
-  lock.unlock();
-  changed_.notify_all();
-  if (!error) error = Attempt([&] { RepairUtf8(block.text, options_); });
-  if (error) throw error->In(path);
+  const auto release = [&](bool has_more) {
+    lock.lock();
+    --busy_;
+    if (has_more) idle_.push_back(std::move(file));
+    file.reset();
+    lock.unlock();
+    changed_.notify_all();
+  };
+  try {
+    file->Next(block);
+    release(!block.is_last);
+    RepairUtf8(block.text, options_);
+  } catch (const Error& error) {
+    if (file) release(false);
+    throw error.In(path);
+  }
   return true;
 }
 

@@ -159,9 +159,11 @@ void RepairUtf8(std::string& text, const Options& options) {
   if (arrow::util::ValidateUTF8(text)) return;
   Converter western("WINDOWS-1252");
   std::string repaired;
+  // One line of JSON may hold every record, and a fault in one must spare the rest.
+  const char* ends = options.format == Format::kJson ? "\r\n{}" : "\r\n";
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view line =
-        rest.substr(0, std::min(rest.find_first_of("\r\n"), rest.size()) + 1);
+        rest.substr(0, std::min(rest.find_first_of(ends), rest.size()) + 1);
     rest.remove_prefix(line.size());
     std::string bytes(line);
     std::string converted;

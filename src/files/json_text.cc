@@ -189,6 +189,11 @@ size_t Extent(std::string_view text) {
 }  // namespace
 
 bool SpansLines(std::string_view head) {
+  // A comment or a log's banner may come first, and is rescued.
+  for (int lines = 0; lines < 20 && Trim(head).find_first_of("{[") > 0; ++lines) {
+    if (head.find('\n') == head.npos) break;
+    head.remove_prefix(head.find('\n') + 1);
+  }
   const bool in_array = Trim(head).starts_with('[');
   SkipBetween(head);
   if (head.empty() || !head.starts_with('{')) return head.empty();
@@ -200,8 +205,8 @@ bool SpansLines(std::string_view head) {
   const std::string_view first = head.substr(0, head.size() - parser.rest().size());
   if (is_whole) return first.find('\n') != first.npos || head.find('\n') == head.npos;
   // A first line that is cut short must not take the next lines with it.
-  const size_t second_line = head.find('\n');
-  return second_line == head.npos || !head.substr(second_line + 1).starts_with('{');
+  const size_t second_line = head.find_first_not_of("\r\n", head.find('\n'));
+  return second_line == head.npos || head[second_line] != '{';
 }
 
 size_t CutJson(std::string_view text, bool spans_lines) {

@@ -81,6 +81,11 @@ std::string SignificantDigits(std::string_view plain) {
 std::optional<Numeral> ParseNumeral(std::string_view text, DecimalMark mark, std::string& buffer) {
   if (text.size() > kLongestNumeral) return std::nullopt;
   const std::optional<Numeral> plain = ParsePlain(text);
+  if (constexpr std::string_view kMinus = "\u2212"; !plain && text.starts_with(kMinus)) {
+    const std::string ascii = '-' + std::string(text.substr(kMinus.size()));
+    const auto numeral = ParseNumeral(ascii, mark, buffer);
+    return numeral ? ParsePlain(buffer = std::string(numeral->plain)) : std::nullopt;
+  }
   if (mark == DecimalMark::kPlain || (plain && plain->scale == 0)) return plain;
   if (mark == DecimalMark::kDoubtful) {
     return plain && ParseGrouped(text, true, buffer) ? std::nullopt : plain;

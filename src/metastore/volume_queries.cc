@@ -36,7 +36,7 @@ std::vector<VolumeRow> FindVolumesAt(Connection& db, std::string_view url) {
 }
 
 std::vector<VolumeRow> FindVolumesByKey(Connection& db, std::string_view prefix) {
-  return Select(db, "substr(volume_key, 1, length(CAST($1 AS TEXT))) = $1", {prefix});
+  return Select(db, "volume_key >= $1 AND volume_key < $2", {prefix, std::string(prefix) + '~'});
 }
 
 std::vector<VolumeRow> ListDroppedVolumes(Connection& db) {

@@ -146,6 +146,7 @@ Relation CatalogNames::OpenFiles(const FileCall& call) {
         .WithHint("LIST shows a folder; names that start with _ or a dot are passed over");
   }
   work_.translation.varies = true;
+  ++work_.file_reads;
   const FileRows rows = source.Read(reading_.worker(), files);
   work_.translation.Spend(rows.sql.size());
   return RelationOf(rows);
@@ -188,6 +189,7 @@ Relation CatalogNames::OpenView(const RelationName& name) {
   const catalog::DefinedView& stored = reading_.LoadView(name);
   catalog::Caller rights = RightsOf(stored.definer_id.value_or(rights_.principal.id), object);
   const size_t first_scan = work_.scans.size();
+  const int file_reads = work_.file_reads;
   Relation relation;
   Expand(object, [&] {
     const ViewText view = TextOf(stored.metadata);
@@ -202,7 +204,8 @@ Relation CatalogNames::OpenView(const RelationName& name) {
   // view leaves out. It moves nothing past an OFFSET.
   const auto scans = work_.scans.begin() + static_cast<ptrdiff_t>(first_scan);
   if (rights.principal.id != rights_.principal.id &&
-      std::any_of(scans, work_.scans.end(), std::mem_fn(&Scan::concealed))) {
+      (work_.file_reads > file_reads ||
+       std::any_of(scans, work_.scans.end(), std::mem_fn(&Scan::concealed)))) {
     relation.sql += " OFFSET 0";
   }
   relation.name = object.path;

@@ -110,9 +110,13 @@ class Walk {
   }
 
   void Visit(const Folder& folder, const std::vector<ObjectInfo>& objects) {
-    // Its files hold rows that were deleted, and a mount may be serving it.
-    if (std::ranges::count(objects, "_delta_log", &ObjectInfo::name) > 0) {
-      Refuse(folder.name, "a Delta table");
+    // Its files hold rows that were deleted, and a mount or a foreign catalog may be serving it.
+    const auto has = [&](const char* name) {
+      return std::ranges::count(objects, name, &ObjectInfo::name) > 0;
+    };
+    if (has("_delta_log")) Refuse(folder.name, "a Delta table");
+    if (has("metadata") && catalog::IsIcebergFolder(store_, UrlOf(folder.name))) {
+      Refuse(folder.name, "an Iceberg table");
     }
     for (const ObjectInfo& object : objects) {
       Rests rests = Advance(folder.rests, object, options_.recursive);

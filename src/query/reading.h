@@ -66,6 +66,7 @@ struct Work {
   std::deque<Scan> scans;
   std::vector<std::string> open;  // the keys of the views and functions being written out
   int expansions = 0;
+  int file_reads = 0;
   bool is_only_shown = false;  // nothing of its result is written to a table
 
   // Puts each scan in its place.
