@@ -7,6 +7,7 @@
 #include "base/url.h"
 #include "catalog/foreign.h"
 #include "catalog/locations.h"
+#include "metastore/copy_queries.h"
 #include "metastore/volume_queries.h"
 
 namespace tarn::catalog {
@@ -353,6 +354,12 @@ void ExternalStorage::CheckVacated(Connection& db, const ExternalLocation& locat
                   Securable::ExternalLocation(location.name).Text(), folder)
           .WithHint("drop that catalog first, or have an admin add FORCE");
     }
+  }
+  for (const metastore::CopyRow& copy : FindCopies(db, location.url)) {
+    if (!IsWithin(copy.url, location.url) || (!kept.empty() && IsWithin(copy.url, kept))) continue;
+    throw Error(ErrorCode::kConflict, "{} holds a Compatibility Mode copy, at {}",
+                Securable::ExternalLocation(location.name).Text(), copy.url)
+        .WithHint("move or end that copy first, or have an admin add FORCE");
   }
   for (const metastore::RelationRow& table : FindClaimants(db, location.url)) {
     for (const std::string& claim : ListClaims(db, table.id)) {

@@ -10,6 +10,7 @@
 #include "base/worker_pool.h"
 #include "catalog/foreign.h"
 #include "delta/discovery.h"
+#include "metastore/copy_queries.h"
 #include "metastore/volume_queries.h"
 
 namespace tarn::catalog {
@@ -331,6 +332,9 @@ void Locations::CheckUnclaimed(Connection& db, const Caller& caller, std::string
   const Principal& principal = caller.principal;
   const std::string hint = "give each table and view a folder of its own";
   for (const std::string& url : urls) {
+    if (!FindCopies(db, url).empty()) {
+      throw Refusal(url, "it overlaps a Compatibility Mode copy", hint);
+    }
     for (const metastore::RelationRow& other : FindClaimants(db, url)) {
       if (other.id == relation_id) continue;
       if (IsDropped(other) && (principal.is_admin || OwnedDropped(db, caller, other.id))) continue;

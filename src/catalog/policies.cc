@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/json_writer.h"
 #include "catalog/catalog.h"
+#include "catalog/compatibility.h"
 
 namespace tarn::catalog {
 namespace {
@@ -89,6 +90,7 @@ void Policy::StoreIn(StringMap& settings) const {
   for (const PolicyCall& mask : masks) Write(mask, out);
   settings.emplace(kPolicySetting, out.EndArray().EndObject().Take());
   settings.emplace(kProtectedLocationSetting, location);
+  CheckCopyIsUnprotected(settings);
 }
 
 std::optional<Policy> FindPolicy(Catalog& catalog, const RelationName& table) {

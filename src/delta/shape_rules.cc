@@ -181,6 +181,7 @@ void CheckFilesFit(const Shape& before, const Shape& after, std::span<const File
 
 void CheckNewColumn(const Definition& definition, const ColumnPath& column) {
   if (definition.column_mapping != ColumnMapping::kNone) return;
+  if (definition.Enables(kAnyColumnNameProperty)) return;
   const auto check = [](const Field& field, const std::string&) {
     if (field.name.find_first_of(" ,;{}()\n\t=") == std::string::npos) return;
     Refuse("rename it, or set the property delta.columnMapping.mode to 'name'",

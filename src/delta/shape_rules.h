@@ -10,6 +10,10 @@
 
 namespace tarn::delta {
 
+// For a table that Spark only reads: it is Spark's writer, and not the protocol, that wants column
+// mapping for a name with a space in it.
+inline constexpr std::string_view kAnyColumnNameProperty = "tarn.anyColumnName";
+
 // The features that its columns need.
 FeatureSet FeaturesFor(const Definition& definition);
 

@@ -1,1 +1,1 @@
-tarn_library(derived USES base avro schema storage iceberg table engine catalog query)
+tarn_library(derived USES base avro schema storage delta iceberg table engine catalog query)

@@ -1,8 +1,10 @@
 #include "derived/copy_snapshot.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/url.h"
+#include "engine/scan.h"
 #include "table/pruning.h"
 
 namespace tarn::derived {
@@ -52,6 +54,16 @@ table::Layout CopyLayout(Type columns, const std::string& data_folder) {
           .data_folder = data_folder,
           .columns = std::move(columns),
           .specs = {iceberg::PartitionSpec()}};
+}
+
+table::Layout PartitionedBySource(table::Layout layout) {
+  int32_t id = 1;
+  VisitFields(layout.columns, [&](const Field& field, auto&) { id = std::max(id, field.id + 1); });
+  layout.columns.fields.push_back(
+      {id, std::string(engine::kFileColumn), {.kind = TypeKind::kLong}});
+  layout.specs.front().fields = {{id, iceberg::kFirstPartitionFieldId, "file", "identity"}};
+  layout.writes_partition_columns = false;
+  return layout;
 }
 
 table::SnapshotPtr SnapshotOfCopies(std::optional<int64_t> version, table::Layout layout,

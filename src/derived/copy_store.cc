@@ -22,17 +22,6 @@ constexpr int64_t kMostBytesInPass = int64_t{32} << 20;
 constexpr size_t kLeastMixedFiles = 16;
 constexpr int64_t kMixedBytes = int64_t{1} << 30;
 
-size_t FilesInNextPass(std::span<const table::DataFile> files, bool mixed) {
-  const int64_t most_bytes = mixed ? kMixedBytes : kMostBytesInPass;
-  size_t count = 1;
-  for (int64_t bytes = files[0].size; count < std::min(files.size(), kMostFilesInPass); ++count) {
-    if ((bytes += files[count].size) > most_bytes) break;
-  }
-  if (!mixed) return count;
-  count = std::max(count, kLeastMixedFiles);
-  return files.size() < count + kLeastMixedFiles ? files.size() : count;
-}
-
 CopyPtr CopyOf(std::span<const table::DataFile> sources, const CopyKeys& keys,
                std::vector<CopyFile> files, int64_t now_ms) {
   const auto copy = std::make_shared<Copy>();
@@ -67,6 +56,17 @@ std::vector<CopyPtr> MatchMixed(std::span<const Fingerprint> keys, std::vector<C
 }
 
 }  // namespace
+
+size_t FilesInNextPass(std::span<const table::DataFile> files, bool mixed) {
+  const int64_t most_bytes = mixed ? kMixedBytes : kMostBytesInPass;
+  size_t count = 1;
+  for (int64_t bytes = files[0].size; count < std::min(files.size(), kMostFilesInPass); ++count) {
+    if ((bytes += files[count].size) > most_bytes) break;
+  }
+  if (!mixed) return count;
+  count = std::max(count, kLeastMixedFiles);
+  return files.size() < count + kLeastMixedFiles ? files.size() : count;
+}
 
 void DeleteFiles(ObjectStore& store, const std::string& folder,
                  const std::function<bool(const std::string&, const ObjectInfo&)>& is_doomed) {

@@ -18,6 +18,9 @@
 
 namespace tarn::derived {
 
+// How many of the first of `files`, which is not empty, one pass should copy.
+size_t FilesInNextPass(std::span<const table::DataFile> files, bool mixed);
+
 // How long a file that nothing names may be another replica's, and in use or half made.
 inline constexpr int64_t kSharedGraceMs = kDayMs;
 

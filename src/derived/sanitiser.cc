@@ -142,6 +142,7 @@ ViewPtr Sanitiser::Protect(const Principal& reader, const RelationName& table,
 
 ViewPtr Sanitiser::LoadSource(const RelationName& table) {
   if (!catalog_.IsDelta(table)) return catalog_.tables().Load(table);
+  if (ServesCopy(catalog_, table)) return compatibility_views_.Load(catalog_, table);
   const auto promise = std::make_shared<std::promise<catalog::Outcome<ViewPtr>>>();
   catalog_.LoadDelta(table, [promise](const auto& loaded) { promise->set_value(loaded); });
   const catalog::Outcome<ViewPtr> loaded = promise->get_future().get();

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "base/worker_pool.h"
+#include "catalog/compatibility_progress.h"
 #include "derived/sanitising.h"
 
 namespace tarn::derived {
@@ -89,6 +90,7 @@ class Sanitiser {
   const std::string root_;
   std::atomic<int64_t> files_sanitised_ = 0;
   std::stop_source stop_;
+  catalog::CopyViews compatibility_views_;
 
   std::mutex mutex_;
   StringMap foreign_roots_;  // by policy id

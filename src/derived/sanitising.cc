@@ -32,18 +32,6 @@ void CheckUnchanged(const Sanitising& work) {
   if (work.policies.KeyOf(basis, work.reader) != work.key) throw PolicyChanged();
 }
 
-// The output is partitioned by the number of its source file, which is stored nowhere.
-table::Layout PassLayout(const Type& columns, const std::string& data_folder) {
-  table::Layout layout = CopyLayout(columns, data_folder);
-  int32_t id = 1;
-  VisitFields(columns, [&](const Field& field, const auto&) { id = std::max(id, field.id + 1); });
-  layout.columns.fields.push_back(
-      {id, std::string(engine::kFileColumn), {.kind = TypeKind::kLong}});
-  layout.specs.front().fields = {{id, iceberg::kFirstPartitionFieldId, "file", "identity"}};
-  layout.writes_partition_columns = false;
-  return layout;
-}
-
 std::vector<std::vector<CopyFile>> RunPass(const Sanitising& work, const BoundPolicy& policy,
                                            const table::Snapshot& source, const Type& columns,
                                            std::span<const DataFile> files, bool mixed) {
@@ -59,7 +47,8 @@ std::vector<std::vector<CopyFile>> RunPass(const Sanitising& work, const BoundPo
   std::vector<std::vector<CopyFile>> parts(mixed ? 1 : files.size());
   if (parts.size() == 1) options.partition = std::vector<Value>{int64_t{0}};
   if (mixed) options.order_by = "random()";
-  const table::Layout layout = PassLayout(columns, work.folder->copies().data_folder());
+  const table::Layout layout =
+      PartitionedBySource(CopyLayout(columns, work.folder->copies().data_folder()));
   for (const table::NewFile& file : WriteFiles(query.worker(), layout, select, options)) {
     parts.at(std::get<int64_t>(file.partition.at(0))).push_back(CopyFile::Of(file, columns));
   }

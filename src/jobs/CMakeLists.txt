@@ -1,1 +1,1 @@
-tarn_library(jobs USES base engine maintain catalog)
+tarn_library(jobs USES base engine maintain catalog derived)

@@ -229,6 +229,14 @@ CREATE TABLE errands (
   answer BYTEA NOT NULL
 );
 )",
+    R"(
+CREATE TABLE compatibility_copies (
+  id TEXT PRIMARY KEY,
+  url TEXT NOT NULL UNIQUE,
+  ended BIGINT NOT NULL,
+  progress TEXT NOT NULL
+);
+)",
 });
 
 }  // namespace

@@ -50,6 +50,8 @@ OutputFolder::OutputFolder(ObjectStore& store, std::string table, const std::str
 
 void OutputFolder::CheckPlace() const {
   if (!IsWithin(url_, table_)) return;
+  // Compatibility Mode marks its copies, which no one else writes or vacuums.
+  if (url_ == table_ && store_.Stat(MarkerUrl())) return;
   const std::string_view beneath =
       std::string_view(url_).substr(std::min(url_.size(), table_.size() + 1));
   if (IsSafeFromVacuum(beneath.substr(0, beneath.find('/')))) return;

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "catalog/compatibility.h"
 #include "server/errors.h"
 
 namespace tarn::server {
@@ -116,7 +117,9 @@ Response ListRelations(catalog::Kind kind, RestCall& call) {
       },
       [&](const std::string& name) {
         const catalog::RelationName table{call.name.space, name};
-        return call.MaySee(table) && !call.catalog.IsUnpublished(table, /*last_look_will_do=*/true);
+        return call.MaySee(table) &&
+               (ServesCopy(call.catalog, table) ||
+                !call.catalog.IsUnpublished(table, /*last_look_will_do=*/true));
       });
   return IdentifierList(call.name.space, paging.Take(names));
 }

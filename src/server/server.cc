@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "catalog/as_delta_upkeep.h"
 #include "jobs/audit_retention.h"
+#include "jobs/compatibility.h"
 #include "jobs/predictive.h"
 #include "server/file_routes.h"
 
@@ -67,7 +68,7 @@ std::vector<Route> Server::Routes() {
 }
 
 std::vector<jobs::JobKind> Server::JobKinds() {
-  std::vector<jobs::JobKind> kinds;
+  std::vector<jobs::JobKind> kinds = jobs::CompatibilityJobs(catalog_, engine_);
   kinds.push_back(jobs::PredictiveOptimization(catalog_, engine_));
   kinds.push_back({.name = std::string(catalog::kAsDeltaJob),
                    .run = std::bind_front(catalog::RunAsDeltaJob, std::ref(catalog_))});

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/url.h"
+#include "catalog/compatibility.h"
 #include "catalog/foreign.h"
 #include "catalog/yielding.h"
 #include "derived/upkeep.h"
@@ -14,6 +15,7 @@
 namespace tarn::server {
 namespace {
 
+using catalog::CompatibilityChange;
 using catalog::Kind;
 using catalog::Mount;
 using catalog::Snapshots;
@@ -34,6 +36,7 @@ bool LoadWithoutWorker(RestCall& call) {
   const Snapshots snapshots = SnapshotsWanted(call.request);
   if (call.catalog.access().IsProtected(call.name)) return false;
   if (call.catalog.IsDelta(call.name)) {
+    if (ServesCopy(call.catalog, call.name)) return false;
     call.catalog.LoadDelta(call.name, [call, snapshots](const catalog::Outcome<ViewPtr>& loaded) {
       if (loaded.error) return call.respond(ErrorResponse(*loaded.error));
       if (!loaded.value) return call.respond(NoSuchTable(call.name));
@@ -68,6 +71,7 @@ Response Exists(RestCall& call) {
     foreign->Load(call.name, &call.caller);
     return NoContent();
   }
+  if (ServesCopy(call.catalog, call.name)) return NoContent();
   if (call.catalog.IsUnpublished(call.name)) return NoSuchTable(call.name);
   if (!call.catalog.IsDelta(call.name)) call.catalog.relations().Get(Kind::kTable, call.name);
   return NoContent();
@@ -112,11 +116,17 @@ void RefuseIfProtected(const RestCall& call, const catalog::RelationName& name) 
 Response Create(RestCall& call) {
   const Json body = call.Body();
   const catalog::RelationName name = call.NameIn(body);
-  const iceberg::TableDefinition definition = iceberg::ParseTableDefinition(body);
+  const iceberg::TableDefinition stated = iceberg::ParseTableDefinition(body);
+  iceberg::TableDefinition definition = stated;
+  const auto copy = CompatibilityChange::Define(call.catalog, call.caller, name,
+                                                definition.properties, /*exists=*/false);
+  copy.CheckColumns({.columns = definition.schema.columns});
   catalog::Tables& tables = call.catalog.tables();
-  const ViewPtr view = FindBool(body, "stage-create").value_or(false)
-                           ? tables.Stage(call.caller, name, definition)
-                           : tables.Create(call.caller, name, definition);
+  // The commit that ends a staged creation sends the properties back.
+  const bool stages = FindBool(body, "stage-create").value_or(false);
+  const ViewPtr view = stages ? tables.Stage(call.caller, name, stated)
+                              : tables.Create(call.caller, name, definition);
+  if (!stages) copy.Apply(call.catalog, call.caller);
   return WithAccess(call, name, view->footprint(), TableResponse(view));
 }
 
@@ -152,14 +162,25 @@ catalog::TableChange AuthorizedChange(RestCall& call, const catalog::RelationNam
   return change;
 }
 
-std::vector<ViewPtr> Commit(RestCall& call, std::span<const catalog::TableChange> changes) {
+std::vector<ViewPtr> Commit(RestCall& call, std::span<catalog::TableChange> changes) {
+  std::vector<CompatibilityChange> copies;
+  for (catalog::TableChange& change : changes) {
+    copies.push_back(
+        CompatibilityChange::OfCommit(call.catalog, call.caller, change.name, change.commit));
+  }
   std::vector<ViewPtr> views = CommitOverMaintenance(call.catalog, call.caller, changes);
+  // A client would take a refusal to mean that its commit was not made, and delete its files.
+  for (const CompatibilityChange& copy : copies) {
+    const auto error = Attempt([&] { copy.Apply(call.catalog, call.caller); });
+    if (!error) continue;
+    throw Error(ErrorCode::kOutcomeUnknown, "the commit was made, but then: {}", error->what());
+  }
   for (const auto& change : changes) call.catalog.usage().NoteWrite(call.caller, change.name);
   return views;
 }
 
 Response Update(RestCall& call) {
-  const catalog::TableChange change = AuthorizedChange(call, call.name, call.Body());
+  catalog::TableChange change = AuthorizedChange(call, call.name, call.Body());
   return TableResponse(Commit(call, {&change, 1}).front());
 }
 

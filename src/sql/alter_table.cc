@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "catalog/as_delta_upkeep.h"
+#include "catalog/compatibility.h"
 #include "catalog/open_table.h"
 #include "catalog/policies.h"
 #include "catalog/publishing.h"
@@ -72,6 +73,9 @@ Alteration AddColumns(Parser& parser) {
   return [additions = LooseList(parser, ParseAddition)](Target& target) {
     for (const edit::AddColumn& addition : additions) {
       CheckColumnRules(target.session, addition.column, target.layout().columns);
+      if (FindCompatibility(target.session.catalog, target.name)) {
+        catalog::CheckCopyable(addition.column.field);
+      }
     }
     return target.Apply({additions.begin(), additions.end()});
   };
@@ -151,27 +155,50 @@ std::vector<std::string> Set(const StringMap& properties, Target& target) {
   return notices;
 }
 
-Alteration SetProperties(Parser& parser) { return std::bind_front(Set, parser.Options()); }
-
-Alteration UnsetProperties(Parser& parser) {
-  const bool if_exists = parser.IfExists();
-  return [if_exists, keys = parser.OptionKeys()](Target& target) {
-    edit::UnsetProperties unset;
-    bool has_formats = false;
-    for (const std::string& key : keys) {
-      const bool is_formats = AsciiLower(key) == AsciiLower(publish::kEnabledFormatsProperty);
-      has_formats |= is_formats;
-      if (HasKey(target.layout().properties, key)) {
-        unset.keys.push_back(key);
-      } else if (!if_exists && !is_formats) {
-        throw Error(ErrorCode::kInvalidArgument, "{} has no property {}",
-                    Securable::Of(target.name).FullName(), key)
-            .WithHint("write UNSET TBLPROPERTIES IF EXISTS to pass over it");
-      }
+std::vector<std::string> Unset(const std::vector<std::string>& keys, bool if_exists,
+                               Target& target) {
+  edit::UnsetProperties unset;
+  bool has_formats = false;
+  for (const std::string& key : keys) {
+    const bool is_formats = AsciiLower(key) == AsciiLower(publish::kEnabledFormatsProperty);
+    has_formats |= is_formats;
+    if (HasKey(target.layout().properties, key)) {
+      unset.keys.push_back(key);
+    } else if (!if_exists && !is_formats) {
+      throw Error(ErrorCode::kInvalidArgument, "{} has no property {}",
+                  Securable::Of(target.name).FullName(), key)
+          .WithHint("write UNSET TBLPROPERTIES IF EXISTS to pass over it");
     }
-    std::vector<std::string> notices = target.Apply(unset.keys.empty() ? Edits() : Edits{unset});
-    if (has_formats) FollowFormats(target);
-    return notices;
+  }
+  std::vector<std::string> notices = target.Apply(unset.keys.empty() ? Edits() : Edits{unset});
+  if (has_formats) FollowFormats(target);
+  return notices;
+}
+
+// Those of Compatibility Mode take no commit, so a mounted table can have them.
+std::vector<std::string> EditProperties(Session& session, const RelationName& name, StringMap set,
+                                        std::vector<std::string> unset, bool if_exists) {
+  const auto copy =
+      catalog::CompatibilityChange::Edit(session.catalog, session.caller, name, set, unset);
+  std::vector<std::string> notices;
+  if (!copy.is_stated() || !set.empty() || !unset.empty()) {
+    Target target(session, name);
+    if (!set.empty()) notices = Set(set, target);
+    std::ranges::move(Unset(unset, if_exists, target), std::back_inserter(notices));
+  }
+  copy.Apply(session.catalog, session.caller);
+  return notices;
+}
+
+Plan AlterProperties(Parser& parser) {
+  const Path path = parser.TableName();
+  const bool sets = parser.Accept("SET TBLPROPERTIES");
+  if (!sets) parser.Expect("UNSET TBLPROPERTIES");
+  const bool if_exists = !sets && parser.IfExists();
+  const StringMap set = sets ? parser.Options() : StringMap();
+  const auto unset = sets ? std::vector<std::string>() : parser.OptionKeys();
+  return [=](Session& session) {
+    return Notices(EditProperties(session, session.Table(path), set, unset, if_exists));
   };
 }
 
@@ -204,8 +231,6 @@ Plan AlterTable(Parser& parser) {
           {"DROP COLUMN|COLUMNS", DropColumns},
           {"ADD CONSTRAINT", AddConstraint},
           {"DROP CONSTRAINT", DropConstraint},
-          {"SET TBLPROPERTIES", SetProperties},
-          {"UNSET TBLPROPERTIES", UnsetProperties},
           {"CLUSTER BY", ClusterBy},
       });
   const Path path = parser.TableName();
@@ -286,6 +311,7 @@ Plan Restore(Parser& parser) {
 
 constexpr auto kStatements = std::to_array<Statement>({
     {"ALTER TABLE", AlterTable},
+    {"ALTER TABLE", AlterProperties},
     {"RESTORE", Restore},
 });
 
@@ -293,8 +319,7 @@ constexpr auto kStatements = std::to_array<Statement>({
 
 std::vector<std::string> SetTableProperties(Session& session, const RelationName& name,
                                             const StringMap& properties) {
-  Target target(session, name);
-  return Set(properties, target);
+  return EditProperties(session, name, properties, {}, /*if_exists=*/false);
 }
 
 std::span<const Statement> AlterTableStatements() { return kStatements; }

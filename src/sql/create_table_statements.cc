@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "catalog/compatibility.h"
 #include "catalog/open_table.h"
 #include "catalog/policies.h"
 #include "delta/discovery.h"
@@ -34,6 +35,7 @@ struct Creation {
   Clustering clustering;
   PolicyClauses policy;
   table::Definition definition;
+  catalog::CompatibilityChange copy;
   std::string select;
 };
 
@@ -173,6 +175,7 @@ catalog::Grants::SettingsEdit FirstSettings(const Creation& creation,
   return [&](StringMap& settings) {
     creation.clustering.StoreIn(settings);
     policy.StoreIn(settings);
+    creation.copy.StoreIn(settings);
   };
 }
 
@@ -192,13 +195,14 @@ bool Register(Session& session, const RelationName& name, const Creation& creati
   catalog.relations().AddFolders(session.caller, draft, {});  // before another's log is read
   catalog::Policy policy;
   if (!stated.columns.empty() || !stated.partition_by.empty() || !stated.cluster_by.empty() ||
-      !stated.properties.empty() || !creation.policy.Empty()) {
+      !stated.properties.empty() || !creation.policy.Empty() || creation.copy.has_copy()) {
     const auto log = table::OpenDeltaTable(catalog.store(), catalog.clock(), url,
                                            {.check_path = catalog::SharedPaths(catalog, name)});
     if (const std::string what = FindMismatch(stated, log->Load()->layout()); !what.empty()) {
       throw Error(ErrorCode::kInvalidArgument, "the Delta table at {} has other {}", url, what)
           .WithHint("register it with LOCATION alone, and then ALTER it");
     }
+    creation.copy.CheckColumns(log->Load()->layout());
     policy = creation.policy.Resolve(session, name, *log->Load());
   }
   draft.comment = stated.comment;
@@ -281,6 +285,7 @@ table::Committed Fill(Session& session, const RelationName& name, const Creation
         .WithHint("list them, add AS SELECT, or give the LOCATION of a Delta table that exists");
   }
   const table::SnapshotPtr draft = target.Draft(definition);
+  creation.copy.CheckColumns(draft->layout());
   for (const auto& column : definition.columns) {
     CheckColumnRules(session, column, draft->layout().columns);
   }
@@ -335,7 +340,6 @@ Result Create(Session& session, const RelationName& name, const Creation& creati
 // It stays the same table, so it keeps its history, its owner, its grants and its policies.
 Result Replace(Session& session, const RelationName& name, const Creation& creation) {
   const Securable object = Securable::Of(name);
-  Authorize(session, Action::kModify, object);
   const auto target = OpenTable(session.catalog, session.caller, name);
   const table::SnapshotPtr old = target->Load();
   const table::Layout& layout = old->layout();
@@ -363,6 +367,18 @@ Result Replace(Session& session, const RelationName& name, const Creation& creat
   return Notices(committed.notices);
 }
 
+// Runs Create or Replace, with the properties of Compatibility Mode kept apart.
+Result Define(Session& session, const RelationName& name, Creation creation, bool replaces) {
+  if (replaces) Authorize(session, Action::kModify, Securable::Of(name));
+  if (!replaces) session.catalog.relations().CheckFree(catalog::Kind::kTable, name);
+  creation.copy = catalog::CompatibilityChange::Define(session.catalog, session.caller, name,
+                                                       creation.definition.properties, replaces);
+  if (creation.copy.is_stated() && !creation.policy.Empty()) catalog::RefuseProtectedCopy();
+  Result result = (replaces ? Replace : Create)(session, name, creation);
+  creation.copy.Apply(session.catalog, session.caller);
+  return result;
+}
+
 Result Run(const Creation& creation, Session& session) {
   const RelationName name = session.Table(creation.path);
   CheckClauses(creation);
@@ -370,11 +386,11 @@ Result Run(const Creation& creation, Session& session) {
   const auto row = session.catalog.relations().Find(name);
   const bool is_table = row && row->kind != catalog::Kind::kView;
   if (creation.must_exist || (is_table && creation.if_there == IfThere::kReplace)) {
-    return Replace(session, name, creation);
+    return Define(session, name, creation, /*replaces=*/true);
   }
   Result result;
   Unless(creation.if_there == IfThere::kKeep, ErrorCode::kAlreadyExists,
-         [&] { result = Create(session, name, creation); });
+         [&] { result = Define(session, name, creation, /*replaces=*/false); });
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "catalog/as_delta_upkeep.h"
+#include "catalog/compatibility_progress.h"
 #include "catalog/foreign.h"
 #include "catalog/publishing.h"
 #include "catalog/statistics.h"
@@ -136,6 +137,26 @@ Rows AsDeltaLines(Session& session, const Description& table) {
   return lines;
 }
 
+Rows CompatibilityLines(Session& session, const Description& table) {
+  const auto copy = catalog::Compatibility::Read(table.entry.settings);
+  if (!copy) return {};
+  const auto [progress, lag_ms, obstacle] = LoadCopyStatus(session.catalog, table.name, *copy);
+  Rows lines = {{"Copy location", copy->url},
+                {"Target refresh interval", fmt::format("{} ms", copy->IntervalMs())}};
+  if (lag_ms) {
+    lines.insert(lines.end(),
+                 {{"Copy metadata location", progress.metadata_location},
+                  {"Last refreshed version",
+                   progress.source_version == -1 ? "" : std::to_string(progress.source_version)},
+                  {"Last refreshed at", TimestampCell(progress.refreshed_ms)},
+                  {"Copy lag", fmt::format("{} ms", *lag_ms)},
+                  {"Copy files", std::to_string(progress.files)},
+                  {"Copy bytes", std::to_string(progress.bytes)}});
+  }
+  lines.push_back({"Last refresh error", obstacle ? obstacle->what() : progress.error});
+  return lines;
+}
+
 Rows IdentityLines(Session& session, const RelationName& name, std::string_view own_comment) {
   const catalog::Grants::Entry entry = session.catalog.grants().Get(Securable::Of(name));
   return {{"Catalog", name.space.catalog},
@@ -193,6 +214,8 @@ Result DescribeTable(Session& session, const RelationName& name, bool extended) 
   }
   AddSection("# Delta Uniform Iceberg", UniformLines(status), result.rows);
   AddSection("# Published as Delta", AsDeltaLines(session, table), result.rows);
+  AddSection("# UniForm Compatibility Information", CompatibilityLines(session, table),
+             result.rows);
   AddSection("# Detailed Table Information", DetailLines(session, table, status), result.rows);
   AddSection("# Column Masks", MaskLines(table), result.rows);
   AddSection("# Constraints", constraints, result.rows);

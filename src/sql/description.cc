@@ -1,5 +1,6 @@
 #include "sql/description.h"
 
+#include "catalog/compatibility.h"
 #include "catalog/open_table.h"
 #include "catalog/publishing.h"
 #include "query/data_type.h"
@@ -42,6 +43,9 @@ Description Description::Load(Session& session, catalog::Action action,
       !session.catalog.access().Allows(session.caller, catalog::Action::kReadRaw, object);
   if (description.restricted) return description;
   description.properties = description.layout().properties;
+  if (const auto copy = catalog::Compatibility::Read(description.entry.settings)) {
+    for (auto& [key, value] : copy->Properties()) description.properties[key] = value;
+  }
   if (description.delta) return description;
   // The first two are shown as clauses of their own.
   description.properties.erase("comment");

@@ -2,6 +2,7 @@
 // the table's contract.
 #include <array>
 
+#include "catalog/compatibility_progress.h"
 #include "catalog/publishing.h"
 #include "sql/helpers.h"
 
@@ -174,21 +175,57 @@ Plan AlterTable(Parser& parser) {
 }
 
 // It does no more than a reader's load, but its report tells of the table's own files.
+Result SyncView(const Path& path, Session& session) {
+  const TablePtr table = Authorized(session, Action::kReadRaw, path);
+  if (!table->IsPublished(/*last_look_will_do=*/false)) return Notices({NotPublished(*table)});
+  CheckRunning(*table);
+  return Sync(session, *table);
+}
+
 Plan Repair(Parser& parser) {
   const Path path = parser.TableName();
   parser.Expect("SYNC METADATA");
-  return [path](Session& session) {
-    const TablePtr table = Authorized(session, Action::kReadRaw, path);
-    if (!table->IsPublished(/*last_look_will_do=*/false)) return Notices({NotPublished(*table)});
-    CheckRunning(*table);
-    return Sync(session, *table);
-  };
+  return std::bind_front(SyncView, path);
+}
+
+// Refreshes a table's Compatibility Mode copy, whatever its interval.
+Result SyncCopy(const Path& path, Session& session) {
+  const catalog::RelationName name = session.Table(path);
+  const auto copy = FindCompatibility(session.catalog, name);
+  if (!copy) return SyncView(path, session);
+  const Securable object = Securable::Of(name);
+  Action action = Action::kManage;
+  for (const Action enough : {Action::kRefresh, Action::kModify}) {
+    if (session.catalog.access().Allows(session.caller, enough, object)) action = enough;
+  }
+  Authorize(session, action, object);
+  const catalog::CopyProgress done = RefreshNow(session.catalog, name, *copy, session.stop);
+  Result result{.rows = {{}}};
+  for (const auto& [column, value] : {std::pair("source_version", done.source_version),
+                                      {"copied_files", done.copied_files},
+                                      {"copied_bytes", done.copied_bytes},
+                                      {"num_files", done.files},
+                                      {"size_in_bytes", done.bytes}}) {
+    result.columns.emplace_back(column, ColumnType::kLong);
+    result.rows.front().emplace_back(std::to_string(value));
+  }
+  return result;
+}
+
+Plan SyncUniform(Parser& parser) {
+  if (!parser.Accept("STREAMING TABLE") && !parser.Accept("MATERIALIZED VIEW")) {
+    parser.Accept("TABLE");
+  }
+  const Path path = parser.TableName();
+  parser.Expect("SYNC UNIFORM");
+  return std::bind_front(SyncCopy, path);
 }
 
 constexpr auto kStatements = std::to_array<Statement>({
     {"ALTER TABLE", AlterTable},
     {"MSCK REPAIR TABLE", Repair},
     {"REPAIR TABLE", Repair},
+    {"REFRESH", SyncUniform},
 });
 
 }  // namespace

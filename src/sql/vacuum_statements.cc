@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "catalog/cleaning.h"
+#include "catalog/compatibility_progress.h"
 #include "catalog/restored.h"
 #include "derived/upkeep.h"
 #include "sql/maintenance.h"
@@ -67,6 +68,13 @@ Plan Clean(const Path& path, const VacuumOptions& options, decltype(catalog::Vac
     const auto done = clean(session.catalog, session.caller, name, std::move(running));
     if (session.catalog.access().IsProtected(name)) {
       derived::RequestUpkeep(session.catalog, name, "it was vacuumed");
+    }
+    // Rows that are erased from the table must not stay in its copy.
+    if (const auto copy = FindCompatibility(session.catalog, name);
+        copy && !options.dry_run && options.history) {
+      const auto error = Attempt(
+          [&] { RefreshNow(session.catalog, name, *copy, session.stop, options.retention_ms); });
+      if (error) throw error->In("the table was vacuumed, but its Compatibility Mode copy was not");
     }
     return Report(done, options);
   };
