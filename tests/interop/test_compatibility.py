@@ -1,0 +1,448 @@
+"""Compatibility Mode: real readers of the copy, what a refresh copies, and when it does."""
+
+import random
+import shutil
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import test_vending_engines as vended
+from deltalake import DeltaTable, write_deltalake
+from lakehouse import VEND, Bucket, Lakehouse, Principal, fresh
+from pyiceberg.catalog.rest import RestCatalog
+from pyiceberg.table import StaticTable
+
+from tools.processes import wait_for
+from tools.program import Server, SqlError, Tarn
+from tools.readers import DuckDB
+
+from api import Api, path_of, setting
+from logs import Log, remove
+
+FORMATS = "delta.universalFormat.enabledFormats"
+LOCATION = "delta.universalFormat.compatibility.location"
+INTERVAL = "delta.universalFormat.compatibility.targetRefreshInterval"
+RICH = "'delta.enableDeletionVectors' = 'true', 'delta.columnMapping.mode' = 'name'"
+
+
+def mode(location, interval=None):
+    text = f"'{FORMATS}' = 'compatibility', '{LOCATION}' = '{location}'"
+    return f"{text}, '{INTERVAL}' = '{interval}'" if interval else text
+
+
+def ordered(rows):
+    return sorted(rows.to_pylist(), key=lambda row: row["id"])
+
+
+def ids(rows):
+    return sorted(rows["id"].to_pylist())
+
+
+def start(tarn, folder):
+    """A server with the mount main.lake, and the external location `out`."""
+    for name in ("lake", "out"):
+        (folder / name).mkdir(exist_ok=True)
+    server = tarn.serve(folder, "--mount", f"main.lake={folder}/lake")
+    server.sql("CREATE SCHEMA IF NOT EXISTS s")
+    server.sql(f"CREATE EXTERNAL LOCATION IF NOT EXISTS out URL '{folder}/out'")
+    return server
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with start(Tarn(), tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+class Copied:
+    """A table that is yet to be made, and the folder of its copy."""
+
+    duckdb = DuckDB()
+
+    def __init__(self, server, schema="s"):
+        self.server, self.short = server, fresh("t")
+        self.name, self.folder = f"{schema}.{self.short}", server.folder / "out" / self.short
+        self.source = server.folder / "lake" / self.short
+
+    def sql(self, *statements):
+        return [self.server.sql(text.replace("$t", self.name)) for text in statements][-1]
+
+    def enable(self, interval=None):
+        self.sql(f"ALTER TABLE $t SET TBLPROPERTIES ({mode(self.folder, interval)})")
+
+    def sync(self):
+        """How many source files it read."""
+        return int(self.sql("REFRESH TABLE $t SYNC UNIFORM")[0]["copied_files"])
+
+    def described(self):
+        return {row["col_name"]: row["data_type"] for row in self.sql("DESCRIBE EXTENDED $t")}
+
+    def files(self):
+        return set((self.folder / "files").glob("*.parquet"))
+
+    def ids(self):
+        return ids(DeltaTable(self.folder).to_pyarrow_table())
+
+    def rows(self):
+        """What delta-rs, PyIceberg and DuckDB all find by path, in one set of plain files."""
+        delta = DeltaTable(self.folder)
+        protocol = delta.protocol()
+        assert (protocol.min_reader_version, protocol.min_writer_version) == (1, 2)
+        iceberg = StaticTable.from_metadata(str(self.folder))
+        tasks = list(iceberg.scan().plan_files())
+        assert not any(task.delete_files for task in tasks)
+        paths = {task.file.file_path.removeprefix("file://") for task in tasks}
+        assert paths == set(delta.file_uris())
+        self.duckdb.open(str(self.folder))
+        rows = ordered(delta.to_pyarrow_table())
+        assert ordered(iceberg.scan().to_arrow()) == rows
+        assert ordered(self.duckdb.rows()) == rows
+        return rows
+
+
+@pytest.fixture
+def t(server):
+    return Copied(server)
+
+
+@pytest.fixture
+def mounted(server):
+    return Copied(server, "lake")
+
+
+@pytest.fixture(scope="module")
+def worn(server):
+    """A table with all that old readers lack. Its copy holds WORN."""
+    t = Copied(server)
+    t.sql(
+        f"CREATE TABLE $t (id INT, old STRING, gone INT, s STRUCT<a: INT>, part STRING) "
+        f"PARTITIONED BY (part) TBLPROPERTIES ({RICH}, {mode(t.folder)})",
+        "INSERT INTO $t VALUES (1, 'a', 0, named_struct('a', 1), 'x'), (2, 'b', 0, NULL, 'x'), "
+        "(3, NULL, 0, named_struct('a', 3), NULL)",
+        "REFRESH $t SYNC UNIFORM",
+        "DELETE FROM $t WHERE id = 2",
+        "ALTER TABLE $t RENAME COLUMN old TO `new name`",
+        "ALTER TABLE $t DROP COLUMN gone",
+        "REFRESH $t SYNC UNIFORM",
+    )
+    return t
+
+
+WORN = [
+    {"id": 1, "new name": "a", "s": {"a": 1}, "part": "x"},
+    {"id": 3, "new name": None, "s": {"a": 3}, "part": None},
+]
+
+
+def test_readers_open_the_copy_by_path(worn):
+    assert worn.rows() == WORN
+    assert (worn.folder / "metadata/version-hint.text").read_text().isdigit()
+    for file in DeltaTable(worn.folder).file_uris():
+        assert pq.read_schema(file).names == ["id", "new name", "s", "part"]
+    source = worn.described()["Location"].removeprefix("file://")
+    logs = [path.read_text() for path in Log(worn.folder / source).folder.glob("*.json")]
+    assert "deletionVector" in "".join(logs)
+    assert "universalFormat" not in "".join(logs)
+
+
+def test_spark_opens_the_copy_by_path(worn, spark):
+    for kind in ("delta", "iceberg"):
+        assert ordered(spark.read.format(kind).load(str(worn.folder)).toArrow()) == WORN
+
+
+def test_a_refresh_copies_only_what_changed(t):
+    t.sql(f"CREATE TABLE $t (id BIGINT) TBLPROPERTIES ({RICH}, {mode(t.folder)})")
+    t.sync()
+    assert t.rows() == []
+    t.sql(*(f"INSERT INTO $t VALUES ({n}), ({n + 1})" for n in (0, 2, 4)))
+    assert t.sync() == 3
+    before = t.files()
+    t.sql("INSERT INTO $t VALUES (6)")
+    assert (t.sync(), len(t.files() - before)) == (1, 1)
+    t.sql("DELETE FROM $t WHERE id = 3")
+    assert t.sync() == 1
+    t.sql("ALTER TABLE $t ADD COLUMN note STRING FIRST", "INSERT INTO $t VALUES ('n', 7)")
+    assert t.sync() == 1
+    expected = [{"note": "n" if n == 7 else None, "id": n} for n in (0, 1, 2, 4, 5, 6, 7)]
+    assert t.rows() == expected
+    t.sql("OPTIMIZE $t")
+    assert (t.sync(), t.rows()) == (1, expected)
+    assert int(t.described()["Copy bytes"]) == max(t.files(), key=mtime).stat().st_size
+
+
+def mtime(path):
+    return path.stat().st_mtime_ns
+
+
+def test_copied_files_are_never_read_again(mounted):
+    log = Log(mounted.source)
+    log.create({"id": "long"})
+    log.commit(*(log.add(pa.table({"id": [n]})) for n in range(70)))
+    mounted.enable()
+    mounted.sync()
+    for file in mounted.source.glob("*.parquet"):
+        file.unlink()
+    version = DeltaTable(mounted.folder).version()
+    assert (mounted.sync(), DeltaTable(mounted.folder).version()) == (0, version)
+    log.commit(log.add(pa.table({"id": [70]})))
+    assert (mounted.sync(), mounted.ids()) == (1, list(range(71)))
+
+
+def test_widened_types_are_rewritten(mounted):
+    log = Log(mounted.source)
+    log.create({"id": "integer", "x": "integer"}, features=["typeWidening"])
+    log.commit(log.add(pa.table({"id": pa.array([1], "int32"), "x": pa.array([7], "int32")})))
+    mounted.enable()
+    mounted.sync()
+    log.commit(log.metadata({"id": "long", "x": "double"}))
+    assert (mounted.sync(), mounted.rows()) == (1, [{"id": 1, "x": 7.0}])
+    (file,) = DeltaTable(mounted.folder).file_uris()
+    assert pq.read_schema(file).types == [pa.int64(), pa.float64()]
+
+
+def test_a_column_that_returns_has_its_own_values(t):
+    t.sql(
+        f"CREATE TABLE $t TBLPROPERTIES ({RICH}, {mode(t.folder)}) AS SELECT 1 AS id, 'x' AS c",
+        "ALTER TABLE $t DROP COLUMN c",
+        "REFRESH $t SYNC UNIFORM",
+        "RESTORE $t TO VERSION AS OF 0",
+    )
+    assert (t.sync(), t.rows()) == (1, [{"id": 1, "c": "x"}])
+    t.sql("ALTER TABLE $t DROP COLUMN c", "ALTER TABLE $t ADD COLUMN c STRING")
+    assert (t.sync(), t.rows()) == (1, [{"id": 1, "c": None}])
+    t.sql(f"REPLACE TABLE $t TBLPROPERTIES ({mode(t.folder)}) AS SELECT 'a' AS id")
+    assert (t.sync(), t.rows()) == (1, [{"id": "a"}])
+
+
+@pytest.mark.parametrize("using", [f"TBLPROPERTIES ({RICH})", "USING ICEBERG"], ids=["d", "i"])
+def test_the_copy_follows_a_random_history(t, using):
+    rng, columns = random.Random(3), ["c0"]
+    t.sql(f"CREATE TABLE $t (id BIGINT, c0 BIGINT) {using}")
+    t.enable()
+    for step in range(1, 19):
+        column, values = rng.choice(columns), ", ".join(f"id + {n}" for n in range(len(columns)))
+        statement = rng.choice(
+            [f"INSERT INTO $t SELECT id, {values} FROM range({step}0, {step}4)"] * 3
+            + [f"DELETE FROM $t WHERE id % 7 = {step % 7}", "OPTIMIZE $t"]
+            + [f"UPDATE $t SET {column} = {step} WHERE id % 3 = 0"]
+            + [f"ALTER TABLE $t ADD COLUMN c{step} BIGINT AFTER id"]
+            + [f"ALTER TABLE $t RENAME COLUMN {column} TO c{step}"]
+        )
+        t.sql(statement)
+        columns = [row["col_name"] for row in t.sql("SHOW COLUMNS IN $t")][1:]
+        if step % 2 == 0:
+            t.sync()
+            found = ordered(DeltaTable(t.folder).to_pyarrow_table())
+            expected = t.sql("SELECT * FROM $t ORDER BY id")
+            assert found == [{k: v and int(v) for k, v in row.items()} for row in expected]
+    assert t.rows() == found
+
+
+def test_an_iceberg_client_sets_it_and_still_writes(server, t):
+    properties = {FORMATS: "compatibility", LOCATION: str(t.folder), INTERVAL: "0 MINUTES"}
+    key = uuid.uuid4()
+    rows = pa.table({"id": [1], "u": pa.array([key.bytes], pa.uuid())})
+    table = server.catalog().create_table(t.name, rows.schema, properties=properties)
+    assert not properties.keys() & table.properties.keys()
+    table.append(rows)
+    assert t.described()["Copy lag"] == "0 ms"
+    assert t.rows() == [{"id": 1, "u": str(key)}]
+    Api(server).ok("POST", path_of(t.name), setting(**{INTERVAL: "2 HOURS", "mine": "x"}))
+    assert {INTERVAL, "mine"} & Api(server).properties(t.name).keys() == {"mine"}
+    assert t.described()["Target refresh interval"] == "7200000 ms"
+    table.refresh().transaction().set_properties({FORMATS: ""}).commit_transaction()
+    assert list(t.folder.iterdir()) == []
+
+
+def test_a_staged_creation_sets_it(server, t):
+    properties = {FORMATS: "compatibility", LOCATION: str(t.folder)}
+    rows = pa.table({"id": [1]})
+    catalog = server.catalog()
+    with catalog.create_table_transaction(t.name, rows.schema, properties=properties) as staged:
+        staged.append(rows)
+    t.sync()
+    assert t.rows() == [{"id": 1}]
+    assert FORMATS not in Api(server).properties(t.name)
+    removal = {"action": "remove-properties", "removals": [FORMATS, LOCATION]}
+    Api(server).ok("POST", path_of(t.name), {"requirements": [], "updates": [removal]})
+    assert list(t.folder.iterdir()) == []
+
+
+def test_the_interval_decides_when_an_outside_commit_arrives(server, mounted):
+    def append(n):
+        write_deltalake(mounted.source, pa.table({"id": [n]}), mode="append")
+
+    def served():
+        return server.catalog().load_table(mounted.name)
+
+    append(1)
+    mounted.enable()
+    assert (ids(served().scan().to_arrow()), served().properties["tarn.lag-ms"]) == ([1], "0")
+    append(2)
+    lines = mounted.described()
+    assert (lines["Target refresh interval"], lines["Last refreshed version"]) == (
+        "3600000 ms",
+        "0",
+    )
+    assert lines["Copy lag"] != "0 ms"
+    assert served().properties["tarn.lag-ms"] != "0"
+    assert mounted.ids() == [1]
+    for interval, n in ("0.3 SECONDS", 3), ("0 MINUTES", 4):
+        mounted.sql(f"ALTER TABLE $t SET TBLPROPERTIES ('{INTERVAL}' = '{interval}')")
+        append(n)
+        wait_for(lambda n=n: mounted.ids() == list(range(1, n + 1)), "the copy to follow")
+    append(5)
+    assert ids(served().scan().to_arrow()) == [1, 2, 3, 4, 5]  # a load waits for it
+    assert DeltaTable(mounted.source).version() == 4
+
+
+def test_a_failing_copy_is_never_served_in_silence(server, mounted):
+    log = Log(mounted.source)
+    log.create({"id": "long"}, features=["timestampNtz"])
+    log.commit(added := log.add(pa.table({"id": [1]})))
+    mounted.enable("0 MINUTES")
+    mounted.sync()
+    log.commit(log.metadata({"id": "long", "at": "timestamp_ntz"}))
+    assert "cannot copy column at" in Api(server).send("GET", path_of(mounted.name)).body.decode()
+    assert "timestamp_ntz" in mounted.described()["Last refresh error"]
+    assert mounted.ids() == [1]
+    log.commit(log.metadata({"id": "long"}), remove(added))
+    mounted.sync()
+    assert (mounted.ids(), mounted.described()["Last refresh error"]) == ([], "")
+
+
+def test_vacuum_erases_rows_from_the_copy(t):
+    short = "'tarn.vacuum.allowShortRetention' = 'true'"
+    t.sql(f"CREATE TABLE $t TBLPROPERTIES ({short}, {mode(t.folder)}) AS SELECT * FROM range(3)")
+    t.sync()
+    t.sql("DELETE FROM $t WHERE id = 1", "VACUUM $t")
+    assert len(t.files()) == 2
+    t.sql("VACUUM $t RETAIN 0 HOURS")
+    assert [ids(pq.read_table(file)) for file in t.files()] == [[0, 2]]
+    assert t.rows() == [{"id": 0}, {"id": 2}]
+
+
+def test_the_copy_moves_and_ends_with_its_table(server, t):
+    t.sql(f"CREATE TABLE $t TBLPROPERTIES ({mode(t.folder)}) AS SELECT 1 AS id")
+    t.sync()
+    old, t.folder = t.folder, t.folder.with_suffix(".moved")
+    t.sql(f"ALTER TABLE $t SET TBLPROPERTIES ('{LOCATION}' = '{t.folder}')")
+    assert list(old.iterdir()) == []
+    t.sync()
+    t.sql("ALTER TABLE $t RENAME TO $t_renamed")
+    t.name += "_renamed"
+    assert (t.sync(), t.ids()) == (0, [1])
+    (t.folder / "notes.txt").write_text("not Tarn's")
+    t.sql("DROP TABLE $t")
+    wait_for(lambda: len(list(t.folder.iterdir())) == 1, "the copy to be deleted")
+    t.sql("UNDROP TABLE $t")
+    with pytest.raises(SqlError, match="not empty"):
+        t.sync()
+    (t.folder / "notes.txt").unlink()
+    t.sync()
+    assert t.ids() == [1]
+    shutil.rmtree(t.folder)
+    assert (t.sync(), t.rows()) == (1, [{"id": 1}])
+    t.sql("DROP TABLE $t", f"CREATE TABLE $t TBLPROPERTIES ({mode(t.folder)}) AS SELECT 2 AS id")
+    assert ids(server.catalog().load_table(t.name).scan().to_arrow()) == [2]
+
+
+def test_a_policy_under_another_name_deletes_the_copy(tmp_path):
+    write_deltalake(tmp_path / "lake/t", pa.table({"id": [1]}))
+    mounts = [f"--mount=main.{schema}={tmp_path}/lake" for schema in "ab"]
+    copy = tmp_path / "out/t"
+    copy.mkdir(parents=True)
+    with Tarn().serve(tmp_path / "server", *mounts) as server:
+        server.sql(f"CREATE EXTERNAL LOCATION out URL '{copy.parent}'")
+        server.sql(f"ALTER TABLE a.t SET TBLPROPERTIES ({mode(copy)})")
+        server.sql("REFRESH a.t SYNC UNIFORM")
+        server.sql("CREATE FUNCTION b.nobody(id BIGINT) RETURN false")
+        server.sql("ALTER TABLE b.t SET ROW FILTER b.nobody ON (id)")
+        assert Api(server).send("GET", path_of("a.t")).status == 403
+        wait_for(lambda: not list(copy.iterdir()), "the copy to be deleted")
+
+
+@pytest.mark.soak
+def test_each_row_is_copied_once_across_kills(tmp_path, seed, scale):
+    rng, count = random.Random(seed), 0
+    with start(Tarn(), tmp_path) as server:
+        t = Copied(server, "lake")
+        (log := Log(t.source)).create({"id": "long"})
+        t.enable("0 MINUTES")
+    for _ in range(3 * scale):
+        log.commit(*(log.add(pa.table({"id": [count + n]})) for n in range(80)))
+        count += 80
+        with start(Tarn(), tmp_path) as server:
+            goal = rng.choice(["files/*.parquet", "_delta_log/*.json", "manifests/*"])
+            before = set(t.folder.glob(goal))
+            server.submit(f"REFRESH {t.name} SYNC UNIFORM", wait_timeout="0s")
+            wait_for(lambda g=goal, b=before: set(t.folder.glob(g)) - b, "the refresh to write")
+            server.kill()
+    with start(Tarn(), tmp_path) as t.server:
+        t.sync()
+    assert [row["id"] for row in t.rows()] == list(range(count))
+
+
+@pytest.fixture(scope="module")
+def on_s3(tarn, minio, tmp_path_factory):
+    """A server, the URL of lake.t's copy, and a principal that may read and modify lake.t."""
+    with Lakehouse.start(tarn, minio, tmp_path_factory.mktemp("server")) as lake:
+        copy = lake.location()[1] + "/t"
+        lake.sql(f"CREATE TABLE lake.t (id INT) TBLPROPERTIES ({RICH}, {mode(copy + '/', '0s')})")
+        lake.sql("INSERT INTO lake.t VALUES (1), (2), (3)")
+        lake.sql("DELETE FROM lake.t WHERE id = 2")
+        yield lake, copy, lake.principal(lake="SELECT, MODIFY")
+
+
+def test_rest_lists_loads_and_vends_the_copy_read_only(on_s3, minio):
+    lake, copy, principal = on_s3
+    assert principal.api.tables("lake") == ["t"]
+    principal.api.ok("HEAD", path_of("lake.t"))
+    for planning in ("client", "server"):
+        settings = vended.oauth(principal) | {"scan-planning-mode": planning}
+        table = RestCatalog("tarn", **settings).load_table("lake.t")
+        assert ids(table.scan().to_arrow()) == [1, 3]
+    assert table.metadata_location.startswith(f"{copy}/metadata/")
+    assert ids(DeltaTable(copy, storage_options=minio.storage_options).to_pyarrow_table()) == [1, 3]
+    bucket = Bucket(principal.load("lake.t")["config"])
+    assert bucket.powers(table.metadata_location) == {"read", "list"}
+    source = lake.sql("DESCRIBE DETAIL lake.t")[0]["location"]
+    assert bucket.powers(f"{source}/_delta_log/{0:020}.json") == set()
+    assert "read-only" in principal.api.refusal(403, "POST", path_of("lake.t"), setting(a="b"))
+    assert Principal(lake.server).api.send("GET", path_of("lake.t"), headers=VEND).status == 404
+
+
+def test_no_table_can_be_staged_over_the_copy(on_s3):
+    lake, copy, _ = on_s3
+    lake.sql("REFRESH lake.t SYNC UNIFORM")
+    for location in (copy, f"{copy}/files", copy.rpartition("/")[0]):
+        request = lake.admin.creation("lake.over", location=location, **{"stage-create": True})
+        assert "overlaps" in lake.admin.refusal(400, *request, headers=VEND)
+
+
+def test_trino_reads_the_copy_over_rest(on_s3, trino):
+    lake, _, principal = on_s3
+    engine = vended.Trino(lake, trino, {"token": principal.token})
+    assert sorted(map(tuple, engine.sql(f"SELECT * FROM {engine.catalog}.lake.t"))) == [(1,), (3,)]
+
+
+def test_two_replicas_keep_one_copy(tmp_path, postgres, monkeypatch):
+    monkeypatch.setattr(Server, "new_metastore", postgres.new_database)
+    with start(Tarn(), tmp_path) as first:
+        shutil.copytree(
+            first.home, tmp_path / "second/home", ignore=shutil.ignore_patterns("scratch")
+        )
+        with Tarn().serve(tmp_path / "second", "--mount", f"main.lake={tmp_path}/lake") as second:
+            t = Copied(first)
+            t.sql(f"CREATE TABLE $t (id INT) TBLPROPERTIES ({mode(t.folder, '0 MINUTES')})")
+
+            def write_then_read(n):
+                writer, reader = (first, second) if n % 2 else (second, first)
+                writer.sql(f"INSERT INTO {t.name} VALUES ({n})")
+                assert n in ids(reader.catalog().load_table(t.name).scan().to_arrow())
+
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(write_then_read, range(8)))
+            assert [row["id"] for row in t.rows()] == list(range(8))
