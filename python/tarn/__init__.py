@@ -1,0 +1,1 @@
+"""Declare Tarn's streaming tables and materialized views in Python: see `tarn.pipelines`."""
