@@ -5,6 +5,8 @@
 
 #include "catalog/securable.h"
 
+#include "catalog/delta_door.h"
+
 namespace tarn::catalog {
 namespace {
 
@@ -37,7 +39,9 @@ void Usage::Count(Use use) {
 }
 
 void Usage::NoteRead(const Caller& caller, const RelationName& table) {
-  Count(UseBy(caller, Use::Kind::kRead, table));
+  Use use = UseBy(caller, Use::Kind::kRead, table);
+  if (IsDeltaClient(caller.origin)) use.detail = kDeltaDoor;
+  Count(std::move(use));
 }
 
 void Usage::NoteWrite(const Caller& caller, const RelationName& table,

@@ -7,6 +7,7 @@
 #include "base/ids.h"
 #include "base/log.h"
 #include "base/url.h"
+#include "catalog/delta_door.h"
 
 namespace tarn::catalog {
 namespace {
@@ -56,7 +57,10 @@ Vending::Vending(const Context& context, Ledger& ledger, const Access& access,
       may_share_(std::move(may_share)) {}
 
 bool Vending::IsWritable(const Request& request) const {
-  if (!request.may_write || request.footprint.role >= Role::kPublished) return false;
+  if (!request.may_write || request.footprint.role == Role::kSanitised) return false;
+  if (request.footprint.role == Role::kPublished && !IsDeltaClient(request.caller.origin)) {
+    return false;
+  }
   return request.footprint.role == Role::kStaged ||
          access_.Allows(request.caller, Action::kModify, Securable::Of(request.name));
 }
@@ -153,7 +157,11 @@ void Vending::Mint(const Request& request, bool writable, Vended& vended) const 
       const Scope scope{.lifetime_ms = lifetime_ms, .principal = request.caller.principal.name};
       part = parts.insert(part, {.keys = keys, .scope = scope});
     }
-    (writable ? part->scope.write : part->scope.read).push_back(std::move(folder));
+    // A Delta table's writer gets neither the tables that it was cloned from nor its Iceberg view.
+    const bool is_delta = request.footprint.role == Role::kPublished;
+    const bool writes = writable && (!is_delta || folder == request.footprint.folders.front());
+    if (writes && is_delta) part->scope.read.push_back(JoinUrl(folder, kPublishedFolder));
+    (writes ? part->scope.write : part->scope.read).push_back(std::move(folder));
   }
   // So a client that never refreshes still has half of the lifetime.
   vended.fresh_until_ms = now_ms + lifetime_ms / 2;
@@ -183,10 +191,11 @@ void Vending::Record(const Request& request, bool writable, const Vended& vended
   Caller caller{.principal = request.caller.principal, .origin = request.caller.origin};
   for (const Vended::Part& part : vended.parts) {
     if (part.credentials.empty()) continue;
+    const bool writes = writable && !part.scope.write.empty();
     caller.Note("mint credentials", Securable::Of(request.name).Text(),
-                fmt::format("{} until {} ms: {}", writable ? "read-write" : "read",
+                fmt::format("{} until {} ms: {}", writes ? "read-write" : "read",
                             part.credentials.front().expires_ms,
-                            fmt::join(writable ? part.scope.write : part.scope.read, " ")));
+                            fmt::join(writes ? part.scope.write : part.scope.read, " ")));
   }
   const bool staged = request.footprint.role == Role::kStaged;
   if (caller.changes.empty() && !staged) return;

@@ -63,6 +63,10 @@ std::vector<PlacedRelation> ListDeltaTables(Connection& db) {
   return SelectLive(db, "r.kind = $1", "delta");
 }
 
+std::vector<PlacedRelation> FindLiveRelation(Connection& db, std::string_view id) {
+  return SelectLive(db, "r.id = $1", id);
+}
+
 std::vector<PlacedRelation> ListRelationsIn(Connection& db, std::string_view namespace_id) {
   return SelectLive(db, "r.namespace_id = $1", namespace_id);
 }

@@ -24,7 +24,8 @@ struct PlacedRelation {
   int64_t expires_ms = 0;
 };
 
-// These two see only live ones.
+// These three see only live ones.
+std::vector<PlacedRelation> FindLiveRelation(Connection& db, std::string_view id);
 std::vector<PlacedRelation> ListDeltaTables(Connection& db);
 std::vector<PlacedRelation> ListRelationsIn(Connection& db, std::string_view namespace_id);
 

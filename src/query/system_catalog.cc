@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/json.h"
+#include "catalog/delta_door.h"
 #include "catalog/earlier_uses.h"
 #include "catalog/predictive.h"
 #include "catalog/publishing.h"
@@ -72,11 +73,12 @@ void AddLineage(SystemScan& scan, const catalog::Tally& tally) {
       (target && !allows(Action::kBrowse, target))) {
     return;
   }
+  const char* engine = use.detail == catalog::kDeltaDoor ? "UNITY_REST" : "ICEBERG_REST";
   TextRow row;
   AppendName(source, row);
   AppendName(target, row);
-  row.insert(row.end(), {use.principal, use.outside ? "ICEBERG_REST" : "SQL",
-                         TimeCell(tally.last_ms), FormatDate(use.day), NumberCell(tally.count)});
+  row.insert(row.end(), {use.principal, use.outside ? engine : "SQL", TimeCell(tally.last_ms),
+                         FormatDate(use.day), NumberCell(tally.count)});
   scan.Add(std::move(row));
 }
 

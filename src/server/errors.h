@@ -12,4 +12,9 @@ Response ErrorResponse(int status, std::string_view type, std::string_view messa
 Response ErrorResponse(const Error& error);
 Response ErrorResponse(const catalog::NameError& error);
 
+// The same in the shape of Unity Catalog's own API, with its open-source server's codes.
+Response UnityErrorResponse(int status, std::string_view code, std::string_view message);
+Response UnityErrorResponse(const Error& error);
+Response UnityErrorResponse(const catalog::NameError& error);
+
 }  // namespace tarn::server

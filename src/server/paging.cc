@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/hex.h"
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/names.h"
@@ -17,14 +18,12 @@ Paging::Paging(const Request& request) {
     // The specification: without a pageToken, even an empty one, everything is returned.
     if (token) size_ = std::min(size, size_);
   }
-  for (size_t i = 0; token && i < token->size(); i += 2) {
-    const auto byte = ParseInteger<uint8_t>(token->substr(i, 2), 16);
-    if (!byte || token->size() % 2 != 0) {
-      throw Error(ErrorCode::kInvalidArgument, "pageToken is not one that this server gave")
-          .WithHint("begin again with an empty pageToken");
-    }
-    after_ += static_cast<char>(*byte);
+  const auto after = FromHex(token.value_or(""));
+  if (!after) {
+    throw Error(ErrorCode::kInvalidArgument, "pageToken is not one that this server gave")
+        .WithHint("begin again with an empty pageToken");
   }
+  after_ = *after;
 }
 
 Paging::Page Paging::Cut(std::span<const std::string> sorted_names) const {

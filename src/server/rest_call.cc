@@ -24,7 +24,9 @@ catalog::VendedPtr RestCall::Vend(const catalog::RelationName& table,
   return catalog.vending().Vend({caller, table, footprint, !read_only}, TablePath(table));
 }
 
-Json RestCall::Body() const {
+Json RestCall::Body() const { return ParseBody(request); }
+
+Json ParseBody(const Request& request) {
   // A tree takes up to forty times the memory of its text. Each value follows one of these marks.
   const auto is_mark = [](char c) { return c == ',' || c == '[' || c == '{'; };
   if (std::ranges::count_if(request.body, is_mark) > kMaxBodyValues) {

@@ -21,6 +21,9 @@ inline constexpr int64_t kMaxBodyValues = 1'000'000;
 
 class Plans;
 
+// Throws kInvalidArgument unless it is a JSON object.
+nlohmann::json ParseBody(const Request& request);
+
 struct RestCall {
   catalog::Catalog& catalog;
   const Request& request;

@@ -40,6 +40,13 @@ bool Fits(std::span<const std::string> pattern, std::span<const std::string_view
   });
 }
 
+// Iceberg REST lies beneath the same root, and words its errors another way.
+bool IsForUnity(const Request& request) {
+  return request.path.find(kUnityPath) != std::string_view::npos &&
+         request.path.find(kReadOnlyIcebergPath) == std::string_view::npos &&
+         request.path.find("/v1/config") == std::string_view::npos;
+}
+
 // Of a request whose sender is not known yet.
 bool HasSmallBody(const Request& head) {
   const auto bytes = ParseInteger(head.Header("Content-Length"));
@@ -114,7 +121,7 @@ Router::Admission Router::Admit(const Request& request,
     authenticator_.RecordFailure(
         OriginOf(request, admission.entry != nullptr ? admission.entry->route.name : "none"),
         *error);
-    admission.refusal = ErrorResponse(*error);
+    admission.refusal = IsForUnity(request) ? UnityErrorResponse(*error) : ErrorResponse(*error);
   } else if (!principal) {
     admission.awaits_keys = true;
   } else {
@@ -131,12 +138,15 @@ Response Router::Unrouted(const Request& request, std::span<const std::string_vi
   }
   const std::string message = fmt::format("No route for {} {}", request.method, request.path);
   if (allowed.empty()) {
+    if (IsForUnity(request)) return UnityErrorResponse(404, "NOT_FOUND", message);
     const bool lost = request.path.find("/unity-catalog/iceberg") == std::string_view::npos;
     return ErrorResponse(
         404, "NotFoundException",
         lost ? fmt::format("{} (Iceberg REST is at {})", message, kIcebergRestPath) : message);
   }
-  Response response = ErrorResponse(405, "UnsupportedOperationException", message);
+  Response response = IsForUnity(request)
+                          ? UnityErrorResponse(405, "UNIMPLEMENTED", message)
+                          : ErrorResponse(405, "UnsupportedOperationException", message);
   response.headers.emplace_back("Allow", std::move(allowed));
   return response;
 }

@@ -19,6 +19,7 @@ class Sanitiser;
 
 namespace tarn::server {
 
+inline constexpr std::string_view kUnityPath = "/api/2.1/unity-catalog";
 inline constexpr std::string_view kIcebergRestPath = "/api/2.1/unity-catalog/iceberg-rest";
 inline constexpr std::string_view kReadOnlyIcebergPath = "/api/2.1/unity-catalog/iceberg";
 
@@ -58,6 +59,9 @@ void AddIcebergRoutes(catalog::Catalog& catalog, derived::Sanitiser& sanitiser, 
                       std::vector<Route>& routes);
 
 void AddSqlRoutes(sql::Executions& executions, Errands& errands, std::vector<Route>& routes);
+void AddUnityRoutes(query::Services& services, Workers& workers, std::vector<Route>& routes);
+
+void AddSqlRoutes(sql::Executions& executions, std::vector<Route>& routes);
 
 void AddOAuthRoutes(catalog::Authenticator& authenticator, const std::string& server_url,
                     std::vector<Route>& routes);

@@ -60,6 +60,7 @@ Server::~Server() {
 std::vector<Route> Server::Routes() {
   std::vector<Route> routes;
   AddIcebergRoutes(catalog_, sanitiser_, workers_, routes);
+  AddUnityRoutes(services_, workers_, routes);
   AddOAuthRoutes(catalog_.authenticator(), url(), routes);
   AddMonitoringRoutes(catalog_.access(), metrics_, scrapes_, routes);
   AddSqlRoutes(executions_, errands_, routes);

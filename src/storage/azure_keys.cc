@@ -7,6 +7,7 @@
 
 #include "base/ids.h"
 #include "storage/azure_client.h"
+#include "storage/read_only_folders.h"
 
 namespace tarn {
 namespace {
@@ -50,6 +51,11 @@ class AzureKeys final : public Keys {
 
   std::vector<ClientCredential> Mint(const Scope& scope) override {
     if (!client_->HasIdentity()) return {};  // only an identity is given a delegation key
+    if (const auto folders = ReadOnlyFolders(scope); !folders.empty()) {
+      throw Error(ErrorCode::kUnsupported, "Azure cannot keep a writer's token out of {}",
+                  folders[0])
+          .WithHint("write the table with `tarn sql`, or with keys of your own");
+    }
     const int64_t expires_ms =
         (clock_.NowMs() + std::min(scope.lifetime_ms, kMaxLifetimeMs)) / 1000 * 1000;
     std::vector<ClientCredential> credentials;

@@ -9,6 +9,7 @@
 #include "storage/cloud_store.h"
 #include "storage/google_credentials.h"
 #include "storage/key_options.h"
+#include "storage/read_only_folders.h"
 
 namespace tarn {
 namespace {
@@ -48,7 +49,8 @@ std::string ConditionFor(std::string_view url, const Address& folder) {
       CelString(folder.key + '/'));
 }
 
-void WriteRule(JsonWriter& json, std::string_view url, std::string_view role) {
+void WriteRule(JsonWriter& json, std::string_view url, std::string_view role,
+               const std::vector<std::string>& exceptions = {}) {
   const Address folder = AddressOf(url);
   CheckGoogleBucket(folder.bucket);
   json.BeginObject()
@@ -57,7 +59,12 @@ void WriteRule(JsonWriter& json, std::string_view url, std::string_view role) {
       .BeginArray()
       .Value(fmt::format("inRole:roles/storage.{}", role))
       .EndArray();
-  if (const std::string condition = ConditionFor(url, folder); !condition.empty()) {
+  std::string condition = ConditionFor(url, folder);
+  for (const std::string& exception : exceptions) {
+    condition = fmt::format("({}) && !({})", condition.empty() ? "true" : condition,
+                            ConditionFor(exception, AddressOf(exception)));
+  }
+  if (!condition.empty()) {
     json.Key("availabilityCondition").BeginObject().Member("expression", condition).EndObject();
   }
   json.EndObject();
@@ -193,7 +200,8 @@ std::string AccessBoundary(const Scope& scope) {
   JsonWriter json;
   json.BeginObject().Key("accessBoundary").BeginObject().Key("accessBoundaryRules").BeginArray();
   // Unlike objectAdmin, objectUser cannot open an object to others.
-  for (const std::string& url : scope.write) WriteRule(json, url, "objectUser");
+  for (const std::string& url : scope.write)
+    WriteRule(json, url, "objectUser", ReadOnlyFolders(scope));
   for (const std::string& url : scope.read) WriteRule(json, url, "objectViewer");
   // Some of Google's SDKs escape the boundary twice, so the service must unescape it twice, which
   // would turn a name's %27 into a quote. JSON's own escapes leave it nothing to unescape.

@@ -15,6 +15,7 @@
 #include "base/worker_pool.h"
 #include "storage/key_options.h"
 #include "storage/keys.h"
+#include "storage/read_only_folders.h"
 #include "storage/s3_client.h"
 #include "storage/s3_policy.h"
 #include "storage/s3_request.h"
@@ -195,7 +196,8 @@ class S3Keys final : public Keys, Signer {
   }
 
   std::vector<ClientCredential> MintInHalves(const Scope& scope) {
-    if (scope.write.size() + scope.read.size() == 1) {
+    // A half would lack the other's exceptions.
+    if (scope.write.size() + scope.read.size() == 1 || !ReadOnlyFolders(scope).empty()) {
       throw Error(ErrorCode::kUnsupported,
                   "cannot mint credentials for {}: STS takes no policy so long",
                   (scope.write.empty() ? scope.read : scope.write).front())

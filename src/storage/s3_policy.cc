@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/url.h"
+#include "storage/read_only_folders.h"
 #include "storage/s3_request.h"
 
 namespace tarn {
@@ -81,6 +82,14 @@ std::string SessionPolicy(const Scope& scope, const PolicyDialect& dialect) {
   allow(scope.write, {"s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload",
                       "s3:ListMultipartUploadParts"});
   allow(scope.read, {"s3:GetObject"});
+  for (const std::string& folder : ReadOnlyFolders(scope)) {
+    // On MinIO an object with the folder's own name would hide what lies beneath it.
+    const std::string beneath = JoinUrl(BucketArn(folder, dialect), KeyPattern(folder, dialect));
+    Json denial = Allow({"s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"},
+                        {beneath, std::string(ParentUrl(beneath))});
+    denial["Effect"] = "Deny";
+    statements.push_back(std::move(denial));
+  }
   std::vector<std::string> buckets;
   for (const auto& [bucket, patterns] : patterns_by_bucket) {
     Json listing = Allow({"s3:ListBucket"}, {buckets.emplace_back(bucket)});

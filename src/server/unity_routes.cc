@@ -1,0 +1,331 @@
+// Unity Catalog's own API, as api/all.yaml of unitycatalog/unitycatalog defines it: the way from a
+// request to an operation, and the operations on catalogs and schemas.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "base/hex.h"
+#include "base/ids.h"
+#include "base/json.h"
+#include "base/url.h"
+#include "catalog/delta_door.h"
+#include "catalog/listing.h"
+#include "query/quoting.h"
+#include "server/errors.h"
+#include "server/rest_call.h"
+#include "server/routes.h"
+#include "server/unity_call.h"
+#include "sql/helpers.h"
+
+namespace tarn::server {
+namespace {
+
+using catalog::Action;
+using catalog::NamespaceName;
+using catalog::Securable;
+using query::StringToken;
+
+// delta-rs reads only the first page of schemas.
+constexpr int64_t kNamesInPage = 100'000;
+
+std::vector<std::string> SplitAtDots(std::string_view text) {
+  if (std::cmp_greater(std::ranges::count(text, '.'), catalog::kMaxNamespaceLevels + 1)) {
+    throw Error(ErrorCode::kInvalidArgument, "'{:.300}' has too many parts for a name", text);
+  }
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(text, '.')) parts.emplace_back(part.begin(), part.end());
+  std::ranges::for_each(parts, catalog::CheckName);
+  return parts;
+}
+
+NamespaceName CatalogName(std::string_view name) {
+  catalog::CheckName(name);
+  if (name.find('.') == std::string_view::npos) return {.catalog = catalog::FoldName(name)};
+  throw Error(ErrorCode::kInvalidArgument, "a catalog's name has no dot here, and '{}' has", name);
+}
+
+NamespaceName SchemaInPath(const UnityCall& call) {
+  const std::string_view name = call.target;
+  const size_t dot = std::min(name.find('.'), name.size());
+  return SchemaName(name.substr(0, dot), name.substr(std::min(dot + 1, name.size())));
+}
+
+// Clients send every member that they know of, so only one that holds something is refused.
+void RefuseMember(const Json& body, std::string_view key, std::string_view reason) {
+  const Json* value = FindMember(body, key);
+  if (value == nullptr || value->empty() || *value == "") return;
+  throw Error(ErrorCode::kUnsupported, "cannot set {}: {}", key, reason).WithHint("leave it out");
+}
+
+std::string CommentClause(const Json& body) {
+  RefuseMember(body, "storage_root", "managed tables live under the server's --storage");
+  return "COMMENT " + StringToken(FindString(body, "comment").value_or(""));
+}
+
+// Polars and delta-rs need these, and Tarn does not keep them.
+JsonWriter& WriteNoTimes(JsonWriter& out) {
+  return out.Member("created_at", 0).Member("updated_at", 0);
+}
+
+void WriteCatalog(const UnityCall& call, const NamespaceName& name, JsonWriter& out) {
+  call.Begin(Securable::Of(name), name.catalog, "", out);
+  WriteNoTimes(out).Member("properties", StringMap()).EndObject();
+}
+
+void WriteSchema(const UnityCall& call, const NamespaceName& name, JsonWriter& out) {
+  const StringMap properties = call.session.catalog.namespaces().LoadProperties(name);
+  call.Begin(Securable::Of(name), name.Text(), Lookup(properties, "comment").value_or(""), out);
+  out.Member("catalog_name", name.catalog).Member("properties", properties);
+  // delta-rs needs these two.
+  out.Member("catalog_type", "MANAGED_CATALOG").Member("metastore_id", "tarn");
+  WriteNoTimes(out).EndObject();
+}
+
+Response Described(const UnityCall& call, const NamespaceName& name) {
+  JsonWriter out;
+  name.levels.empty() ? WriteCatalog(call, name, out) : WriteSchema(call, name, out);
+  return JsonResponse(out.Take());
+}
+
+std::string NameOf(const NamespaceName& name) {
+  return name.levels.empty() ? name.catalog : name.Text();
+}
+
+// A name with a dot in one of its parts could not be asked for.
+std::vector<NamespaceName> Visible(UnityCall& call, std::vector<NamespaceName> names,
+                                   const metastore::Range& range) {
+  const auto key_of = [](const NamespaceName& name) { return catalog::FoldName(NameOf(name)); };
+  const auto has_dot = [](const std::string& part) { return part.find('.') != std::string::npos; };
+  std::erase_if(names, [&](const NamespaceName& name) {
+    const Securable object = Securable::Of(name);
+    return key_of(name) <= range.after_key || std::ranges::any_of(object.path, has_dot) ||
+           !MaySee(call.session, object);
+  });
+  std::ranges::sort(names, {}, key_of);
+  return names;
+}
+
+Response ListCatalogs(UnityCall& call) {
+  Authorize(call.session, Action::kBrowse, Securable::Metastore());
+  const UnityPage page(call.request, kNamesInPage);
+  std::vector<NamespaceName> names;
+  for (const std::string& name : call.session.catalog.catalogs().List()) names.push_back({name});
+  return page.Reply("catalogs", Visible(call, std::move(names), page.Range()), NameOf,
+                    std::bind_front(WriteCatalog, std::cref(call)));
+}
+
+std::vector<NamespaceName> VisibleSchemas(UnityCall& call, const metastore::Range& range) {
+  const NamespaceName parent = CatalogName(call.Required("catalog_name"));
+  Browse(call.session, parent);
+  return Visible(call, ListSchemas(call.session.catalog, parent.catalog), range);
+}
+
+Response ListSchemas(UnityCall& call) {
+  const UnityPage page(call.request, kNamesInPage);
+  return page.Reply("schemas", VisibleSchemas(call, page.Range()), NameOf,
+                    std::bind_front(WriteSchema, std::cref(call)));
+}
+
+Response Get(UnityCall& call, const NamespaceName& name) {
+  Browse(call.session, name);
+  return Described(call, name);
+}
+
+Response CreateCatalog(UnityCall& call) {
+  const Json body = call.Body();
+  const NamespaceName name = CatalogName(GetString(body, "name"));
+  RefuseMember(body, "properties", "a catalog has none");
+  call.Run(fmt::format("CREATE {} {}", SqlText(Securable::Of(name)), CommentClause(body)));
+  return Described(call, name);
+}
+
+Response CreateSchema(UnityCall& call) {
+  const Json body = call.Body();
+  const NamespaceName name = SchemaName(GetString(body, "catalog_name"), GetString(body, "name"));
+  const StringMap properties = FindStringMap(body, "properties");
+  call.Run(fmt::format("CREATE {} {} {}", SqlText(Securable::Of(name)), CommentClause(body),
+                       properties.empty() ? "" : "WITH DBPROPERTIES " + SqlText(properties)));
+  return Described(call, name);
+}
+
+Response Update(UnityCall& call, const NamespaceName& name) {
+  const Json body = call.Body();
+  const Securable object = Securable::Of(name);
+  Authorize(call.session, Action::kManage, object);
+  const std::string new_name = FindString(body, "new_name").value_or("");
+  if (catalog::FoldName(new_name) != catalog::FoldName(NameOf(name))) {
+    RefuseMember(body, "new_name", "a catalog or a schema keeps its name");
+  }
+  if (name.levels.empty()) RefuseMember(body, "properties", "a catalog has none");
+  // As in Unity Catalog, they replace all that there were, unless there are none.
+  if (const StringMap properties = FindStringMap(body, "properties"); !properties.empty()) {
+    Authorize(call.session, Action::kAlter, object);
+    call.session.catalog.namespaces().EditProperties(
+        call.session.caller, name, [&](StringMap& stored) { stored = properties; });
+  }
+  call.Update(object, body);
+  return Described(call, name);
+}
+
+Response Delete(UnityCall& call, const NamespaceName& name) {
+  call.Run(fmt::format("DROP {} {}", SqlText(Securable::Of(name)),
+                       call.Flag("force") ? "CASCADE" : "RESTRICT"));
+  return JsonResponse("{}");
+}
+
+template <Response (*kHandle)(UnityCall&, const NamespaceName&)>
+Response OfCatalog(UnityCall& call) {
+  return kHandle(call, CatalogName(call.target));
+}
+
+template <Response (*kHandle)(UnityCall&, const NamespaceName&)>
+Response OfSchema(UnityCall& call) {
+  return kHandle(call, SchemaInPath(call));
+}
+
+constexpr auto kOperations = std::to_array<UnityOperation>({
+    {"listCatalogs", "GET", "/catalogs", ListCatalogs},
+    {"createCatalog", "POST", "/catalogs", CreateCatalog},
+    {"getCatalog", "GET", "/catalogs/{name}", OfCatalog<Get>},
+    {"updateCatalog", "PATCH", "/catalogs/{name}", OfCatalog<Update>},
+    {"deleteCatalog", "DELETE", "/catalogs/{name}", OfCatalog<Delete>},
+    {"listSchemas", "GET", "/schemas", ListSchemas},
+    {"createSchema", "POST", "/schemas", CreateSchema},
+    {"getSchema", "GET", "/schemas/{name}", OfSchema<Get>},
+    {"updateSchema", "PATCH", "/schemas/{name}", OfSchema<Update>},
+    {"deleteSchema", "DELETE", "/schemas/{name}", OfSchema<Delete>},
+});
+
+// Not the router's own parameter, in which a "+" is a space: Polars sends it as it is.
+std::string TargetOf(const UnityOperation& operation, std::string_view path) {
+  if (operation.path.find('{') == std::string_view::npos) return "";
+  if (path.ends_with('/')) path.remove_suffix(1);
+  if (!operation.path.ends_with('}')) path = path.substr(0, path.rfind('/'));
+  return PercentDecode(path.substr(path.rfind('/') + 1));
+}
+
+Response Answer(const UnityOperation& operation, UnityCall& call) {
+  Response response;
+  const auto error = Attempt([&] {
+    try {
+      response = operation.handle(call);
+    } catch (const catalog::NameError& name_error) {
+      response = UnityErrorResponse(name_error);
+    }
+  });
+  return error ? UnityErrorResponse(*error) : response;
+}
+
+}  // namespace
+
+UnityPage::UnityPage(const Request& request, int64_t usual) : size_(usual) {
+  const auto asked = ParseInteger(request.Query("max_results").value_or("0"));
+  if (!asked || *asked < 0) {
+    throw Error(ErrorCode::kInvalidArgument, "max_results must be 0 or a positive integer");
+  }
+  if (*asked > 0) size_ = std::min(*asked, usual);
+  const auto after = FromHex(request.Query("page_token").value_or(""));
+  if (!after || after->find('\0') != std::string::npos) {
+    throw Error(ErrorCode::kInvalidArgument, "page_token is not one that this server gave")
+        .WithHint("begin again with no page_token");
+  }
+  after_key_ = *after;
+}
+
+void UnityPage::WriteToken(std::string_view name, JsonWriter& out) {
+  out.Member("next_page_token", ToHex(catalog::FoldName(name)));
+}
+
+Json UnityCall::Body() const { return ParseBody(request); }
+
+std::string UnityCall::Required(std::string_view parameter) const {
+  if (auto value = request.Query(parameter)) return *std::move(value);
+  throw Error(ErrorCode::kInvalidArgument, "the query lacks {}", parameter);
+}
+
+bool UnityCall::Flag(std::string_view parameter) const {
+  return AsciiLower(request.Query(parameter).value_or("")) == "true";
+}
+
+void UnityCall::Run(const std::string& statement) { Execute(session, {.text = statement}, {}); }
+
+void UnityCall::Update(const Securable& object, const Json& body) {
+  const std::string owner = FindString(body, "owner").value_or("");
+  if (const auto comment = FindString(body, "comment")) {
+    Run(fmt::format("COMMENT ON {} IS {}", SqlText(object), StringToken(*comment)));
+  }
+  // Last, as the caller may then have no more rights.
+  if (!owner.empty())
+    Run(fmt::format("ALTER {} OWNER TO {}", SqlText(object), query::NameToken(owner)));
+  if (object.type == catalog::SecurableType::kCatalog &&
+      !session.catalog.FindCatalog(object.path.front())) {
+    ThrowMissing(object);
+  }
+}
+
+void UnityCall::Begin(const Securable& object, std::string_view name, std::string_view own_comment,
+                      JsonWriter& out) const {
+  const catalog::Grants::Entry entry = session.catalog.grants().Get(object);
+  out.BeginObject().Member("name", name);
+  out.Member("full_name", fmt::format("{}", fmt::join(object.path, ".")));
+  out.Member("owner", session.catalog.principals().NameOf(entry.owner_id));
+  const std::string_view comment = entry.comment.empty() ? own_comment : entry.comment;
+  if (!comment.empty()) out.Member("comment", comment);
+}
+
+NamespaceName SchemaName(std::string_view catalog, std::string_view schema) {
+  NamespaceName name{CatalogName(catalog).catalog, SplitAtDots(schema)};
+  if (!name.levels.empty()) return name;
+  throw Error(ErrorCode::kInvalidArgument, "a schema's full name is catalog.schema");
+}
+
+catalog::RelationName NameInSchema(std::string_view full_name) {
+  const std::vector<std::string> parts = SplitAtDots(full_name);
+  if (parts.size() < 3) {
+    throw Error(ErrorCode::kInvalidArgument, "'{}' is not a full name", full_name)
+        .WithHint("write catalog.schema.name");
+  }
+  return {{catalog::FoldName(parts.front()), {parts.begin() + 1, parts.end() - 1}}, parts.back()};
+}
+
+std::string SqlText(const Securable& object) {
+  return fmt::format("{} {}", KeywordOf(object.type), query::DottedTokens(object.path));
+}
+
+std::string SqlText(const StringMap& properties) {
+  std::vector<std::string> pairs;
+  for (const auto& [key, value] : properties) {
+    pairs.push_back(fmt::format("{} = {}", StringToken(key), StringToken(value)));
+  }
+  return fmt::format("({})", fmt::join(pairs, ", "));
+}
+
+void AddUnityRoutes(query::Services& services, Workers& workers, std::vector<Route>& routes) {
+  const auto tables = std::make_shared<catalog::DeltaClients>(services.catalog);
+  for (const auto group : {UnityTableOperations(), std::span<const UnityOperation>(kOperations)}) {
+    for (const UnityOperation& operation : group) {
+      const std::string name = fmt::format("{}{}", catalog::kDeltaDoor, operation.name);
+      const auto handle = [&, tables, name](Call& call) {
+        catalog::Caller caller = call.Caller(name);
+        caller.origin.outside = true;
+        const Request& request = call.request;
+        const bool writes = operation.method != "GET" && !operation.name.starts_with("generate");
+        workers.For(request, writes).Post([&, tables, caller, respond = call.respond]() mutable {
+          UnityCall unity{.request = request,
+                          .session = {services.catalog, caller, services},
+                          .tables = *tables,
+                          .target = TargetOf(operation, request.path)};
+          respond(Answer(operation, unity));
+        });
+      };
+      routes.push_back({.name = name,
+                        .method = std::string(operation.method),
+                        .pattern = fmt::format("{}{}", kUnityPath, operation.path),
+                        .handle = handle});
+    }
+  }
+}
+
+}  // namespace tarn::server
