@@ -8,6 +8,7 @@ import time
 import uuid
 
 import pytest
+from test_unity_access import ROUTES as UNITY_ROUTES
 
 from tools.program import REST_PATH, Tarn
 
@@ -133,7 +134,7 @@ class Case:
 
 def test_every_route_has_a_rule(server):
     metrics = server.request("/metrics").body.decode()
-    assert set(re.findall(r'route="([^"]+)"', metrics)) == RULES.keys() | OTHERS.keys()
+    assert set(re.findall(r'route="([^"]+)"', metrics)) == {*RULES, *OTHERS, *UNITY_ROUTES}
 
 
 @pytest.mark.parametrize("name", RULES)

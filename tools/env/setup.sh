@@ -140,4 +140,5 @@ need_engines() {
   need_jars trino-server
   need_jars trino-iceberg
   need_jars kit
+  need_jars unity-server
 }
