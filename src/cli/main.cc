@@ -16,8 +16,8 @@ namespace {
 std::vector<Verb> Verbs() {
   return {
       // In the order that help lists them.
-      SyncVerb(), CheckVerb(),  VerifyVerb(),  DemoVerb(),   ServeVerb(),
-      SqlVerb(),  BackupVerb(), RestoreVerb(), RotateVerb(),
+      SyncVerb(), CheckVerb(),  VerifyVerb(), DemoVerb(),    ServeVerb(),
+      SqlVerb(),  ImportVerb(), BackupVerb(), RestoreVerb(), RotateVerb(),
   };
 }
 

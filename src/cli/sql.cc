@@ -1,10 +1,10 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <memory>
 #include <system_error>
 
+#include "base/environment.h"
 #include "cli/report.h"
 #include "cli/sql_client.h"
 #include "cli/sql_output.h"
@@ -15,12 +15,6 @@ namespace tarn::cli {
 namespace {
 
 using Format = std::unique_ptr<Printer> (*)();
-
-std::string Variable(const char* name, const char* otherwise = "") {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has started
-  const char* value = std::getenv(name);
-  return value == nullptr || *value == '\0' ? otherwise : value;
-}
 
 Format ParseFormat(std::string_view name) {
   if (name == "table") return TablePrinter;
@@ -73,13 +67,12 @@ int Run(const Arguments& arguments) {
   const auto command = arguments.Find("--command");
   const auto file = arguments.Find("--file");
   if (command && file) throw Error(ErrorCode::kInvalidArgument, "give -c or -f, not both");
-  SqlClient client(arguments.Find("--url").value_or(Variable("TARN_URL", "http://127.0.0.1:8181")),
-                   Variable("TARN_TOKEN"), Variable("SSL_CERT_FILE"));
+  SqlClient client = SqlClient::FromEnvironment(arguments.Find("--url"));
   if (command || file || isatty(STDIN_FILENO) == 0) {
     RunScript(client, command ? *command : ReadScript(file.value_or("-")), format);
     return 0;
   }
-  const std::string home = Variable("HOME");
+  const std::string home = FindVariable({"HOME"}).value_or("");
   RunShell(home.empty() ? "" : home + "/.tarn_history",
            [&](const query::Source& source) { Execute(client, source, format().get()); });
   return 0;

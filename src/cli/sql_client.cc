@@ -7,6 +7,7 @@
 #include <future>
 #include <thread>
 
+#include "base/environment.h"
 #include "base/json.h"
 #include "base/worker_pool.h"
 #include "query/data_type.h"
@@ -96,6 +97,11 @@ SqlClient::SqlClient(std::string_view url, std::string_view token, std::string c
     throw Error(ErrorCode::kUnauthenticated, "TARN_TOKEN does not hold a token")
         .WithHint("export TARN_TOKEN=$(cat <the server's home>/admin.token), or your own token");
   }
+}
+
+SqlClient SqlClient::FromEnvironment(const std::optional<std::string>& url) {
+  return {url.value_or(FindVariable({"TARN_URL"}).value_or("http://127.0.0.1:8181")),
+          FindVariable({"TARN_TOKEN"}).value_or(""), FindVariable({"SSL_CERT_FILE"}).value_or("")};
 }
 
 std::string SqlClient::Send(std::string_view path, std::optional<std::string> body) const {

@@ -10,6 +10,7 @@ Verb CheckVerb();
 Verb VerifyVerb();
 Verb ServeVerb();
 Verb SqlVerb();
+Verb ImportVerb();
 // In backup.cc.
 Verb BackupVerb();
 Verb RestoreVerb();
