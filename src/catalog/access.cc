@@ -253,119 +253,119 @@ Error Lacking(const Holdings& holdings, const Principal& principal,
 bool IsInForeign(const Grants::Reading& grants, const Securable& object) {
   const Grants::Entry* entry = grants.Find(Securable::Of(NamespaceName{object.path[0]}).Key());
   return entry != nullptr && entry->settings.contains(kForeignSetting);
-  // A Delta client reads a table's own files, and commits to its log without asking.
-  std::optional<Error> FindDeltaClientBar(const Settings& settings, const DeltaTest& is_delta,
-                                          const Grants::Reading& grants, Action action,
-                                          const Securable& table) {
-    if (action == Action::kBrowse || action >= Action::kManage) return std::nullopt;
-    if (action != Action::kAlter && grants.IsProtected(table)) {
-      return Error(ErrorCode::kForbidden,
-                   "{} is closed to Delta clients: it has a row filter or a mask", table.FullName())
-          .WithHint("read it through Iceberg REST, or use `tarn sql`");
-    }
-    if (!Writes(action) || FindMountSpec(settings, table.Name().space)) return std::nullopt;
-    const Grants::Entry* entry = grants.Find(table.Key());
-    if (entry == nullptr) return std::nullopt;
-    const std::string refreshed = RefreshedKind(entry->settings);
-    if (refreshed.empty() && is_delta(table.Name())) return std::nullopt;
-    return Error(ErrorCode::kForbidden, "{} is read-only to Delta clients: it is {}",
-                 table.FullName(),
-                 refreshed.empty() ? "not a Delta table" : "a " + AsciiLower(refreshed))
-        .WithHint("change it with `tarn sql`");
-  }
+}
 
-  // The refusals that no grant can lift, and that hold for admins too.
-  std::optional<Error> FindBar(const Settings& settings, const DeltaTest& is_delta,
-                               const Grants::Reading& grants, const Caller& caller, Action action,
-                               const Securable& object) {
-    if (caller.origin.outside && !grants.external_access()) {
-      return Error(ErrorCode::kForbidden, "the metastore's external access is off")
-          .WithHint("ask an admin to run: ALTER METASTORE SET EXTERNAL ACCESS ON");
-    }
-    const bool is_delta_client = IsDeltaClient(caller.origin);
-    if (is_delta_client && object.type == SecurableType::kTable) {
-      if (auto bar = FindDeltaClientBar(settings, is_delta, grants, action, object)) return bar;
-    }
-    if (!Writes(action)) return std::nullopt;
-    if (caller.principal.read_only) {
-      return Error(ErrorCode::kForbidden, "{} is pinned read-only", caller.principal.name)
-          .WithHint("write as another principal, or ask an admin to lift the pin");
-    }
-    if (!object.IsInCatalog() || action >= Action::kManage) return std::nullopt;
-    if (IsInForeign(grants, object) && (object.path.size() > 1 || action != Action::kAlter)) {
-      return ForeignIsReadOnly(object.path[0]);
-    }
-    if (object.type == SecurableType::kFunction || action == Action::kCreateFunction ||
-        object.type == SecurableType::kVolume || action == Action::kCreateVolume) {
-      return std::nullopt;
-    }
-    if (caller.origin.outside && !is_delta_client && object.type == SecurableType::kTable &&
-        is_delta(object.Name())) {
-      return Error(ErrorCode::kForbidden, "{} is read-only to Iceberg engines: it is a Delta table",
-                   object.FullName())
-          .WithHint("write it with a Delta client, and rename or drop it with `tarn sql`");
-    }
-    if (caller.origin.outside && action <= Action::kAppend && grants.IsProtected(object)) {
-      return Error(ErrorCode::kForbidden,
-                   "{} is read-only to Iceberg engines: it has a row filter or a mask",
-                   object.FullName())
-          .WithHint("write it with `tarn sql`");
-    }
-    const MountSpec* mount = FindMountSpec(settings, object.Name().space);
-    if (mount == nullptr) return std::nullopt;
+// A Delta client reads a table's own files, and commits to its log without asking.
+std::optional<Error> FindDeltaClientBar(const Settings& settings, const DeltaTest& is_delta,
+                                        const Grants::Reading& grants, Action action,
+                                        const Securable& table) {
+  if (action == Action::kBrowse || action >= Action::kManage) return std::nullopt;
+  if (action != Action::kAlter && grants.IsProtected(table)) {
     return Error(ErrorCode::kForbidden,
-                 "{}.{} is read-only: it is published from {}, where Delta is the only writer",
-                 mount->catalog, mount->schema, mount->url)
-        .WithHint("write there with a Delta client, and the next load shows the change");
+                 "{} is closed to Delta clients: it has a row filter or a mask", table.FullName())
+        .WithHint("read it through Iceberg REST, or use `tarn sql`");
   }
+  if (!Writes(action) || FindMountSpec(settings, table.Name().space)) return std::nullopt;
+  const Grants::Entry* entry = grants.Find(table.Key());
+  if (entry == nullptr) return std::nullopt;
+  const std::string refreshed = RefreshedKind(entry->settings);
+  if (refreshed.empty() && is_delta(table.Name())) return std::nullopt;
+  return Error(ErrorCode::kForbidden, "{} is read-only to Delta clients: it is {}",
+               table.FullName(),
+               refreshed.empty() ? "not a Delta table" : "a " + AsciiLower(refreshed))
+      .WithHint("change it with `tarn sql`");
+}
 
-  // Returns the refusal, if there is one.
-  std::optional<Error> Decide(const Settings& settings, const DeltaTest& is_delta,
-                              const Grants::Reading& grants, const Caller& caller, Action action,
-                              const Securable& object) {
-    if (auto bar = FindBar(settings, is_delta, grants, caller, action, object)) return bar;
-    const Principal& principal = caller.principal;
-    if (principal.is_admin) return std::nullopt;
-    const bool runs_metastore = object.type == SecurableType::kMetastore &&
-                                (action == Action::kInspect || action >= Action::kAlter);
-    if (action == Action::kObserve || action == Action::kAdminister || runs_metastore) {
-      return Error(ErrorCode::kForbidden, "{} is not an admin", principal.name)
-          .WithHint("ask an admin to do it");
-    }
-    const Holdings holdings(grants, principal, object);
-    if (action == Action::kGrantExternalUse) {
-      if (holdings.OwnsCatalog()) return std::nullopt;
-      return Error(ErrorCode::kForbidden,
-                   "only the owner of {} may grant EXTERNAL USE SCHEMA in it",
-                   holdings.At(0).Text());
-    }
-    const std::vector<Need> unmet = Unmet(holdings, caller, action, object);
-    if (!unmet.empty()) return Lacking(holdings, principal, unmet);
-    // Whoever manages a table could drop its policy, so the raw rows tell them nothing more.
-    const bool meets_raw_rows = action == Action::kReadRaw || action == Action::kModify;
-    if (!meets_raw_rows || !grants.IsProtected(object) || holdings.Manages()) return std::nullopt;
-    return Lacking(holdings, principal, {{kManage, holdings.Last()}})
-        .In(fmt::format("{} has a row filter or a mask, which this would go around",
-                        object.FullName()));
+// The refusals that no grant can lift, and that hold for admins too.
+std::optional<Error> FindBar(const Settings& settings, const DeltaTest& is_delta,
+                             const Grants::Reading& grants, const Caller& caller, Action action,
+                             const Securable& object) {
+  if (caller.origin.outside && !grants.external_access()) {
+    return Error(ErrorCode::kForbidden, "the metastore's external access is off")
+        .WithHint("ask an admin to run: ALTER METASTORE SET EXTERNAL ACCESS ON");
   }
+  const bool is_delta_client = IsDeltaClient(caller.origin);
+  if (is_delta_client && object.type == SecurableType::kTable) {
+    if (auto bar = FindDeltaClientBar(settings, is_delta, grants, action, object)) return bar;
+  }
+  if (!Writes(action)) return std::nullopt;
+  if (caller.principal.read_only) {
+    return Error(ErrorCode::kForbidden, "{} is pinned read-only", caller.principal.name)
+        .WithHint("write as another principal, or ask an admin to lift the pin");
+  }
+  if (!object.IsInCatalog() || action >= Action::kManage) return std::nullopt;
+  if (IsInForeign(grants, object) && (object.path.size() > 1 || action != Action::kAlter)) {
+    return ForeignIsReadOnly(object.path[0]);
+  }
+  if (object.type == SecurableType::kFunction || action == Action::kCreateFunction ||
+      object.type == SecurableType::kVolume || action == Action::kCreateVolume) {
+    return std::nullopt;
+  }
+  if (caller.origin.outside && !is_delta_client && object.type == SecurableType::kTable &&
+      is_delta(object.Name())) {
+    return Error(ErrorCode::kForbidden, "{} is read-only to Iceberg engines: it is a Delta table",
+                 object.FullName())
+        .WithHint("write it with a Delta client, and rename or drop it with `tarn sql`");
+  }
+  if (caller.origin.outside && action <= Action::kAppend && grants.IsProtected(object)) {
+    return Error(ErrorCode::kForbidden,
+                 "{} is read-only to Iceberg engines: it has a row filter or a mask",
+                 object.FullName())
+        .WithHint("write it with `tarn sql`");
+  }
+  const MountSpec* mount = FindMountSpec(settings, object.Name().space);
+  if (mount == nullptr) return std::nullopt;
+  return Error(ErrorCode::kForbidden,
+               "{}.{} is read-only: it is published from {}, where Delta is the only writer",
+               mount->catalog, mount->schema, mount->url)
+      .WithHint("write there with a Delta client, and the next load shows the change");
+}
 
-  // Engines probe for tables that are not there, so one that is surely absent is never a refusal.
-  bool MayBeKnown(const Settings& settings, const Grants::Reading& grants,
-                  const Principal& principal, const Securable& object) {
-    if (principal.is_admin || object.type == SecurableType::kMetastore) return true;
-    const Holdings holdings(grants, principal, object);
-    if (object.type == SecurableType::kCatalog && object.Name().space.catalog == kMainCatalog) {
-      return true;
-    }
-    if (object.type != SecurableType::kCatalog && !holdings.IsRecorded()) {
-      if (object.type != SecurableType::kSchema && object.type != SecurableType::kTable)
-        return false;
-      const NamespaceName space = object.Name().space;
-      const bool mounted = space.levels.size() == 1 && FindMountSpec(settings, space) != nullptr;
-      if (!mounted && !IsInForeign(grants, object)) return false;
-    }
-    return holdings.HasInterest() || holdings.HoldsAnyBeneath();
+// Returns the refusal, if there is one.
+std::optional<Error> Decide(const Settings& settings, const DeltaTest& is_delta,
+                            const Grants::Reading& grants, const Caller& caller, Action action,
+                            const Securable& object) {
+  if (auto bar = FindBar(settings, is_delta, grants, caller, action, object)) return bar;
+  const Principal& principal = caller.principal;
+  if (principal.is_admin) return std::nullopt;
+  const bool runs_metastore = object.type == SecurableType::kMetastore &&
+                              (action == Action::kInspect || action >= Action::kAlter);
+  if (action == Action::kObserve || action == Action::kAdminister || runs_metastore) {
+    return Error(ErrorCode::kForbidden, "{} is not an admin", principal.name)
+        .WithHint("ask an admin to do it");
   }
+  const Holdings holdings(grants, principal, object);
+  if (action == Action::kGrantExternalUse) {
+    if (holdings.OwnsCatalog()) return std::nullopt;
+    return Error(ErrorCode::kForbidden, "only the owner of {} may grant EXTERNAL USE SCHEMA in it",
+                 holdings.At(0).Text());
+  }
+  const std::vector<Need> unmet = Unmet(holdings, caller, action, object);
+  if (!unmet.empty()) return Lacking(holdings, principal, unmet);
+  // Whoever manages a table could drop its policy, so the raw rows tell them nothing more.
+  const bool meets_raw_rows = action == Action::kReadRaw || action == Action::kModify;
+  if (!meets_raw_rows || !grants.IsProtected(object) || holdings.Manages()) return std::nullopt;
+  return Lacking(holdings, principal, {{kManage, holdings.Last()}})
+      .In(fmt::format("{} has a row filter or a mask, which this would go around",
+                      object.FullName()));
+}
+
+// Engines probe for tables that are not there, so one that is surely absent is never a refusal.
+bool MayBeKnown(const Settings& settings, const Grants::Reading& grants, const Principal& principal,
+                const Securable& object) {
+  if (principal.is_admin || object.type == SecurableType::kMetastore) return true;
+  const Holdings holdings(grants, principal, object);
+  if (object.type == SecurableType::kCatalog && object.Name().space.catalog == kMainCatalog) {
+    return true;
+  }
+  if (object.type != SecurableType::kCatalog && !holdings.IsRecorded()) {
+    if (object.type != SecurableType::kSchema && object.type != SecurableType::kTable) return false;
+    const NamespaceName space = object.Name().space;
+    const bool mounted = space.levels.size() == 1 && FindMountSpec(settings, space) != nullptr;
+    if (!mounted && !IsInForeign(grants, object)) return false;
+  }
+  return holdings.HasInterest() || holdings.HoldsAnyBeneath();
+}
 
 }  // namespace
 

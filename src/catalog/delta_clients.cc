@@ -6,8 +6,10 @@
 #include "base/ids.h"
 #include "base/parallel.h"
 #include "base/url.h"
+#include "catalog/as_delta.h"
 #include "catalog/await.h"
 #include "catalog/delta_door.h"
+#include "catalog/foreign.h"
 #include "catalog/listing.h"
 #include "catalog/publishing.h"
 #include "delta/state_loader.h"
@@ -150,7 +152,7 @@ std::shared_ptr<const DeltaClients::Head> DeltaClients::LoadHead(const std::stri
   return heads_[url] = head;
 }
 
-TableFacts DeltaClients::Find(const RelationName& name) {
+TableFacts DeltaClients::Find(const RelationName& name, bool is_listed) {
   if (catalog_.FindMount(name.space) != nullptr) {
     const TablePtr mounted = FindDelta(catalog_, name);
     if (!mounted) ThrowMissing(Securable::Of(name));
@@ -158,6 +160,10 @@ TableFacts DeltaClients::Find(const RelationName& name) {
             .id = IdOfName(name),
             .opens_as_delta = true,
             .location = mounted->url()};
+  }
+  if (const auto foreign = catalog_.foreign().Find(name.space.catalog)) {
+    if (!is_listed) foreign->Load(name);  // throws if there is none
+    return {.name = name, .id = IdOfName(name), .kind = Kind::kTable, .foreign = true};
   }
   const auto row = catalog_.relations().Find(name);
   if (!row) ThrowMissing(Securable::Of(name));
@@ -197,8 +203,27 @@ void DeltaClients::Load(TableFacts& table) {
     table.created_ms = head->created_ms;
     table.updated_ms = head->state.witness.modified_ms;
   } else {
-    throw Error(ErrorCode::kUnsupported, "{} is an Iceberg table", table.name.Text());
+    LoadIceberg(table);
   }
+}
+
+Footprint DeltaClients::LoadIceberg(TableFacts& table) {
+  if (table.foreign) {
+    throw Error(ErrorCode::kUnsupported, "{} is a foreign Iceberg table, which has no Delta log",
+                Securable::Of(table.name).FullName())
+        .WithHint("read it through Iceberg REST, or copy it into a materialized view");
+  }
+  // These are all that a list shows of one that is not published as Delta.
+  const ViewPtr iceberg = catalog_.tables().Load(table.name);
+  table.layout = std::make_shared<table::Layout>(
+      table::Layout{.columns = iceberg->metadata().CurrentSchema().columns});
+  table.updated_ms = iceberg->metadata().last_updated_ms;
+
+  const DeltaView view = LoadAsDelta(catalog_, table.name);
+  table.opens_as_delta = true;
+  table.location = view.location;
+  table.layout = std::make_shared<table::Layout>(table::DeltaLayout(view.location, *view.shape));
+  return view.footprint;
 }
 
 // One table that cannot be read must not spoil a list.
@@ -232,7 +257,7 @@ std::vector<TableFacts> DeltaClients::List(Caller& caller, const NamespaceName& 
       if (name.name.find('.') != std::string::npos) continue;
       if (!access.Allows(caller, Action::kBrowse, Securable::Of(name))) continue;
       try {
-        tables.push_back(Find(name));
+        tables.push_back(Find(name, /*is_listed=*/true));
       } catch (const NameError&) {
         continue;  // it was dropped meanwhile
       }
@@ -261,12 +286,13 @@ TableFacts DeltaClients::Open(Caller& caller, const RelationName& name) {
   return table;
 }
 
-FolderAccess DeltaClients::Vend(Caller& caller, const TableFacts& table, AccessRequest request) {
+FolderAccess DeltaClients::Vend(Caller& caller, TableFacts table, AccessRequest request) {
   const RelationName& name = table.name;
-  if (table.kind != Kind::kDelta) {
+  if (table.kind == Kind::kView) {
     throw Error(ErrorCode::kInvalidArgument, "{} is a view, which has no files", name.Text())
         .WithHint("query it with `tarn sql`");
   }
+  Footprint footprint = table.kind == Kind::kDelta ? Footprint() : LoadIceberg(table);
   catalog_.access().CheckUnprotected(name, table.location);
   if (request.writes && !request.commits_safely) CheckWriterIsSafe(catalog_, caller, table);
   catalog_.usage().NoteRead(caller, name);
@@ -274,18 +300,20 @@ FolderAccess DeltaClients::Vend(Caller& caller, const TableFacts& table, AccessR
     return {.url = table.location,
             .expires_ms = catalog_.clock().NowMs() + catalog_.settings().credential_lifetime_ms};
   }
-  const TablePtr entry = FindDelta(catalog_, name);
-  if (!entry || entry->url() != table.location) ThrowMissing(Securable::Of(name));
-  // With an id, it is cached apart from what Iceberg engines get.
-  const Footprint footprint(Footprint::Role::kPublished, {table.location}, table.id,
-                            SourcesOf(catalog_, *entry));
+  if (table.kind == Kind::kDelta) {
+    const TablePtr entry = FindDelta(catalog_, name);
+    if (!entry || entry->url() != table.location) ThrowMissing(Securable::Of(name));
+    footprint = {Footprint::Role::kPublished, {table.location}, "", SourcesOf(catalog_, *entry)};
+  }
+  footprint.key.insert(0, kDeltaDoor);  // what Iceberg engines get is cached with their own texts
   const Vending::Request wanted{caller, name, footprint, request.writes};
   VendedPtr vended = catalog_.vending().FindCached(wanted);
   if (!vended) vended = catalog_.vending().Vend(wanted, "");
   for (const Vended::Part& part : vended->parts) {
-    const auto found =
-        std::ranges::find(part.credentials, table.location, &ClientCredential::prefix);
-    if (found != part.credentials.end()) return {table.location, *found, found->expires_ms};
+    for (const ClientCredential& credential : part.credentials) {
+      if (credential.prefix == table.location)
+        return {table.location, credential, credential.expires_ms};
+    }
   }
   throw vended->obstacle.value_or(CannotNarrow(table.location));
 }

@@ -18,12 +18,14 @@
 namespace tarn::catalog {
 
 class Catalog;
+struct Footprint;
 
 struct TableFacts {
   RelationName name;
   std::string id;
   Kind kind = Kind::kDelta;
   bool managed = false;
+  bool foreign = false;
   bool opens_as_delta = false;
   // The folder that holds _delta_log. Empty for a caller who may not read the files there.
   std::string location;
@@ -68,12 +70,14 @@ class DeltaClients {
  private:
   struct Head;
 
-  TableFacts Find(const RelationName& name);
+  TableFacts Find(const RelationName& name, bool is_listed = false);
   std::optional<RelationName> FindName(std::string_view id);
   void Load(TableFacts& table);
+  // Throws unless it is published as Delta.
+  Footprint LoadIceberg(TableFacts& table);
   void Show(const Caller& caller, TableFacts& table, bool with_layout);
   std::shared_ptr<const Head> LoadHead(const std::string& url);
-  FolderAccess Vend(Caller& caller, const TableFacts& table, AccessRequest request);
+  FolderAccess Vend(Caller& caller, TableFacts table, AccessRequest request);
 
   Catalog& catalog_;
   std::mutex mutex_;

@@ -1,5 +1,5 @@
 // Unity Catalog's own API, as api/all.yaml of unitycatalog/unitycatalog defines it: the way from a
-// request to an operation, and the operations on catalogs and schemas.
+// request to an operation, and the operations on catalogs, schemas and volumes.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -11,7 +11,9 @@
 #include "base/json.h"
 #include "base/url.h"
 #include "catalog/delta_door.h"
+#include "catalog/foreign.h"
 #include "catalog/listing.h"
+#include "catalog/volumes.h"
 #include "query/quoting.h"
 #include "server/errors.h"
 #include "server/rest_call.h"
@@ -75,7 +77,10 @@ void WriteCatalog(const UnityCall& call, const NamespaceName& name, JsonWriter& 
 }
 
 void WriteSchema(const UnityCall& call, const NamespaceName& name, JsonWriter& out) {
-  const StringMap properties = call.session.catalog.namespaces().LoadProperties(name);
+  catalog::Catalog& catalog = call.session.catalog;
+  // A list would ask a foreign catalog's remote once for each.
+  const bool is_dear = call.target.empty() && IsForeign(catalog.grants(), name.catalog);
+  const StringMap properties = is_dear ? StringMap() : catalog.namespaces().LoadProperties(name);
   call.Begin(Securable::Of(name), name.Text(), Lookup(properties, "comment").value_or(""), out);
   out.Member("catalog_name", name.catalog).Member("properties", properties);
   // delta-rs needs these two.
@@ -154,6 +159,7 @@ Response Update(UnityCall& call, const NamespaceName& name) {
   const Json body = call.Body();
   const Securable object = Securable::Of(name);
   Authorize(call.session, Action::kManage, object);
+  if (!call.session.catalog.FindCatalog(name.catalog)) ThrowMissing(object);
   const std::string new_name = FindString(body, "new_name").value_or("");
   if (catalog::FoldName(new_name) != catalog::FoldName(NameOf(name))) {
     RefuseMember(body, "new_name", "a catalog or a schema keeps its name");
@@ -173,6 +179,42 @@ Response Delete(UnityCall& call, const NamespaceName& name) {
   call.Run(fmt::format("DROP {} {}", SqlText(Securable::Of(name)),
                        call.Flag("force") ? "CASCADE" : "RESTRICT"));
   return JsonResponse("{}");
+}
+
+// Its folder is left out, as its files are reached only through the server.
+void WriteVolume(const UnityCall& call, const catalog::Volume& volume, JsonWriter& out) {
+  call.Begin(Securable::Volume(volume.name), volume.name.name, "", out);
+  out.Member("catalog_name", volume.name.space.catalog)
+      .Member("schema_name", volume.name.space.Text());
+  out.Member("volume_id", volume.id).Member("volume_type", volume.managed ? "MANAGED" : "EXTERNAL");
+  out.EndObject();
+}
+
+Response ListVolumes(UnityCall& call) {
+  const auto schema = SchemaName(call.Required("catalog_name"), call.Required("schema_name"));
+  Browse(call.session, schema);
+  const UnityPage page(call.request, kNamesInPage);
+  const auto key_of = [](const catalog::Volume& volume) {
+    return catalog::FoldName(volume.name.name);
+  };
+  std::vector<catalog::Volume> volumes = ListVolumes(call.session.catalog, schema);
+  std::erase_if(volumes, [&](const catalog::Volume& volume) {
+    return volume.name.space.levels.size() != schema.levels.size() ||
+           key_of(volume) <= page.Range().after_key ||
+           !MaySee(call.session, Securable::Volume(volume.name));
+  });
+  std::ranges::sort(volumes, {}, key_of);
+  return page.Reply("volumes", volumes, key_of, std::bind_front(WriteVolume, std::cref(call)));
+}
+
+Response GetVolume(UnityCall& call) {
+  const Securable object = Securable::Volume(NameInSchema(call.target));
+  Authorize(call.session, Action::kBrowse, object);
+  const auto volume = FindVolume(call.session.catalog, object.Name());
+  if (!volume) ThrowMissing(object);
+  JsonWriter out;
+  WriteVolume(call, *volume, out);
+  return JsonResponse(out.Take());
 }
 
 template <Response (*kHandle)(UnityCall&, const NamespaceName&)>
@@ -196,6 +238,8 @@ constexpr auto kOperations = std::to_array<UnityOperation>({
     {"getSchema", "GET", "/schemas/{name}", OfSchema<Get>},
     {"updateSchema", "PATCH", "/schemas/{name}", OfSchema<Update>},
     {"deleteSchema", "DELETE", "/schemas/{name}", OfSchema<Delete>},
+    {"listVolumes", "GET", "/volumes", ListVolumes},
+    {"getVolume", "GET", "/volumes/{name}", GetVolume},
 });
 
 // Not the router's own parameter, in which a "+" is a space: Polars sends it as it is.
@@ -259,10 +303,6 @@ void UnityCall::Update(const Securable& object, const Json& body) {
   // Last, as the caller may then have no more rights.
   if (!owner.empty())
     Run(fmt::format("ALTER {} OWNER TO {}", SqlText(object), query::NameToken(owner)));
-  if (object.type == catalog::SecurableType::kCatalog &&
-      !session.catalog.FindCatalog(object.path.front())) {
-    ThrowMissing(object);
-  }
 }
 
 void UnityCall::Begin(const Securable& object, std::string_view name, std::string_view own_comment,

@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <map>
+#include <ranges>
 
 #include "base/json.h"
-#include "catalog/listing.h"
 #include "catalog/refreshed.h"
 #include "delta/discovery.h"
 #include "delta/schema_json.h"

@@ -35,6 +35,8 @@ RULES = {
     "updateSchema": ("PATCH schemas/$c.$s", {"properties": {"a": "b"}}, ["USE CATALOG", "MANAGE"]),
     "deleteSchema": ("DELETE schemas/$c.$s?force=true", None, ["USE CATALOG", "MANAGE"]),
     "listTables": ("GET tables?catalog_name=$c&schema_name=$s", None, WAY_IN),
+    "listVolumes": ("GET volumes?catalog_name=$c&schema_name=$s", None, WAY_IN),
+    "getVolume": ("GET volumes/$c.$s.v", None, [*WAY_IN, "READ VOLUME"]),
     "createTable": ("POST tables", NEW_TABLE, CREATE),
     "getTable": ("GET tables/$c.$s.t", None, READ),
     "getTable browsing": ("GET tables/$c.$s.t?include_browse=true", None, [*WAY_IN, "SELECT"]),
@@ -86,6 +88,8 @@ class Case:
         c, s = fresh("cat"), fresh("space")
         server.sql(f"CREATE CATALOG {c}")
         server.sql(f"CREATE SCHEMA {c}.{s}")
+        if "Volume" in name:
+            server.sql(f"CREATE VOLUME {c}.{s}.v")
         admin = UnityApi(server.port, server.token)
         table = admin.ok(
             "POST", "tables", NEW_TABLE | {"catalog_name": c, "schema_name": s, "name": "t"}
