@@ -490,3 +490,49 @@ def test_a_read_shows_in_lineage(lake):
         f"SELECT entity_type FROM system.access.table_lineage WHERE source_table_name = '{name}'"
     )
     assert wait_for(lambda: lake.sql(query), "lineage") == [{"entity_type": "UNITY_REST"}]
+
+
+def test_an_iceberg_table_opens_once_it_is_published_as_delta(lake, delta_rs):
+    name = create(lake, "USING ICEBERG")
+    full_name = f"main.lake.{name}"
+    (listed,) = (t for t in polars(lake, lake.server).list_tables("main", "lake") if t.name == name)
+    assert (listed.data_source_format, list(listed.get_polars_schema())) == (None, ["id", "name"])
+    message = refusal(lake.unity.send("GET", f"tables/{full_name}"), 400, "FAILED_PRECONDITION")
+    lake.sql(message[message.index("ALTER TABLE") : -1])
+    lake.sql(f"INSERT INTO {full_name} VALUES (3, 'three')")
+    writer = lake.principal(lake="SELECT, MODIFY")
+    assert delta_rs(by_name.rows, writer, full_name) == [*ROWS, (3, "three")]
+    for answer in (
+        keys(lake.unity, full_name, "READ_WRITE"),
+        lake.unity.send("DELETE", f"tables/{full_name}"),
+    ):
+        assert "read-only" in refusal(answer, 403, "PERMISSION_DENIED")
+    reading = keys(unity(lake, writer), full_name, "READ")
+    assert powers(lake, reading, reading[1]["url"]) == READING
+
+
+def test_a_foreign_table_is_listed_and_neither_opened_nor_changed(lake, serve):
+    remote, c = serve("--storage", f"{lake.disk}/remote"), fresh("cat")
+    remote.sql("CREATE SCHEMA s")
+    remote.sql("CREATE TABLE s.t (id INT) USING ICEBERG")
+    options = f"uri '{remote.rest_uri}', warehouse 'main', token '{remote.token}'"
+    lake.sql(f"CREATE CONNECTION {c} TYPE ICEBERG_REST OPTIONS ({options})")
+    options = f"authorized_paths '{lake.disk}/remote', storage_root '{lake.disk}/own'"
+    lake.sql(f"CREATE FOREIGN CATALOG {c} USING CONNECTION {c} OPTIONS ({options})")
+    assert [table.name for table in polars(lake, lake.server).list_tables(c, "s")] == ["t"]
+    for answer in lake.unity.send("GET", f"tables/{c}.s.t"), keys(lake.unity, f"{c}.s.t", "READ"):
+        assert "Iceberg REST" in refusal(answer, 400, "FAILED_PRECONDITION")
+    for answer in (
+        keys(lake.unity, f"{c}.s.t", "READ_WRITE"),
+        lake.unity.send("DELETE", f"tables/{c}.s.t"),
+    ):
+        assert "read-only" in refusal(answer, 403, "PERMISSION_DENIED")
+    lake.sql(f"DROP CATALOG {c}")
+
+
+def test_volumes_are_listed(lake):
+    lake.sql("CREATE VOLUME lake.landing COMMENT 'raw'")
+    (volume,) = lake.unity.ok("GET", "volumes?catalog_name=main&schema_name=lake")["volumes"]
+    assert volume == lake.unity.ok("GET", "volumes/main.lake.landing")
+    facts = [volume[key] for key in ("full_name", "volume_type", "comment")]
+    assert facts == ["main.lake.landing", "MANAGED", "raw"]
