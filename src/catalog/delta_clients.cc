@@ -152,7 +152,7 @@ std::shared_ptr<const DeltaClients::Head> DeltaClients::LoadHead(const std::stri
   return heads_[url] = head;
 }
 
-TableFacts DeltaClients::Find(const RelationName& name, bool is_listed) {
+TableFacts DeltaClients::Find(const RelationName& name, bool asks_remote) {
   if (catalog_.FindMount(name.space) != nullptr) {
     const TablePtr mounted = FindDelta(catalog_, name);
     if (!mounted) ThrowMissing(Securable::Of(name));
@@ -162,7 +162,7 @@ TableFacts DeltaClients::Find(const RelationName& name, bool is_listed) {
             .location = mounted->url()};
   }
   if (const auto foreign = catalog_.foreign().Find(name.space.catalog)) {
-    if (!is_listed) foreign->Load(name);  // throws if there is none
+    if (asks_remote) foreign->Load(name);  // throws if there is none
     return {.name = name, .id = IdOfName(name), .kind = Kind::kTable, .foreign = true};
   }
   const auto row = catalog_.relations().Find(name);
@@ -257,7 +257,7 @@ std::vector<TableFacts> DeltaClients::List(Caller& caller, const NamespaceName& 
       if (name.name.find('.') != std::string::npos) continue;
       if (!access.Allows(caller, Action::kBrowse, Securable::Of(name))) continue;
       try {
-        tables.push_back(Find(name, /*is_listed=*/true));
+        tables.push_back(Find(name, /*asks_remote=*/false));
       } catch (const NameError&) {
         continue;  // it was dropped meanwhile
       }
@@ -326,7 +326,7 @@ FolderAccess DeltaClients::VendTable(Caller& caller, std::string_view id, Access
     if (!name) throw Error(missing);
     catalog_.access().Authorize(caller, request.writes ? Action::kModify : Action::kRead,
                                 Securable::Of(*name));
-    const TableFacts table = Find(*name);
+    const TableFacts table = Find(*name, /*asks_remote=*/false);
     if (table.id != id) throw Error(missing);
     return Vend(caller, table, request);
   });

@@ -70,7 +70,7 @@ class DeltaClients {
  private:
   struct Head;
 
-  TableFacts Find(const RelationName& name, bool is_listed = false);
+  TableFacts Find(const RelationName& name, bool asks_remote = true);
   std::optional<RelationName> FindName(std::string_view id);
   void Load(TableFacts& table);
   // Throws unless it is published as Delta.

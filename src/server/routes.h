@@ -59,9 +59,8 @@ void AddIcebergRoutes(catalog::Catalog& catalog, derived::Sanitiser& sanitiser, 
                       std::vector<Route>& routes);
 
 void AddSqlRoutes(sql::Executions& executions, Errands& errands, std::vector<Route>& routes);
-void AddUnityRoutes(query::Services& services, Workers& workers, std::vector<Route>& routes);
 
-void AddSqlRoutes(sql::Executions& executions, std::vector<Route>& routes);
+void AddUnityRoutes(query::Services& services, Workers& workers, std::vector<Route>& routes);
 
 void AddOAuthRoutes(catalog::Authenticator& authenticator, const std::string& server_url,
                     std::vector<Route>& routes);

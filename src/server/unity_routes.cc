@@ -262,6 +262,27 @@ Response Answer(const UnityOperation& operation, UnityCall& call) {
   return error ? UnityErrorResponse(*error) : response;
 }
 
+void Dispatch(query::Services& services, catalog::DeltaClients& tables, Workers& workers,
+              const UnityOperation& operation, catalog::Caller caller, const Call& call) {
+  const Request& request = call.request;
+  const std::string target = TargetOf(operation, request.path);
+  caller.origin.outside = true;
+  auto answer = [&, target, caller = std::move(caller)]() mutable {
+    UnityCall unity{request, {services.catalog, caller, services}, tables, target};
+    return Answer(operation, unity);
+  };
+  const std::string about =
+      catalog::FoldName(target.empty() ? request.Query("catalog_name").value_or("")
+                                       : target.substr(0, target.find('.')));
+  if (!about.empty() && IsForeign(services.catalog.grants(), about)) {
+    return workers.foreign.Post(about, request, call.respond, std::move(answer));
+  }
+  const bool writes = operation.method != "GET" && !operation.name.starts_with("generate");
+  workers.For(request, writes).Post([answer = std::move(answer), respond = call.respond]() mutable {
+    respond(answer());
+  });
+}
+
 }  // namespace
 
 UnityPage::UnityPage(const Request& request, int64_t usual) : size_(usual) {
@@ -348,17 +369,7 @@ void AddUnityRoutes(query::Services& services, Workers& workers, std::vector<Rou
     for (const UnityOperation& operation : group) {
       const std::string name = fmt::format("{}{}", catalog::kDeltaDoor, operation.name);
       const auto handle = [&, tables, name](Call& call) {
-        catalog::Caller caller = call.Caller(name);
-        caller.origin.outside = true;
-        const Request& request = call.request;
-        const bool writes = operation.method != "GET" && !operation.name.starts_with("generate");
-        workers.For(request, writes).Post([&, tables, caller, respond = call.respond]() mutable {
-          UnityCall unity{.request = request,
-                          .session = {services.catalog, caller, services},
-                          .tables = *tables,
-                          .target = TargetOf(operation, request.path)};
-          respond(Answer(operation, unity));
-        });
+        Dispatch(services, *tables, workers, operation, call.Caller(name), call);
       };
       routes.push_back({.name = name,
                         .method = std::string(operation.method),

@@ -31,9 +31,10 @@ using query::StringToken;
 constexpr int64_t kTablesInPage = 100;
 constexpr int64_t kSummariesInPage = 100'000;
 
+constexpr std::string_view kDeltaRs = "deltalake-";
 // The clients that commit by put-if-absent, by how their User-Agent starts. This guards against
 // accidents only: whoever may write a table can harm it with any client.
-constexpr auto kSafeWriters = std::to_array<std::string_view>({"deltalake-", "polars"});
+constexpr auto kSafeWriters = std::to_array<std::string_view>({kDeltaRs, "polars"});
 
 // Delta's name for a field's type, or its kind if it is nested.
 std::string DeltaName(const table::Layout& layout, const Field& field) {
@@ -268,10 +269,7 @@ std::optional<std::string> Setting(const ClientCredential& credential, const std
   return found->second;
 }
 
-Response Granted(const catalog::FolderAccess& access) {
-  JsonWriter out;
-  out.BeginObject().Member("url", access.url).Member("expiration_time", access.expires_ms);
-  const ClientCredential& given = access.credential.value_or(ClientCredential());
+void WriteCredential(const ClientCredential& given, JsonWriter& out) {
   if (const auto key = Setting(given, "s3.access-key-id")) {
     out.Key("aws_temp_credentials").BeginObject().Member("access_key_id", key);
     out.Member("secret_access_key", Setting(given, "s3.secret-access-key"));
@@ -281,11 +279,23 @@ Response Granted(const catalog::FolderAccess& access) {
   } else if (const auto token = Setting(given, "gcs.oauth2.token")) {
     out.Key("gcp_oauth_token").BeginObject().Member("oauth_token", token);
   } else {
-    // delta-rs refuses a reply with no credential, so a local folder gets an empty one.
     out.Key("azure_user_delegation_sas").BeginObject();
-    out.Member("sas_token", Setting(given, "adls.sas-token.").value_or(""));
+    out.Member("sas_token", Setting(given, "adls.sas-token."));
   }
-  Response response = JsonResponse(out.EndObject().EndObject().Take());
+  out.EndObject();
+}
+
+Response Granted(const UnityCall& call, const catalog::FolderAccess& access) {
+  // It would refuse a reply with no credential, without saying why. A made-up one must not be
+  // given: under a uc:// name it takes a folder's listing for sorted, and misses commits.
+  if (!access.credential && call.request.Header("User-Agent").starts_with(kDeltaRs)) {
+    throw Error(ErrorCode::kUnsupported, "delta-rs misreads a local table under a uc:// name")
+        .WithHint("open it at its storage_location, which is " + access.url);
+  }
+  JsonWriter out;
+  out.BeginObject().Member("url", access.url).Member("expiration_time", access.expires_ms);
+  if (access.credential) WriteCredential(*access.credential, out);
+  Response response = JsonResponse(out.EndObject().Take());
   response.headers.emplace_back("Cache-Control", "no-store");
   return response;
 }
@@ -305,8 +315,8 @@ catalog::AccessRequest Wanted(const UnityCall& call, std::string_view operation,
 
 Response TableCredentials(UnityCall& call) {
   const Json body = call.Body();
-  return Granted(call.tables.VendTable(call.session.caller, GetString(body, "table_id"),
-                                       Wanted(call, GetString(body, "operation"), "")));
+  return Granted(call, call.tables.VendTable(call.session.caller, GetString(body, "table_id"),
+                                             Wanted(call, GetString(body, "operation"), "")));
 }
 
 Response PathCredentials(UnityCall& call) {
@@ -314,9 +324,9 @@ Response PathCredentials(UnityCall& call) {
   const std::string& url = GetString(body, "url");
   const std::string& operation = GetString(body, "operation");
   catalog::Caller& caller = call.session.caller;
-  return Granted(operation == "PATH_CREATE_TABLE"
-                     ? call.tables.VendNewFolder(caller, url)
-                     : call.tables.VendPath(caller, url, Wanted(call, operation, "PATH_")));
+  return Granted(call, operation == "PATH_CREATE_TABLE"
+                           ? call.tables.VendNewFolder(caller, url)
+                           : call.tables.VendPath(caller, url, Wanted(call, operation, "PATH_")));
 }
 
 constexpr auto kOperations = std::to_array<UnityOperation>({

@@ -110,7 +110,15 @@ def refusal(answer, status, code):
     return answer[1]["message"]
 
 
-def test_delta_rs_reads_and_writes_by_name(lake, delta_rs, name):
+def test_delta_rs_is_sent_to_a_local_tables_folder(lake, delta_rs):
+    name = create(lake, f"LOCATION '{lake.disk}/{fresh('f')}'")
+    with pytest.raises(RuntimeError, match="open it at its storage_location") as refused:
+        delta_rs(by_name.rows, lake.principal(lake="SELECT"), f"main.lake.{name}")
+    assert by_name.rows(str(refused.value).rpartition(" ")[2].rstrip(")"), None) == ROWS
+
+
+def test_delta_rs_reads_and_writes_by_name(lake, delta_rs):
+    name = create(lake)
     assert delta_rs(by_name.rows, lake.principal(lake="SELECT"), f"main.lake.{name}") == ROWS
     writer = lake.principal(lake="SELECT, MODIFY")
     delta_rs(by_name.append, writer, f"main.lake.{name}", THIRD)
