@@ -257,6 +257,7 @@ BackupSummary Restore(const Settings& settings, const Clock& clock, const std::s
   }
   Migrate(*db, metastore::Migrations());
   PutSetting(*db, kRestoredSetting, std::to_string(clock.NowMs()));
+  if (db->IsShared()) db->Script("ANALYZE");  // or PostgreSQL plans as if for empty tables
   db->Execute("COMMIT");
   return summary;
 }

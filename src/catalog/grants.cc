@@ -25,6 +25,7 @@ metastore::SecurableRow RowOf(Connection& db, const std::string& key) {
 }
 
 StringMap SettingsOf(const metastore::SecurableRow& row) {
+  if (row.settings == "{}") return {};  // as for most tables, all of which are read at the start
   return ParseJson(row.settings).get<StringMap>();
 }
 

@@ -30,12 +30,13 @@ void InsertJob(Connection& db, const JobRow& job) {
               job.attempts, job.due_ms, job.created_ms, job.lease, job.outcome});
 }
 
-// Each query repeats the condition of the index jobs_unfinished, so that it is used.
+// Each query repeats the condition of a partial index, so that it is used. The inner one must not
+// depend on the outer, or PostgreSQL may run it for each job of a long queue.
 std::optional<JobRow> FindDueJob(Connection& db, std::string_view kind, int64_t now_ms) {
   const std::vector<JobRow> jobs = AsJobs(db.Query(
-      "SELECT * FROM jobs j WHERE state IN ('waiting', 'running') AND kind = $1 AND due_ms <= $2 "
-      "AND NOT EXISTS (SELECT 1 FROM jobs WHERE state IN ('waiting', 'running') "
-      "AND state = 'running' AND kind = $1 AND subject = j.subject AND due_ms > $2) "
+      "SELECT * FROM jobs WHERE state IN ('waiting', 'running') AND kind = $1 AND due_ms <= $2 "
+      "AND subject NOT IN "
+      "(SELECT subject FROM jobs WHERE state = 'running' AND kind = $1 AND due_ms > $2) "
       "ORDER BY priority DESC, created_ms LIMIT 1",
       {kind, now_ms}));
   return jobs.empty() ? std::nullopt : std::optional(jobs.front());

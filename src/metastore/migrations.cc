@@ -237,6 +237,11 @@ CREATE TABLE compatibility_copies (
   progress TEXT NOT NULL
 );
 )",
+    R"(
+CREATE INDEX jobs_by_urgency ON jobs (kind, priority DESC, created_ms)
+  WHERE state IN ('waiting', 'running');
+CREATE INDEX jobs_running ON jobs (kind) WHERE state = 'running';
+)",
 });
 
 }  // namespace
