@@ -231,17 +231,19 @@ CompatibilityChange CompatibilityChange::Edit(Catalog& catalog, Caller& caller,
   // Before any error that depends on what the table has.
   catalog.access().Authorize(caller, Action::kManage, Securable::Of(table));
   change.after_ = Changed(change.before_, given);
-  change.CheckColumns(OpenTable(catalog, caller, table)->Load()->layout());
+  const table::SnapshotPtr newest = OpenTable(catalog, caller, table)->Load();
+  change.CheckColumns(newest->layout());
   change.Settle(catalog, caller, /*exists=*/true);
 
+  const auto is_formats = [](std::string_view key) { return IsKey(key, kEnabledFormatsProperty); };
   std::erase_if(unset, IsCompatibilityProperty);
-  if (given.Enables() && !set.contains(kEnabledFormatsProperty)) {
-    unset.emplace_back(kEnabledFormatsProperty);
-  }
-  // A mounted table takes no commit, and its mount publishes it whatever its log says.
+  std::erase_if(unset, is_formats);
   if (catalog.FindMount(table.space) != nullptr) {
-    std::erase_if(set, [](const auto& pair) { return IsKey(pair.first, kEnabledFormatsProperty); });
-    std::erase_if(unset, [](const auto& key) { return IsKey(key, kEnabledFormatsProperty); });
+    // It takes no commit, and its mount publishes it whatever its log says.
+    std::erase_if(set, [&](const auto& property) { return is_formats(property.first); });
+  } else if (given.formats && std::ranges::none_of(set | std::views::keys, is_formats) &&
+             newest->layout().properties.contains(kEnabledFormatsProperty)) {
+    unset.emplace_back(kEnabledFormatsProperty);
   }
   return change;
 }

@@ -148,6 +148,15 @@ void ClaimFolderAgain(Catalog& catalog, const RelationName& table, const Compati
   });
 }
 
+void CheckOutsideCopies(Catalog& catalog, const std::string& url) {
+  std::vector<CopyRow> copies;
+  catalog.ledger().Read([&](Connection& db) { copies = FindCopies(db, url); });
+  if (std::ranges::none_of(copies, std::bind_front(IsWithin, url), &CopyRow::url)) return;
+  throw Error(ErrorCode::kForbidden,
+              "the path lies in a Compatibility Mode copy, which is read-only")
+      .WithHint("change the table, and its copy follows");
+}
+
 void MarkFolder(ObjectStore& store, const Compatibility& copy) {
   if (IsMarked(store, copy.url, copy.id)) return;
   CheckEmptyOrOwn(store, copy);

@@ -27,6 +27,9 @@ void ClaimFolder(Catalog& catalog, metastore::Connection& db, const Compatibilit
 // Both steps, for a copy that has no claim, such as that of a table which was just recovered.
 void ClaimFolderAgain(Catalog& catalog, const RelationName& table, const Compatibility& copy);
 
+// For a user's write to a file. Throws kForbidden if it lies in a copy.
+void CheckOutsideCopies(Catalog& catalog, const std::string& url);
+
 // Call it before writing. Throws if the folder has filled with what is not this copy's.
 void MarkFolder(ObjectStore& store, const Compatibility& copy);
 // Deletes what Tarn wrote, if the folder is marked as this copy's.

@@ -238,7 +238,10 @@ class Surveyor {
     } else if (now_ms >= progress->attempted_ms + kMinuteMs) {
       reason = "the last refresh failed";  // the queue makes the first retries
     }
-    if (!reason.empty()) RequestRefresh(catalog_, name, copy, std::string(reason));
+    if (!reason.empty()) {
+      RequestRefresh(catalog_, name, copy, std::string(reason));
+      return 0;
+    }
     // A table that has been still for long is looked at less often.
     const int64_t idle_ms = now_ms - progress->refreshed_ms;
     const int64_t pause_ms = std::max(idle_ms / 100, copy.IntervalMs() / 100);

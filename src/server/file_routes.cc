@@ -6,6 +6,7 @@
 
 #include "base/json_writer.h"
 #include "base/url.h"
+#include "catalog/compatibility_folder.h"
 #include "catalog/volumes.h"
 #include "server/http_server.h"
 #include "sql/failures.h"
@@ -164,6 +165,7 @@ void AddFileRoutes(catalog::Catalog& catalog, Workers& workers, std::vector<Rout
               PercentDecode(request.path.substr(request.path.find("/Volumes/")));
           FilePlace place = AuthorizePath(catalog, caller, path,
                                           writes ? Action::kWriteFiles : Action::kReadFiles);
+          if (writes) CheckOutsideCopies(catalog, place.url);
           response = handle({catalog, request, place});
           if (!writes) return;
           catalog.ledger().audit().Record(caller, name, place.holder.Text(),

@@ -349,6 +349,36 @@ def test_the_copy_moves_and_ends_with_its_table(server, t):
     assert ids(server.catalog().load_table(t.name).scan().to_arrow()) == [2]
 
 
+@pytest.mark.parametrize("using", ["DELTA", "ICEBERG"])
+def test_a_materialized_view_is_copied_at_each_commit(server, t, using):
+    t.sql(
+        "CREATE TABLE $t_base AS SELECT 1 AS id",
+        f"CREATE MATERIALIZED VIEW $t USING {using} TBLPROPERTIES ({mode(t.folder)}) "
+        "AS SELECT id + 1 AS id FROM $t_base",
+    )
+    assert t.described()["Target refresh interval"] == "0 ms"
+    t.sql("INSERT INTO $t_base VALUES (2)", "REFRESH MATERIALIZED VIEW $t")
+    wait_for(lambda: t.ids() == [2, 3], "the copy to follow")
+    assert ids(server.catalog().load_table(t.name).scan().to_arrow()) == [2, 3]
+    t.sql(f"ALTER TABLE $t UNSET TBLPROPERTIES ('{FORMATS}')")
+    assert list(t.folder.iterdir()) == []
+
+
+def test_a_copy_in_a_volume_takes_no_upload(server, t):
+    folder = f"/Volumes/main/s/{t.short}"
+    t.sql(
+        "CREATE VOLUME $t",
+        f"CREATE TABLE $t TBLPROPERTIES ({mode(folder + '/copy')}) AS SELECT 1 AS id",
+        "REFRESH $t SYNC UNIFORM",
+    )
+    assert ids(server.catalog().load_table(t.name).scan().to_arrow()) == [1]
+    files = f"/api/2.0/fs/files{folder}"
+    assert server.request(f"{files}/copy/metadata/version-hint.text").status == 200
+    assert server.request(f"{files}/copy/metadata/version-hint.text", "DELETE").status == 403
+    assert server.request(f"{files}/copy/files/x", "PUT", body=b"x").status == 403
+    assert server.request(f"{files}/copy2", "PUT", body=b"x").status == 204
+
+
 def test_a_policy_under_another_name_deletes_the_copy(tmp_path):
     write_deltalake(tmp_path / "lake/t", pa.table({"id": [1]}))
     mounts = [f"--mount=main.{schema}={tmp_path}/lake" for schema in "ab"]
