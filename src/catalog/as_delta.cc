@@ -47,8 +47,9 @@ void CheckFolders(const TableMetadata& table, const std::string& location) {
   }
 }
 
-// By its folder, so that a table is followed through a rename or a drop.
-StatePtr Publish(Catalog& catalog, const std::string& folder, const RelationName* name) {
+// By its folder, so that a table is followed through a rename or a drop. The name only finds
+// its metadata in the cache.
+StatePtr Publish(Catalog& catalog, const std::string& folder, const RelationName& name) {
   std::vector<std::string> claims;
   const auto load = [&]() -> table::MetadataPtr {
     std::optional<metastore::RelationRow> row;
@@ -59,7 +60,7 @@ StatePtr Publish(Catalog& catalog, const std::string& folder, const RelationName
       if (row) claims = ListClaims(db, row->id);
     });
     if (!row || row->state == metastore::State::kPurging) return nullptr;
-    ViewPtr view = name != nullptr ? catalog.tables().LoadCached(*name) : nullptr;
+    ViewPtr view = catalog.tables().LoadCached(name);
     if (!view || view->metadata_location() != row->metadata_location) {
       view = catalog.tables().LoadVersion(row->metadata_location);
     }
@@ -76,7 +77,7 @@ StatePtr Publish(Catalog& catalog, const std::string& folder, const RelationName
 // itself decides between publishers.
 class CatchUps {
  public:
-  static StatePtr Await(Catalog& catalog, const std::string& folder, const RelationName* name,
+  static StatePtr Await(Catalog& catalog, const std::string& folder, const RelationName& name,
                         std::optional<int64_t> wait_ms, const std::stop_token& stop) {
     static CatchUps all;
     const std::shared_future<StatePtr> result = all.Join(catalog, folder, name);
@@ -99,19 +100,18 @@ class CatchUps {
   };
 
   std::shared_future<StatePtr> Join(Catalog& catalog, const std::string& folder,
-                                    const RelationName* name) {
+                                    const RelationName& name) {
     const std::scoped_lock lock(mutex_);
     if (const auto run = waiting_[folder].lock()) return run->result;
     const auto run = std::make_shared<Run>();
     waiting_[folder] = run;
-    const auto hint = name != nullptr ? std::optional(*name) : std::nullopt;
-    catalog.catch_ups().Post([this, &catalog, folder, hint, run] {
+    catalog.catch_ups().Post([this, &catalog, folder, name, run] {
       const auto alone = running_.Lock({folder});
       std::unique_lock started(mutex_);
       waiting_.erase(folder);
       started.unlock();
       try {
-        run->promise.set_value(Publish(catalog, folder, hint ? &*hint : nullptr));
+        run->promise.set_value(Publish(catalog, folder, name));
       } catch (...) {
         run->promise.set_exception(std::current_exception());
       }
@@ -139,9 +139,8 @@ DeltaView LoadAsDelta(Catalog& catalog, const RelationName& name) {
   StatePtr log;
   if (footprint.has_delta_log) {
     const std::string& folder = footprint.folders.front();
-    const auto error = Attempt([&] {
-      log = CatchUps::Await(catalog, folder, &name, catalog.settings().load_wait_ms, {});
-    });
+    const auto error = Attempt(
+        [&] { log = CatchUps::Await(catalog, folder, name, catalog.settings().load_wait_ms, {}); });
     if (error) throw error->In(fmt::format("cannot publish {} as Delta", SqlName(name)));
   }
   if (!log || reverse::WhyClosed(*log->shape)) {
@@ -173,7 +172,8 @@ std::string RunAsDeltaJob(Catalog& catalog, const Job& job, const std::stop_toke
                         .reason = "earlier attempts failed",
                         .delay_ms = kRetryMs});
   }
-  const StatePtr log = CatchUps::Await(catalog, folder, nullptr, std::nullopt, stop);
+  const RelationName name = Securable::OfKey(job.subject).Name();
+  const StatePtr log = CatchUps::Await(catalog, folder, name, std::nullopt, stop);
   if (!log || reverse::WhyClosed(*log->shape)) return "the table is not published";
   return fmt::format("Delta version {}", log->version);
 } catch (const Error& error) {
@@ -238,16 +238,20 @@ std::optional<AsDeltaStatus> FindAsDeltaStatus(Catalog& catalog, const RelationN
   return status;
 }
 
-bool HasOwnDeltaLog(Catalog& catalog, const std::string& folder) {
+bool OwnsDeltaLog(Catalog& catalog, const RelationName& name) {
+  // The first version may be under way.
+  const ViewPtr view = catalog.tables().Load(name);
+  if (view->footprint().has_delta_log) return true;
   StatePtr log;
-  Attempt([&] { log = reverse::FindLog(catalog.store(), folder); });
+  Attempt([&] { log = reverse::FindLog(catalog.store(), view->footprint().folders.front()); });
   return log && reverse::IsOwnLog(*log->shape);
 }
 
-void SpareAsDelta(Catalog& catalog, const std::string& folder, maintain::Garbage& garbage,
+void SpareAsDelta(Catalog& catalog, const RelationName& name, maintain::Garbage& garbage,
                   const std::stop_token& stop) {
   if (!garbage.HasFolder("_delta_log")) return;
-  Attempt([&] { CatchUps::Await(catalog, folder, nullptr, std::nullopt, stop); });
+  const std::string& folder = garbage.location();
+  Attempt([&] { CatchUps::Await(catalog, folder, name, std::nullopt, stop); });
   const StatePtr log = reverse::FindLog(catalog.store(), folder);
   if (!log || reverse::WhyClosed(*log->shape)) return;
   maintain::FileSet needed(folder);

@@ -42,9 +42,10 @@ struct AsDeltaStatus {
 // Nullopt unless the table asks to be published. It does not catch up.
 std::optional<AsDeltaStatus> FindAsDeltaStatus(Catalog& catalog, const RelationName& name);
 
-bool HasOwnDeltaLog(Catalog& catalog, const std::string& folder);
+// True if a Delta log in the table's folder is the one that it is, or was, published with.
+bool OwnsDeltaLog(Catalog& catalog, const RelationName& name);
 // Catches up if it can, and spares the files of the log's newest version.
-void SpareAsDelta(Catalog& catalog, const std::string& folder, maintain::Garbage& garbage,
+void SpareAsDelta(Catalog& catalog, const RelationName& name, maintain::Garbage& garbage,
                   const std::stop_token& stop);
 
 }  // namespace tarn::catalog

@@ -56,9 +56,7 @@ Vacuumed VacuumOpened(Catalog& catalog, Caller& caller, const RelationName& name
   // The notes are only for the history, so a table that is not safe to commit to goes without.
   around.writes_notes =
       !delta || !around.is_external || !Attempt([&] { CheckWritersAreSafe(catalog, *delta); });
-  const std::string location = delta ? "" : table.Load()->layout().location;
-  // Nothing else belongs in a managed folder, and a first publication may be under way.
-  around.owns_delta_log = !delta && (!around.is_external || HasOwnDeltaLog(catalog, location));
+  around.owns_delta_log = [&] { return OwnsDeltaLog(catalog, name); };
   around.spare_shared = [&](maintain::Garbage& garbage) {
     if (delta) {
       // A view that follows the log gives up its old snapshots when it sees VACUUM START.
@@ -66,7 +64,7 @@ Vacuumed VacuumOpened(Catalog& catalog, Caller& caller, const RelationName& name
       const bool follows = status.published && !status.paused && !status.failing;
       if (!(options.dry_run && follows && around.writes_notes)) SpareView(catalog, *delta, garbage);
     }
-    if (around.owns_delta_log) SpareAsDelta(catalog, location, garbage, options.stop);
+    if (!delta) SpareAsDelta(catalog, name, garbage, options.stop);
     SpareOtherTables(catalog, *row, garbage, options.stop);
   };
   options.user = caller.principal.name;

@@ -43,6 +43,12 @@ std::vector<std::string> Outermost(const std::vector<std::string>& folders) {
   return kept;
 }
 
+// Azure cannot make an exception in a token, so there only the log's protocol keeps writers out.
+void GuardDeltaLog(const std::string& table, Scope& scope) {
+  if (table.starts_with("abfs") || std::ranges::count(scope.write, table) == 0) return;
+  scope.read.push_back(JoinUrl(table, "_delta_log"));
+}
+
 }  // namespace
 
 Vending::Vending(const Context& context, Ledger& ledger, const Access& access,
@@ -166,6 +172,7 @@ void Vending::Mint(const Request& request, bool writable, Vended& vended) const 
   // So a client that never refreshes still has half of the lifetime.
   vended.fresh_until_ms = now_ms + lifetime_ms / 2;
   for (auto& [keys, scope, credentials] : parts) {
+    if (request.footprint.has_delta_log) GuardDeltaLog(request.footprint.folders.front(), scope);
     try {
       credentials = keys->Mint(scope);
     } catch (const Error& error) {

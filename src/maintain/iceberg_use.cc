@@ -88,7 +88,7 @@ class IcebergUse final : public FileUse {
     if (!MayDeleteFiles(metadata_->properties)) {
       refuse("its property gc.enabled is not true", "unset that property, if none does");
     }
-    if (task_.garbage.HasFolder("_delta_log") && !task_.around.owns_delta_log) {
+    if (task_.garbage.HasFolder("_delta_log") && !task_.around.owns_delta_log()) {
       refuse("the folder holds a Delta log", "vacuum the Delta table instead");
     }
     const std::optional<int64_t> current = MetadataNumber(current_file_);

@@ -45,7 +45,8 @@ struct Surroundings {
   bool writes_notes = true;
   // Whether another catalog may be committing to an Iceberg table.
   bool is_external = false;
-  bool owns_delta_log = false;  // the one in an Iceberg table's folder is its own publication
+  // Whether the Delta log in an Iceberg table's folder is the one that it is published with.
+  std::function<bool()> owns_delta_log = [] { return false; };
   std::function<std::string()> metadata_location;  // of an Iceberg table
   // Spares what others need, or throws if it cannot tell. It is called after VACUUM START, and only
   // if there is something to delete.

@@ -1,5 +1,7 @@
 #include "reverse/delta_log.h"
 
+#include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "base/json.h"
@@ -115,11 +117,17 @@ StatePtr Commit(const Publication& to, const StatePtr& log, delta::Transaction t
   return nullptr;
 }
 
-StatePtr Close(const Publication& to, const StatePtr& log, std::string_view cause) {
-  if (log->version < 0 || WhyClosed(*log->shape) == cause) return log;
+// A log is started even for this, as it is where the cause is kept.
+StatePtr Close(const Publication& to, const StatePtr& log, const TableMetadata* table,
+               std::string_view cause) {
+  if (log->shape && WhyClosed(*log->shape) == cause) return log;
+  // Readers complain of a table with no columns before they look at its protocol.
+  const Field filler{.id = 1, .name = "unpublished", .type = {.kind = TypeKind::kBoolean}};
+  const Mapping columns({.kind = TypeKind::kStruct, .fields = {filler}}, {});
+  const delta::ShapePtr shape = log->shape ? log->shape : OpenShape(*table, columns, false);
   delta::Transaction closing{.operation = "STOP PUBLISHING",
                              .parameters = {{"cause", std::string(cause)}},
-                             .shape = ClosedShape(*log->shape, cause)};
+                             .shape = ClosedShape(*shape, cause)};
   if (IsTrusted(*log)) closing.applications.emplace(kVersionMark, log->version + 1);
   return Commit(to, log, closing);
 }
@@ -178,10 +186,11 @@ StatePtr Publish(const Publication& to) {
     if (!log) log = std::make_shared<State>(State{.table = to.location});
     if (table && IsCurrent(*log, *table)) return log;
     StatePtr next;
-    const auto error =
-        Attempt([&] { next = table ? Advance(to, log, table) : Close(to, log, kUnpublished); });
+    const auto error = Attempt(
+        [&] { next = table ? Advance(to, log, table) : Close(to, log, nullptr, kUnpublished); });
     if (next) return next;
-    if (error && (!table || !Lasts(*error) || Close(to, log, error->what()))) throw Error(*error);
+    if (error && (!table || !Lasts(*error) || Close(to, log, table.get(), error->what())))
+      throw Error(*error);
   }
   throw Error(ErrorCode::kUnavailable, "other publishers committed first {} times running",
               kMaxLostRaces);

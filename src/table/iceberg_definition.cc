@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "iceberg/rules.h"
 
@@ -166,7 +167,18 @@ void CheckUserProperty(std::string_view key, std::string_view value, int format_
   const std::string name = AsciiLower(key);
   if (!name.starts_with("delta.")) return;
   // These are for the Delta log that the table can be published with.
-  if (key == "delta.universalFormat.enabledFormats" || key == "delta.checkpointInterval") return;
+  if (key == "delta.checkpointInterval") {
+    return Require(ParseInteger<int32_t>(value) > 0, "{} must be a whole number from 1 up", key);
+  }
+  if (key == "delta.universalFormat.enabledFormats") {
+    for (const auto part : std::views::split(value, ',')) {
+      const std::string format = AsciiLower(Trim({part.begin(), part.end()}));
+      Require(format == "delta" || format == "compatibility",
+              "{} of an Iceberg table may list 'delta' and 'compatibility', but not '{}'", key,
+              format);
+    }
+    return;
+  }
   if (name != "delta.enabledeletionvectors" && name != "delta.enablerowtracking") {
     throw Error(ErrorCode::kUnsupported, "the property {} has no meaning for an Iceberg table", key)
         .WithHint("leave it out, or create the table USING DELTA");

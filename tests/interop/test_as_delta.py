@@ -21,13 +21,15 @@ from pyiceberg.exceptions import RESTError
 from pyiceberg.manifest import DataFile, FileFormat
 from pyiceberg.schema import Schema
 from pyiceberg.typedef import Record
+from test_compaction_rows import Table as EqualityTable
 
 from tools.processes import wait_for
-from tools.program import SqlError
+from tools.program import Server, SqlError
 
 import engines
 
 FORMATS = "delta.universalFormat.enabledFormats"
+ON = f"TBLPROPERTIES ('{FORMATS}' = 'delta')"
 PLAIN = pa.schema({"id": pa.int64(), "name": pa.string()})
 EVERY_READER = {"pyarrow", "query", "scan", "polars"}
 DATAFUSION = {"query", "scan"}
@@ -141,8 +143,9 @@ class Published:
 @pytest.fixture(scope="module")
 def server(tarn, tmp_path_factory):
     with tarn.serve(tmp_path_factory.mktemp("server")) as running:
-        running.sql("CREATE SCHEMA lake")
-        running.sql("ALTER SCHEMA lake DISABLE PREDICTIVE OPTIMIZATION")
+        for schema in ("lake", "s"):
+            running.sql(f"CREATE SCHEMA {schema}")
+            running.sql(f"ALTER SCHEMA {schema} DISABLE PREDICTIVE OPTIMIZATION")
         yield running
 
 
@@ -298,14 +301,13 @@ def test_the_log_follows_the_life_of_its_table(t, tarn, tmp_path):
     t.sql("DROP TABLE $t")
     t.sql("UNDROP TABLE $t")
     t.assert_reads()
-    on = f"TBLPROPERTIES ('{FORMATS}' = 'delta')"
-    t.sql(f"CREATE OR REPLACE TABLE $t USING ICEBERG {on} AS SELECT 'x' AS id")
+    t.sql(f"CREATE OR REPLACE TABLE $t USING ICEBERG {ON} AS SELECT 'x' AS id")
     t.assert_reads(rows=[{"id": "x"}])
     t.sql(f"ALTER TABLE $t UNSET TBLPROPERTIES ('{FORMATS}')")
     t.assert_closed()
     assert "no longer published" in tarn.refusal("sync", t.location, "--output", tmp_path)
     t.append(("y",))
-    assert "is published as Delta version" in str(t.sql(f"ALTER TABLE $t SET {on}"))
+    assert "is published as Delta version" in str(t.sql(f"ALTER TABLE $t SET {ON}"))
     assert t.delta().to_pyarrow_table().num_rows == 2
     metadata = t.iceberg().metadata_location
     t.catalog.drop_table(f"lake.{t.name}")
@@ -369,17 +371,55 @@ def test_on_s3_no_writer_reaches_the_log(tarn, minio, tmp_path):
         assert "write" in Bucket(config).powers(f"{t.location}/data/x")
 
 
-def test_commits_that_race_and_a_crash(tarn, tmp_path):
+def test_replicas_race_to_publish(tarn, postgres, tmp_path, monkeypatch):
+    monkeypatch.setattr(Server, "new_metastore", postgres.new_database)
+    (tmp_path / "b/home").mkdir(parents=True)
     with tarn.serve(tmp_path) as first:
-        first.sql("CREATE SCHEMA lake")
-        t = Published.create(first)
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(t.sql, (f"INSERT INTO $t VALUES ({n}, 'a')" for n in range(8))))
-        first.kill()
-    with tarn.serve(tmp_path) as second:
-        t = Published(second, t.name)
-        t.sql(f"ALTER TABLE $t SET TBLPROPERTIES ('{FORMATS}' = 'delta')")
+        for name in ("encryption.key", "admin.token", "metastore.url"):
+            shutil.copy(first.home / name, tmp_path / "b/home")
+        with tarn.serve(tmp_path / "b") as second:
+            first.sql("CREATE SCHEMA lake")
+            t = Published.create(first)
+
+            def write(n):
+                replica = Published((first, second)[n % 2], t.name)
+                replica.sql(f"INSERT INTO $t VALUES ({n}, 'a')")
+                assert "is published" in str(replica.sql(f"ALTER TABLE $t SET {ON}"))
+                assert n in replica.delta().to_pyarrow_table()["id"].to_pylist()
+
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(write, range(8)))
         t.assert_reads(rows=[{"id": n, "name": "a"} for n in range(8)])
+    counts = [len(t.delta(version=v).file_uris()) for v in range(t.delta().version() + 1)]
+    assert counts == sorted(set(counts))
+
+
+def test_equality_deletes_and_initial_defaults_are_refused(server):
+    table = EqualityTable(server, {})
+    table.append((1,), (2,))
+    table.delete_equal("id", [1])
+    with pytest.raises(SqlError, match="holds equality deletes"):
+        table.sql(f"ALTER TABLE $t SET {ON}")
+    table.sql("OPTIMIZE $t FULL")
+    assert "is published" in str(table.sql(f"ALTER TABLE $t SET {ON}"))
+    with pytest.raises(RESTError, match="holds equality deletes"):
+        table.delete_equal("id", [2])
+    with pytest.raises(SqlError, match="but not 'delat'"):
+        table.sql(f"ALTER TABLE $t SET TBLPROPERTIES ('{FORMATS}' = 'delat')")
+    table = Published.create(server, **{"format-version": "3"}).iceberg()
+    with pytest.raises(RESTError, match="column n has an initial default"):
+        table.update_schema().add_column("n", types.LongType(), default_value=1).commit()
+
+
+def test_a_first_version_that_cannot_be_written_keeps_its_cause(server):
+    server.catalog().create_table("lake.no_ids", PLAIN)
+    t = Published(server, "no_ids")
+    t.add_file(pa.table({"id": [2]}))
+    assert "has no field ids" in str(t.sql(f"ALTER TABLE $t SET {ON}"))
+    assert t.described()["Delta state"] == "stopped"
+    t.assert_closed()
+    t.sql("TRUNCATE TABLE $t")
+    t.assert_reads(rows=[])
 
 
 def test_spark_reads_what_only_ids_tell_apart(server, minio, spark):
