@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "base/ids.h"
 #include "base/url.h"
+#include "catalog/purge.h"
 #include "catalog/securable.h"
 #include "metastore/catalog_queries.h"
 
@@ -61,9 +61,7 @@ void DeltaTables::Learn() {
 
 void DeltaTables::Add(const RelationName& name, const metastore::RelationRow& row) {
   const std::string& url = row.metadata_location;
-  // Named after the location, so that the view outlasts a rename.
-  std::string output = context_.settings.output;
-  if (!output.empty()) output += "/_registered/" + Fingerprint::Of(url).Hex();
+  std::string output = RegisteredOutput(context_.settings, url);
   const auto table = std::make_shared<MountedTable>(context_, name, url, std::move(output));
   context_.on_activity(table);
   const std::scoped_lock lock(mutex_);

@@ -3,6 +3,8 @@
 #include <filesystem>
 
 #include "base/url.h"
+#include "catalog/publishing.h"
+#include "catalog/purge.h"
 #include "catalog/recovery.h"
 #include "catalog/test_catalog.h"
 
@@ -100,8 +102,33 @@ TEST_P(OpenTableTest, WhatACrashLeavesOfANewTableIsPurged) {
   Pass(kReservationMs - kHourMs);
   EXPECT_TRUE(HasFolder(draft));
   Pass(2 * kHourMs);
-  // An engine may still commit to the Iceberg table that it staged, so those files stay.
+  EXPECT_FALSE(HasFolder(draft));
+}
+
+TEST_P(OpenTableTest, AnEngineMayStillCommitTheIcebergTableThatItStaged) {
+  caller_.origin.outside = true;
+  const table::TablePtr table = OpenNew();
+  const table::SnapshotPtr draft = DraftOf(*table);
+  Pass(kReservationMs + kHourMs);
   EXPECT_EQ(HasFolder(draft), GetParam() == Format::kIceberg);
+}
+
+using DroppedViewTest = OpenTableTest;
+
+TEST_F(DroppedViewTest, AViewThatItsDropLeftBehindIsDeletedLater) {
+  const table::TablePtr table = OpenNewTable(*catalog_, caller_, name_, {});
+  const table::SnapshotPtr draft = DraftOf(*table);
+  Commit(*table, *draft);
+  const TablePtr delta = FindDelta(*catalog_, name_);
+  ChangeTerms(*catalog_, caller_, *delta, [](Terms& terms) { terms.by_property = false; });
+  PublishAndReport(*catalog_, *delta);
+  const std::string view = std::string(SplitUrl(delta->url()).path) + "/_iceberg";
+  std::filesystem::copy(view, view + "-kept", std::filesystem::copy_options::recursive);
+  catalog_->relations().Drop(caller_, Kind::kDelta, name_, Removal::kDrop);
+  std::filesystem::rename(view + "-kept", view);
+  clock_.Skip(kHourMs);
+  RunDroppedViewJob(*catalog_, catalog_->jobs().Take(kDroppedViewJob).value());
+  EXPECT_FALSE(std::filesystem::exists(view));
 }
 
 INSTANTIATE_TEST_SUITE_P(Formats, OpenTableTest, testing::Values(Format::kDelta, Format::kIceberg));

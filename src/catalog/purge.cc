@@ -4,10 +4,11 @@
 #include <atomic>
 #include <set>
 
+#include "base/ids.h"
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/url.h"
-#include "catalog/locations.h"
+#include "catalog/catalog.h"
 #include "iceberg/manifest.h"
 #include "storage/delete_folder.h"
 
@@ -18,6 +19,14 @@ using metastore::Connection;
 using metastore::RelationRow;
 using metastore::State;
 
+// Damage does not heal, so what it hides is left behind. Storage may, so its failures pass on.
+void SkippingDamage(const std::function<void()>& work) {
+  const std::optional<Error> error = Attempt(work);
+  if (!error) return;
+  if (StatusOf(error->code()).http >= 500) throw Error(*error);
+  Log(LogLevel::kWarning, "a purge passes over a file").With("error", error->what());
+}
+
 // Deletes a file before the one that names it, so that a purge which is cut short can go on.
 class Purge {
  public:
@@ -27,7 +36,7 @@ class Purge {
 
   void Run(const RelationRow& table, MetadataFiles& files, const IsAnyNeeded& is_any_needed) {
     std::optional<iceberg::TableMetadata> metadata;
-    if (table.kind != Kind::kDelta) {
+    if (table.kind != Kind::kDelta && table.metadata_location != table.managed_folder) {
       SkippingDamage(
           [&] { metadata = iceberg::ParseTableMetadata(files.Load(table.metadata_location)); });
     }
@@ -59,14 +68,6 @@ class Purge {
       if (ListClaims(db, id_).empty()) throw Error(ErrorCode::kUnavailable, "it is purged already");
     });
     checked_ms_ = now_ms;
-  }
-
-  // Damage does not heal, so what it hides is left behind. Storage may, so its failures pass on.
-  static void SkippingDamage(const std::function<void()>& work) {
-    const std::optional<Error> error = Attempt(work);
-    if (!error) return;
-    if (StatusOf(error->code()).http >= 500) throw Error(*error);
-    Log(LogLevel::kWarning, "a purge passes over a file").With("error", error->what());
   }
 
   // Whoever writes a table can name any path in it.
@@ -134,6 +135,36 @@ void DeleteManagedFolder(const Context& context, const std::string& folder) {
   });
 }
 
+std::string RegisteredOutput(const Settings& settings, std::string_view url) {
+  if (settings.output.empty()) return "";
+  return fmt::format("{}/_registered/{}", settings.output, Fingerprint::Of(url).Hex());
+}
+
+NewJob DroppedViewJob(const RelationName& name, const std::string& url) {
+  return {.kind = std::string(kDroppedViewJob),
+          .subject = Securable::Of(name).Key(),
+          .payload = url,
+          .reason = "the table was dropped",
+          .delay_ms = kMinuteMs};
+}
+
+std::string RunDroppedViewJob(Catalog& catalog, const Job& job) {
+  const std::string& url = job.payload;
+  const auto serves = [&](const auto& mount) { return mount->Holding(url) != nullptr; };
+  if (catalog.relations().delta_tables().Holding(url) ||
+      std::ranges::any_of(catalog.mounts(), serves)) {
+    return "the table is served again";
+  }
+  publish::Publisher publisher(catalog.store(), catalog.clock(),
+                               {.table = url, .output = RegisteredOutput(catalog.settings(), url)});
+  SkippingDamage([&] { publisher.Recall(); });
+  const auto view = publisher.Last();
+  if (view && view->metadata.last_updated_ms > job.created_ms) return "it has been published since";
+  catalog.ledger().metastore().CheckFence();
+  publisher.Discard();
+  return "its view is gone";
+}
+
 void PurgeExpired(const Context& context, metastore::Metastore& metastore, MetadataFiles& files,
                   const IsAnyNeeded& is_any_needed) {
   while (!context.stopping) {
@@ -141,8 +172,8 @@ void PurgeExpired(const Context& context, metastore::Metastore& metastore, Metad
     std::optional<RelationRow> row;
     std::vector<std::string> claims;
     const auto keeps_files = [&] {
-      // Only Tarn writes into a staged Delta table, so this is what a crash left of one.
-      if (row->state == State::kStaged) return row->kind != Kind::kDelta;
+      // One that points at its bare folder was staged by Tarn itself, and left by a crash.
+      if (row->state == State::kStaged) return row->metadata_location != row->managed_folder;
       return row->state != State::kDoomed && row->state != State::kPurging;
     };
     // Once it is marked, nothing can be created or registered where the files are being deleted.

@@ -216,6 +216,9 @@ void Relations::RemoveRow(Connection& db, Caller& caller, const RelationName& na
   caller.Announce(kPointerTopic, name.Key());
   const Securable object = Securable::Of(name, row.kind);
   if (row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, name, /*drops=*/true);
+  if (const TablePtr delta = delta_tables_.Find(name); delta && delta->Status().published) {
+    jobs_.Add(db, caller, DroppedViewJob(name, delta->url()));
+  }
   grants_.Dropped(db, caller, object, row.id);
   caller.Note(removal == Removal::kUnregister ? "unregister" : "drop", object.Text());
   if (removal == Removal::kUnregister) {

@@ -71,6 +71,8 @@ ViewPtr Tables::Stage(Caller& caller, const RelationName& name,
   TableMetadata metadata = NewTable(definition, offer, context_.clock.NowMs());
   Draft draft = relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer);
   PrepareAsDelta(context_.store, relations_, nullptr, metadata, draft);
+  // No engine can commit what Tarn's own statement staged, so the purge may delete that.
+  if (!caller.origin.outside) draft.row.metadata_location = draft.row.managed_folder;
   relations_.Reserve(caller, std::move(draft));
   Footprint footprint(Footprint::Role::kStaged, PlacementOf(metadata).Urls());
   return std::make_shared<TableView>("", std::move(metadata), std::move(footprint));

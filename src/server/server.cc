@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "catalog/as_delta_upkeep.h"
+#include "catalog/purge.h"
 #include "jobs/audit_retention.h"
 #include "jobs/compatibility.h"
 #include "jobs/predictive.h"
@@ -73,6 +74,10 @@ std::vector<jobs::JobKind> Server::JobKinds() {
   kinds.push_back(jobs::PredictiveOptimization(catalog_, engine_));
   kinds.push_back({.name = std::string(catalog::kAsDeltaJob),
                    .run = std::bind_front(catalog::RunAsDeltaJob, std::ref(catalog_))});
+  kinds.push_back({.name = std::string(catalog::kDroppedViewJob),
+                   .run = [this](const catalog::Job& job, const std::stop_token&) {
+                     return RunDroppedViewJob(catalog_, job);
+                   }});
   if (const auto retention_ms = catalog_.settings().audit_retention_ms) {
     kinds.push_back(jobs::AuditRetention(catalog_, *retention_ms));
   }
