@@ -1,6 +1,4 @@
 import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.*;
 import org.apache.iceberg.*;
 import org.apache.iceberg.catalog.TableIdentifier;
@@ -10,8 +8,7 @@ import org.apache.iceberg.types.*;
 
 /**
  * Commits the metadata of lake.big, and says so. Then for each line "LOW HIGH" it plans that range
- * of ids, and prints the number of files and the milliseconds. Arguments: URI TOKEN FILES, and
- * optionally a Parquet file for the data files to be hard links to.
+ * of ids, and prints the number of files and the milliseconds. Arguments: URI TOKEN FILES.
  */
 public class BigPlans {
   static final int COLUMNS = 20, ROWS = 1000, FILES_A_COMMIT = 2000, FILES_A_DAY = 100;
@@ -55,18 +52,8 @@ public class BigPlans {
     return Conversions.toByteBuffer(type, value);
   }
 
-  /** A file takes only so many links, so each day's are to a copy of the model. */
-  static void link(String url, Path model, boolean isFirstOfDay) throws Exception {
-    Path path = Path.of(url.substring("file://".length())), copy = path.resolveSibling("_model");
-    if (isFirstOfDay) {
-      Files.createDirectories(path.getParent());
-      Files.copy(model, copy);
-    }
-    Files.createLink(path, copy);
-  }
-
   /** The files' ranges of ids are shuffled, so that every manifest has to be searched. */
-  static void fill(Table table, int files, Path model) throws Exception {
+  static void fill(Table table, int files) {
     Random random = new Random(1);
     List<Long> firstIds = new ArrayList<>();
     for (long n = 0; n < files; n++) firstIds.add(n * ROWS);
@@ -76,11 +63,9 @@ public class BigPlans {
       for (int n = start; n < Math.min(files, start + FILES_A_COMMIT); n++) {
         String partition = "day=" + n / FILES_A_DAY;
         UUID name = new UUID(random.nextLong(), random.nextLong());
-        String url = table.location() + "/data/" + partition + "/" + name + ".parquet";
-        if (model != null) link(url, model, n % FILES_A_DAY == 0);
         commit.appendFile(
             DataFiles.builder(table.spec())
-                .withPath(url)
+                .withPath(table.location() + "/data/" + partition + "/" + name + ".parquet")
                 .withPartitionPath(partition)
                 .withFileSizeInBytes(120_000)
                 .withSplitOffsets(List.of(4L))
@@ -97,7 +82,7 @@ public class BigPlans {
     Table table =
         LocalIO.connect(args[0], args[1], "client")
             .createTable(TableIdentifier.of("lake", "big"), schema, spec);
-    fill(table, Integer.parseInt(args[2]), args.length > 3 ? Path.of(args[3]) : null);
+    fill(table, Integer.parseInt(args[2]));
     System.out.println("ready");
     for (Scanner lines = new Scanner(System.in); lines.hasNextLong(); ) {
       TableScan scan =

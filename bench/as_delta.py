@@ -1,50 +1,75 @@
 """An Iceberg table of 100,000 files, published as Delta."""
 
 import shutil
-import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
+from pyiceberg import manifest as mf
+from pyiceberg.io.pyarrow import parquet_file_to_data_file
+from pyiceberg.table.refs import SnapshotRefType
+from pyiceberg.table.snapshots import Operation, Snapshot, Summary
+from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
 
 from bench.harness import Figure, Run, benchmark, medians, milliseconds
-from tools.iceberg_java import compile_program
 from tools.program import Server, Tarn
 
 FORMATS = "'delta.universalFormat.enabledFormats'"
 ALTER = "ALTER TABLE lake.big"
-# As BigPlans.java describes each file.
-ROWS, FILE_BYTES = 1000, 120_000
+FILES_A_MANIFEST, SNAPSHOT = 2000, 1
 
 
-def write_model(path: Path) -> None:
+def arrow_schema() -> pa.Schema:
     kinds = [pa.int64(), pa.string(), pa.float64()]
     columns = [("id", pa.int64()), ("day", pa.int32())]
     columns += [(f"c{id}", kinds[id % 3]) for id in range(3, 21)]
-    schema = pa.schema(
+    return pa.schema(
         pa.field(*column, metadata={"PARQUET:field_id": str(id)})
         for id, column in enumerate(columns, 1)
     )
-    rows = pa.table([pa.array([0] * ROWS).cast(field.type) for field in schema], schema=schema)
-    pq.write_table(rows, path, store_schema=False)
-    data = path.read_bytes()
-    footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
-    path.write_bytes(data[:footer] + bytes(FILE_BYTES - len(data)) + data[footer:])
+
+
+def write_manifest(table: Any, model: Path, url: str) -> Any:
+    """Of files like `model` in the folder part-00000."""
+    file = parquet_file_to_data_file(table.io, table.metadata, str(model))
+    output = table.io.new_output(url)
+    with mf.write_manifest(2, table.spec(), table.schema(), output, SNAPSHOT, "null") as writer:
+        for n in range(FILES_A_MANIFEST):
+            file[1] = f"{table.location()}/data/part-00000/{n}.parquet"  # its path
+            writer.add(mf.ManifestEntry.from_args(snapshot_id=SNAPSHOT, data_file=file))
+    return writer.to_manifest_file()
 
 
 def fill(run: Run, server: Server, files: int) -> Path:
-    """Iceberg's Java library commits the table. Returns its folder."""
-    write_model(model := run.folder / "model.parquet")
+    """PyIceberg writes one manifest, and the rest are copies for other folders of hard links."""
     server.sql("CREATE SCHEMA lake")
     server.sql("ALTER SCHEMA lake DISABLE PREDICTIVE OPTIMIZATION")
-    command = compile_program(Path(__file__).with_name("BigPlans.java"), run.folder, "-Xmx4g")
-    command += [server.rest_uri, server.token, str(files), str(model)]
-    subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
-    server.sql(f"{ALTER} SET TBLPROPERTIES ('write.delete.mode' = 'merge-on-read')")
-    return Path(server.catalog().load_table("lake.big").location().removeprefix("file://"))
+    schema, properties = arrow_schema(), {"write.delete.mode": "merge-on-read"}
+    table = server.catalog().create_table("lake.big", schema, properties=properties)
+    folder = Path(table.location().removeprefix("file://"))
+    rows = pa.table([pa.array(range(1000)).cast(field.type) for field in schema], schema=schema)
+    pq.write_table(rows, model := run.folder / "model.parquet", store_schema=False)
+    first = write_manifest(table, model, str(original := run.folder / "model.avro"))
+    url = f"{table.location()}/metadata/list.avro"
+    with mf.write_manifest_list(2, table.io.new_output(url), SNAPSHOT, None, 1, "null") as listing:
+        for part in (f"part-{n:05}" for n in range(files // FILES_A_MANIFEST)):
+            (data := folder / "data" / part).mkdir(parents=True)
+            shutil.copy(model, data / "0.parquet")
+            for n in range(1, FILES_A_MANIFEST):
+                (data / f"{n}.parquet").hardlink_to(data / "0.parquet")
+            copy = folder / "metadata" / f"{part}.avro"
+            copy.write_bytes(original.read_bytes().replace(b"part-00000", part.encode()))
+            first[0] = f"file://{copy}"  # its path
+            listing.add_manifests([first])
+    summary = Summary(Operation.APPEND)
+    snapshot = Snapshot(snapshot_id=SNAPSHOT, sequence_number=1, manifest_list=url, summary=summary)
+    main = SetSnapshotRefUpdate(ref_name="main", snapshot_id=SNAPSHOT, type=SnapshotRefType.BRANCH)
+    table._do_commit((AddSnapshotUpdate(snapshot=snapshot), main), ())
+    return folder
 
 
 def publish(server: Server) -> None:

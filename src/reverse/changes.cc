@@ -126,6 +126,13 @@ class Difference {
 
 }  // namespace
 
+void CheckFileCount(size_t count) {
+  constexpr size_t kMaxFiles = 1'000'000;
+  if (count <= kMaxFiles) return;
+  throw Error(ErrorCode::kUnsupported, "it has {} files, and the limit is {}", count, kMaxFiles)
+      .WithHint("OPTIMIZE it");
+}
+
 Changes FindChanges(const table::IcebergFiles& table, const table::Layout& layout,
                     const iceberg::Snapshot* from) {
   table::ScanRequest request{.snapshot = table.table.CurrentSnapshot()};
@@ -137,6 +144,7 @@ Changes FindChanges(const table::IcebergFiles& table, const table::Layout& layou
   Changes changes{.whole = !difference};
   if (difference) difference->Narrow(request, changes);
   changes.files = PlanScan(table.store, table.table, layout, request, table.check_path);
+  CheckFileCount(changes.files.size());
   for (const table::ScanTask& file : changes.files) {
     CheckEntry(*file.data.entry);
     for (const table::ListedFile& deletes : file.deletes) CheckEntry(*deletes.entry);

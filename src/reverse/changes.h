@@ -17,6 +17,9 @@ struct Changes {
   std::vector<std::string> lost;
 };
 
+// Throws kUnsupported for more than the log, which is held in memory, may have.
+void CheckFileCount(size_t count);
+
 // From any snapshot, not only an ancestor, to the current one. It gives the whole table if `from`
 // is null, or can no longer be read. Throws kUnsupported for a file that Delta cannot take. Blocks.
 Changes FindChanges(const table::IcebergFiles& table, const table::Layout& layout,

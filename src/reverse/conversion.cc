@@ -1,6 +1,7 @@
 #include "reverse/conversion.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <unordered_map>
@@ -42,7 +43,7 @@ struct Group {
   std::string schema;  // a footer's leading bytes
   StoredColumns columns;
   std::string stats_hash;
-  std::vector<const Field*> stats_fields;
+  std::unordered_map<int64_t, const Type*> stats_types;  // by field id
 };
 
 // A file that the change has touched.
@@ -58,6 +59,10 @@ struct File {
   std::string stats;  // empty if the log is right about the file
 };
 
+bool IsFloating(const Type& type) {
+  return type.kind == TypeKind::kFloat || type.kind == TypeKind::kDouble;
+}
+
 // The primitives outside lists and maps. Iceberg's Java library does not count a nested float as
 // null where its struct is, so those are left out.
 void FindStatsFields(const Type& type, bool nested, Group& group) {
@@ -65,22 +70,33 @@ void FindStatsFields(const Type& type, bool nested, Group& group) {
     const TypeKind kind = field.type.kind;
     if (!group.columns.ids.contains(field.id)) continue;
     if (kind == TypeKind::kStruct) FindStatsFields(field.type, true, group);
-    const bool is_floating = kind == TypeKind::kFloat || kind == TypeKind::kDouble;
-    if (kind < TypeKind::kVariant && !(nested && is_floating)) group.stats_fields.push_back(&field);
+    if (kind >= TypeKind::kVariant || (nested && IsFloating(field.type))) continue;
+    group.stats_types.emplace(field.id, &field.type);
   }
 }
 
 // Iceberg's bounds leave NaN out, and Delta's readers take it for the greatest value. Some take a
 // column with bounds and no count of nulls to have none.
-ColumnStats SafeStats(const ManifestEntry& entry, const Field& field) {
-  ColumnStats stats = table::StatsOf(entry, field.id, field.type);
-  bool may_have_nan = field.type.kind == TypeKind::kFloat || field.type.kind == TypeKind::kDouble;
-  if (may_have_nan) {
-    iceberg::ForEachCount(entry.extras->nan_value_counts, [&](int64_t id, int64_t count) {
-      if (id == field.id && count == 0) may_have_nan = false;
+std::map<int32_t, ColumnStats> SafeStats(const ManifestEntry& entry, const Group& group) {
+  std::map<int32_t, ColumnStats> stats;
+  iceberg::ForEachCount(entry.metrics.null_value_counts, [&](int64_t id, int64_t count) {
+    if (group.stats_types.contains(id)) stats[static_cast<int32_t>(id)].null_count = count;
+  });
+  std::vector<int64_t> without_nan;
+  iceberg::ForEachCount(entry.extras->nan_value_counts, [&](int64_t id, int64_t count) {
+    if (count == 0) without_nan.push_back(id);
+  });
+  const auto read = [&](std::string_view bounds, Value ColumnStats::* bound) {
+    iceberg::ForEachBound(bounds, [&](int64_t id, std::string_view bytes) {
+      const auto type = group.stats_types.find(id);
+      const auto column = stats.find(static_cast<int32_t>(id));
+      if (type == group.stats_types.end() || column == stats.end()) return;
+      if (IsFloating(*type->second) && std::ranges::count(without_nan, id) == 0) return;
+      column->second.*bound = table::ParseBound(*type->second, bytes);
     });
-  }
-  if (may_have_nan || !stats.null_count) stats.lower = stats.upper = {};
+  };
+  read(entry.metrics.lower_bounds, &ColumnStats::lower);
+  read(entry.metrics.upper_bounds, &ColumnStats::upper);
   return stats;
 }
 
@@ -165,6 +181,7 @@ class Converter {
     };
     const auto gained = keys(changes_->gained);
     const auto lost = keys(changes_->lost);
+    size_t live_count = files_.size();
     for (const delta::FilePtr& add : base_.log.files) {
       if (const auto found = touched.find(add->key); found != touched.end()) {
         if (gained.contains(add->key) && !lost.contains(add->key)) throw ListedTwice(add->url);
@@ -174,8 +191,10 @@ class Converter {
       } else {
         untouched_.try_emplace({add->FindTag(kSchemaTag), add->FindTag(kStatsTag)}, add.get());
         has_vectors_ |= add->deletion_vector.has_value();
+        ++live_count;
       }
     }
+    CheckFileCount(live_count);
   }
 
   void Remove(FileAction add) {
@@ -262,11 +281,7 @@ class Converter {
         old->FindTag(kDeletesTag) == file.deletes_hash) {
       return;
     }
-    std::map<int32_t, ColumnStats> stats;
-    for (const Field* field : file.group->stats_fields) {
-      stats.emplace(field->id, SafeStats(*file.task->data.entry, *field));
-    }
-    file.stats = writer.Write(file.row_count, stats);
+    file.stats = writer.Write(file.row_count, SafeStats(*file.task->data.entry, *file.group));
     if (!file.deletes_hash.empty()) file.stats = delta::Restated(file.stats, file.row_count, true);
   }
 
