@@ -217,8 +217,8 @@ std::shared_ptr<PolicyFolder> Sanitiser::Folder(const std::string& policy_id,
   return folder;
 }
 
-std::string Sanitiser::UseMarkOf(const std::string& policy_id, const std::string& key) const {
-  return fmt::format("{}/{}/{}/{}.used", root_, policy_id, kIndexFolder, key);
+std::string Sanitiser::UseMarkOf(const std::string& policy_id, const std::string& key) {
+  return fmt::format("{}/{}/{}.used", FolderOf(policy_id), kIndexFolder, key);
 }
 
 void Sanitiser::NoteUse(const Sanitising& work) {
@@ -284,6 +284,7 @@ void Sanitiser::Delete(const std::string& policy_id, const std::string& key,
 void Sanitiser::Delete(const std::string& policy_id, const std::stop_token& stop) {
   for (const std::string& key : ListKeys(policy_id)) Delete(policy_id, key, stop);
   DeleteFolder(catalog_.store(), FolderOf(policy_id));
+  AnnounceDeletion(policy_id);  // UNDROP brings the policy back
 }
 
 }  // namespace tarn::derived

@@ -81,7 +81,7 @@ class Sanitiser {
                   std::string_view location, const std::stop_token& stop,
                   const std::function<void(const Sanitising&)>& work);
   void NoteUse(const Sanitising& work);
-  std::string UseMarkOf(const std::string& policy_id, const std::string& key) const;
+  std::string UseMarkOf(const std::string& policy_id, const std::string& key);
   catalog::ViewPtr AwaitView(const Sanitising& work, const catalog::ViewPtr& source,
                              std::span<const int64_t> snapshot_ids);
 

@@ -75,6 +75,12 @@ def default_metastore(request):
 
 
 @pytest.fixture
+def sqlite(monkeypatch):
+    """The test's own servers are on SQLite, even under --postgres."""
+    monkeypatch.setattr(Server, "new_metastore", None)
+
+
+@pytest.fixture
 def metastore(request, monkeypatch):
     """Runs the test once with its servers on each kind of metastore."""
     if request.param == "postgres":

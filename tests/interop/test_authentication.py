@@ -123,6 +123,10 @@ def test_a_copy_of_the_home_accepts_access_tokens_unless_its_key_differs(server,
     with Tarn().serve(tmp_path / "copy") as replica:
         assert whoami(replica, token) == "engine"
     (replica.home / "encryption.key").unlink()
+    if server.new_metastore:
+        with pytest.raises(RuntimeError, match="is not the key of this metastore"):
+            Tarn().serve(tmp_path / "copy")
+        return
     with Tarn().serve(tmp_path / "copy") as replica:
         assert "not valid" in refusal(replica, token)
         assert whoami(replica, sign_in(replica, server.client)) == "engine"

@@ -168,7 +168,8 @@ def test_a_large_plan_comes_in_pages_and_belongs_to_its_principal(disk, thirty):
     assert "NoSuchPlanId" in other.api.refusal(404, "DELETE", result)
 
     table.append(pa.table({"id": [1]}))  # which changes no plan that is made
-    assert disk.admin.metric("tarn_open_plans") == 1
+    # A shared metastore holds the pages in the server's place.
+    assert disk.admin.metric("tarn_open_plans") == (0 if disk.server.new_metastore else 1)
     pages = [answer, *(owner.api.ok("POST", tasks, page) for page in (second, third))]
     assert [path for page in pages for path in paths(page)] == files
     assert disk.admin.metric("tarn_open_plans") == 0

@@ -236,7 +236,7 @@ def test_histories_are_linear_while_replicas_and_the_database_fail(tmp_path, see
         print(dict(clients.done), f"{len(faults)} faults, {len(removed)} files compacted")
 
 
-def test_the_checker_finds_out_servers_that_share_no_metastore(tmp_path):
+def test_the_checker_finds_out_servers_that_share_no_metastore(sqlite, tmp_path):
     with Cluster(tmp_path, None, "--storage", tmp_path / "storage", size=1) as first:
         set_up(first[0])
     with Cluster(tmp_path, None, "--storage", tmp_path / "storage", size=2) as cluster:

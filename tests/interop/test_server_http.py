@@ -62,7 +62,8 @@ def test_only_the_probes_need_no_token(server):
     assert server.token[:-1] not in server.stderr
 
 
-def test_only_its_owner_can_read_the_home(server):
+def test_only_its_owner_can_read_the_home(sqlite, serve):
+    server = serve()
     assert stat.S_IMODE(server.home.stat().st_mode) == 0o700
     modes = {f.name: stat.S_IMODE(f.stat().st_mode) for f in server.home.iterdir() if f.is_file()}
     assert modes == dict.fromkeys(
@@ -159,7 +160,8 @@ def test_tls_set_through_the_environment(tmp_path):
         assert json.load(connection.getresponse())["namespaces"] == [["a"], ["b"], ["c"]]
 
 
-def test_bad_settings_are_refused_with_their_cure(server, tmp_path):
+def test_bad_settings_are_refused_with_their_cure(sqlite, serve, tmp_path):
+    server = serve()
     for flags, cure in {
         ("--listen", "0.0.0.0:0"): "--allow-plain-http",
         ("--listen", "8181"): "127.0.0.1:8181",
