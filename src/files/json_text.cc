@@ -20,7 +20,7 @@ bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
 bool IsBetween(char c) { return IsSpace(c) || c == ',' || c == '[' || c == ']'; }
 
 // The first quote, backslash or line's end, or else `end`.
-const char* FindStop(const char* at, const char* end) {
+[[gnu::always_inline]] inline const char* FindStop(const char* at, const char* end) {
   for (; end - at >= 16; at += 16) {
     const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
     const auto is = [&](char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); };
@@ -49,7 +49,7 @@ class Parser {
 
   std::string_view rest() const { return {at_, end_}; }
 
-  bool Value(std::string_view key, int depth) {
+  [[gnu::always_inline]] bool Value(std::string_view key, int depth) {
     const char first = Peek();
     if (first == '{' || first == '[') return Container(key, depth);
     const char* start = at_;
@@ -75,9 +75,12 @@ class Parser {
 
  private:
   // Passes over spaces, and gives NUL at the end.
-  char Peek() {
-    while (at_ < end_ && *at_ <= ' ' && IsSpace(*at_) && (spans_lines_ || *at_ != '\n')) ++at_;
-    return at_ < end_ ? *at_ : '\0';
+  [[gnu::always_inline]] char Peek() {
+    for (; at_ < end_; ++at_) {
+      const char c = *at_;
+      if (c > ' ' || !IsSpace(c) || (c == '\n' && !spans_lines_)) return c;
+    }
+    return '\0';
   }
 
   bool Take(char c) { return at_ < end_ && *at_ == c && (++at_, true); }
@@ -101,14 +104,17 @@ class Parser {
     return Digits();
   }
 
-  bool String(std::string_view& text) {
+  [[gnu::always_inline]] bool String(std::string_view& text) {
     const char* start = ++at_;
     at_ = FindStop(at_, end_);
     text = {start, at_};
-    if (Take('"')) return true;
+    return Take('"') || Unescape(text);
+  }
+
+  [[gnu::noinline]] bool Unescape(std::string_view& text) {
     std::string& decoded = arena_.emplace_back(text);
     while (Take('\\') && Escape(decoded)) {
-      start = at_;
+      const char* start = at_;
       at_ = FindStop(at_, end_);
       text = decoded.append(start, at_);
       if (Take('"')) return true;
@@ -139,7 +145,7 @@ class Parser {
     return true;
   }
 
-  bool Container(std::string_view key, int depth) {
+  [[gnu::noinline]] bool Container(std::string_view key, int depth) {
     if (depth == kMaxJsonNesting) return false;
     const size_t index = nodes_.size();
     const char* start = at_;

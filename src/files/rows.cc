@@ -141,9 +141,9 @@ void Rows::Add(const Record& record, size_t row) {
 }
 
 void Rows::PutMembers(const Node& object, Column& column, size_t at, std::string& rescued) {
-  size_t place = SIZE_MAX;
+  size_t place = NameIndex::kAbsent;
   for (const Node* node = object.begin(); node < object.end(); node = node->next()) {
-    place = column.index.Find(node->key, place + 1);
+    place = column.index.Find(node->key, place);
     if (node->kind == Kind::kNull) continue;
     const bool is_new = place == NameIndex::kAbsent && node->kind != Kind::kSurplus;
     if (is_new && options_.evolution == Evolution::kIgnore && options_.rescued_column.empty())

@@ -62,27 +62,31 @@ inline std::optional<Moment> ParseMoment(std::string_view text, DateOrder order,
   return ParseMoment(text, DateOrder::kUnknown);
 }
 
-// Finds members by their names in any letter case. Records mostly repeat one order, so the place
-// after the last one found is tried first.
+// Finds members by their names in any letter case. Records mostly repeat one order, so the name
+// that followed the previous one last time is tried first.
 class NameIndex {
  public:
   static constexpr size_t kAbsent = SIZE_MAX;
 
-  size_t Find(std::string_view name, size_t likely) {
+  // `previous` is what was found for the member before, or kAbsent.
+  size_t Find(std::string_view name, size_t previous) {
+    size_t& likely = followers_[previous + 1];
     if (likely < spellings_.size() && spellings_[likely] == name) return likely;
     const auto found = places_.find(FoldCase(name));
     if (found == places_.end()) return kAbsent;
     spellings_[found->second] = name;
-    return found->second;
+    return likely = found->second;
   }
 
   size_t Add(std::string_view name) {
     spellings_.emplace_back(name);
+    followers_.push_back(spellings_.size());
     return places_[FoldCase(name)] = spellings_.size() - 1;
   }
 
  private:
   std::vector<std::string> spellings_;  // the last that each had
+  std::vector<size_t> followers_{0};
   std::unordered_map<std::string, size_t> places_;
 };
 

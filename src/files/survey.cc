@@ -69,9 +69,9 @@ struct Seen {
     whole_digits = std::max(whole_digits, other.whole_digits);
     scale = std::max(scale, other.scale);
     if (!other.element.empty()) Element().Absorb(std::move(other.element[0]), count);
-    size_t at = SIZE_MAX;
+    size_t at = NameIndex::kAbsent;
     for (Seen& member : other.members) {
-      at = index.Find(member.name, at + 1);
+      at = index.Find(member.name, at);
       if (at == NameIndex::kAbsent) at = Add({.name = member.name, .rank = member.rank}, count);
       members[at].Absorb(std::move(member), count);
     }
@@ -93,10 +93,10 @@ class Observer {
   Observer(const Options& options, size_t file) : options_(options), file_(file) {}
 
   void Members(const Node& object, Seen& seen, int depth) {
-    size_t at = SIZE_MAX;
+    size_t at = NameIndex::kAbsent;
     for (const Node* node = object.begin(); node < object.end(); node = node->next()) {
       if (node->kind == Kind::kSurplus) continue;
-      at = seen.index.Find(node->key, at + 1);
+      at = seen.index.Find(node->key, at);
       if (at == NameIndex::kAbsent) at = Admit(*node, node - object.begin(), seen, depth);
       if (at != NameIndex::kAbsent) Value(*node, seen.members[at], depth + 1);
     }
