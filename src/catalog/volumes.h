@@ -57,9 +57,6 @@ FilePlace AuthorizePath(Catalog& catalog, Caller& caller, std::string_view path,
 // kNotFound if there is nothing, unless it is the holder's own. Blocks.
 std::vector<ObjectInfo> ListFolder(Catalog& catalog, const FilePlace& folder);
 
-// Throws kInvalidArgument if it lies in a Compatibility Mode copy, which only Tarn writes. Blocks.
-void CheckNoCopy(Catalog& catalog, const FilePlace& place);
-
 // True if the folder has the metadata of an Iceberg table. Blocks.
 bool IsIcebergFolder(ObjectStore& store, std::string_view url);
 

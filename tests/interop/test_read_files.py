@@ -222,9 +222,10 @@ def test_nested_values_are_rescued_in_place(folder):
         ("a.json", '{"a":"x"}', "schema => 'a INT', schemaEvolutionMode => 'none'", "not fit"),
         ("a.json", json.dumps({f"k{i}": 1 for i in range(4001)}), "", "4000 fields.*MAP"),
         ("a.parquet", "a,b\n1,2\n" * 9, "", "a.parquet"),
+        ("t/metadata/v1.metadata.json", "{}", "", "t: it is an Iceberg table"),
         ("_SUCCESS", "x", "", "there are no files"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_refusals(folder, name, data, options, message):
     with pytest.raises(SqlError, match=message):

@@ -95,17 +95,6 @@ def test_no_way_out(server, tmp_path):
     assert server.sql(f"LIST '{root}'") == []
 
 
-def test_a_copy_is_not_written_to(server):
-    _, root, _ = new_volume(server)
-    server.sql(
-        "CREATE TABLE s.copied (id INT) TBLPROPERTIES ("
-        "'delta.universalFormat.enabledFormats' = 'compatibility', "
-        f"'delta.universalFormat.compatibility.location' = '{root}/copy')"
-    )
-    assert b"Compatibility Mode" in server.request(f"{FILES}{root}/copy/x", "PUT", body=b"x").body
-    assert server.request(f"{FILES}{root}/beside", "PUT", body=b"x").status == 204
-
-
 def test_sizes_and_ranges(server):
     name, root, folder = new_volume(server)
     path, auth = f"{FILES}{root}/big", {"Authorization": f"Bearer {server.token}"}
