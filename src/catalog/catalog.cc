@@ -151,11 +151,11 @@ void Catalog::Expire() {
   ledger_.metastore().Write([this](metastore::Connection& db) {
     DeleteReservationsBefore(db, context_.clock.NowMs() - kReservationMs);
   });
-  DeleteDroppedVolumes(context_.store, ledger_.metastore());
   if (IsCleaningHeld(*this)) {
     Log(LogLevel::kWarning, "no file is deleted until ALTER METASTORE RESUME CLEANING");
     return;
   }
+  DeleteDroppedVolumes(context_.store, ledger_.metastore());
   PurgeGuard guard(*this);
   PurgeExpired(context_, ledger_.metastore(), files_,
                [&](const auto& folders) { return guard.IsAnyNeeded(folders); });
