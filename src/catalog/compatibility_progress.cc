@@ -87,8 +87,7 @@ int64_t BehindSinceMs(Catalog& catalog, const RelationName& name, const table::L
   } else {
     Caller server;
     const auto history = OpenTable(catalog, server, name)->LoadHistory(kSearchedSnapshots);
-    const auto copied =
-        std::ranges::find(history, progress.source_version, &HistoryEntry::version);
+    const auto copied = std::ranges::find(history, progress.source_version, &HistoryEntry::version);
     if (copied != history.begin() && copied != history.end()) since_ms = copied[-1].timestamp_ms;
   }
   return std::max(since_ms, progress.refreshed_ms);
