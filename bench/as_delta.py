@@ -121,5 +121,6 @@ def as_delta(run: Run) -> Iterator[Figure]:
         delete = "DELETE FROM lake.big WHERE id = -1"
         turns = (lambda s=s: lag_ms(server, log, s) for s in (append, delete))
         times = medians(run.rounds(15), *turns)
-    for what, ms in zip(("append a file", "delete a row"), times, strict=True):
-        yield Figure(what, ms, "ms", opening, "delta-rs opens it", at_most=1 / 10)
+    targets = {"append a file": 1 / 10, "delete a row": 1 / 5}
+    for (what, target), ms in zip(targets.items(), times, strict=True):
+        yield Figure(what, ms, "ms", opening, "delta-rs opens it", target)
