@@ -29,6 +29,7 @@ from google.oauth2.credentials import Credentials
 from tools import INSTALLED
 from tools.emulators import ACCOUNT, ACCOUNT_KEY, HOST, Azurite, FakeGcs
 from tools.program import Tarn
+from tools.unity_server import UnityApi
 
 ROWS = pa.table({"id": [1, 2, 3]})
 ODD = "it's *$é+"
@@ -107,6 +108,12 @@ def config_of(server, schema, table):
     assert reply.status == 200, reply.body
     [credential] = reply.json()["storage-credentials"]
     return credential["config"]
+
+
+def unity_credentials(server, table, operation):
+    api = UnityApi(server.port, server.token)
+    wanted = {"table_id": api.ok("GET", f"tables/main.{table}")["table_id"], "operation": operation}
+    return api.send("POST", "temporary-table-credentials", wanted)[1]
 
 
 def lasts_the_lifetime(expiry_ms):
@@ -230,6 +237,11 @@ def test_azure_signs_for_one_directory(azure, tls, tmp_path):
         managed = config_of(server, "own", "odd")
         assert status("PUT", f"storage/{ODD}/new", managed) == 201
         assert status("PUT", f"storage/{ODD}2/new", managed) == 403
+
+        token = unity_credentials(server, "s.t", "READ")["azure_user_delegation_sas"]["sas_token"]
+        assert status("GET", f"mount/t/{first_commit}", {f"adls.sas-token.{HOST}": token}) == 200
+        server.sql("CREATE TABLE own.delta (id INT)")
+        assert "/_iceberg" in unity_credentials(server, "own.delta", "READ_WRITE")["message"]
 
         server.catalog().create_table("own.m", ROWS.schema)
         command = [sys.executable, "-c", PYICEBERG, server.rest_uri, server.token]
@@ -357,6 +369,11 @@ def test_google_is_asked_what_its_own_sdk_would_ask(tls, tmp_path):
                 ask_as_googles_sdk(url, role, literal)
                 assert (path, generate | {"delegates": None}) == tokens.generate
                 assert exchange == tokens.exchange
+            server.sql("CREATE TABLE own.delta (id INT) LOCATION 'gs://lake/a/storage/d'")
+            given = unity_credentials(server, "own.delta", "READ_WRITE")
+            assert given["gcp_oauth_token"] == {"oauth_token": "narrow"}
+            view = "projects/_/buckets/lake/objects/a/storage/d/_iceberg/"
+            assert f"&& !(resource.name.startsWith('{view}')" in json.dumps(tokens.exchange)
             published = catalog.load_table("s.t")
             assert published.io.properties["gcs.service.host"] == gcs.url
             assert published.scan().to_arrow() == ROWS
