@@ -57,7 +57,8 @@ NamespaceName SchemaInPath(const UnityCall& call) {
 // Clients send every member that they know of, so only one that holds something is refused.
 void RefuseMember(const Json& body, std::string_view key, std::string_view reason) {
   const Json* value = FindMember(body, key);
-  if (value == nullptr || value->empty() || *value == "") return;
+  if (value == nullptr || (value->is_string() ? GetString(body, key).empty() : value->empty()))
+    return;
   throw Error(ErrorCode::kUnsupported, "cannot set {}: {}", key, reason).WithHint("leave it out");
 }
 
