@@ -301,6 +301,13 @@ std::optional<Error> FindBar(const Settings& settings, const DeltaTest& is_delta
       object.type == SecurableType::kVolume || action == Action::kCreateVolume) {
     return std::nullopt;
   }
+  if (const Grants::Entry* entry = action <= Action::kAppend ? grants.Find(object.Key()) : nullptr;
+      entry != nullptr && entry->settings.contains(kRefreshedSetting)) {
+    return Error(ErrorCode::kForbidden, "{} is a {}, which only its refresh may write",
+                 object.FullName(), AsciiLower(RefreshedKind(entry->settings)))
+        .WithHint(fmt::format("change its sources, or redefine it with CREATE OR REFRESH {}",
+                              RefreshedKind(entry->settings)));
+  }
   if (caller.origin.outside && !is_delta_client && object.type == SecurableType::kTable &&
       is_delta(object.Name())) {
     return Error(ErrorCode::kForbidden, "{} is read-only to Iceberg engines: it is a Delta table",

@@ -23,4 +23,11 @@ inline std::string RefreshedKind(const Grants& grants, const RelationName& name)
   return grants.FindSetting(Securable::Of(name), kRefreshedSetting).value_or("");
 }
 
+// A table's type, as DESCRIBE, information_schema and Unity Catalog's API spell it.
+inline std::string TableType(const StringMap& settings, bool managed) {
+  const std::string kind = RefreshedKind(settings);
+  if (kind.empty()) return managed ? "MANAGED" : "EXTERNAL";
+  return kind == kStreamingTable ? "STREAMING_TABLE" : "MATERIALIZED_VIEW";
+}
+
 }  // namespace tarn::catalog

@@ -141,6 +141,11 @@ void CheckRowsRemain(const State& base, std::span<const CommitPtr> winners,
 
 }  // namespace
 
+int64_t ApplicationVersion(const State& state, std::string_view application) {
+  const auto action = Lookup(state.transactions, application);
+  return action ? GetInt64(ParseJson(*action), "version") : 0;
+}
+
 std::string EncodeCommit(const Transaction& transaction, const State& latest, int64_t now_ms) {
   const Shape& shape = transaction.shape ? *transaction.shape : *latest.shape;
   const int64_t time_ms =

@@ -27,6 +27,9 @@ struct Transaction {
   std::span<const FileAction> change_data;
 };
 
+// The version in an application's last `txn` action, or 0.
+int64_t ApplicationVersion(const State& state, std::string_view application);
+
 // The commit that follows `latest`. Every call gives different text.
 std::string EncodeCommit(const Transaction& transaction, const State& latest, int64_t now_ms);
 

@@ -71,4 +71,19 @@ void DeleteEndedJobs(Connection& db, int64_t before_ms) {
              {before_ms});
 }
 
+void TrimEndedJobs(Connection& db, const JobRow& job, int64_t kept) {
+  db.Execute(
+      "DELETE FROM jobs WHERE kind = $1 AND subject = $2 AND state IN ('succeeded', 'failed') "
+      "AND id NOT IN (SELECT id FROM jobs WHERE kind = $1 AND subject = $2 "
+      "AND state IN ('succeeded', 'failed') ORDER BY due_ms DESC LIMIT $3)",
+      {job.kind, job.subject, kept});
+}
+
+void DeleteWaitingJob(Connection& db, const JobRow& job) {
+  db.Execute(
+      "DELETE FROM jobs WHERE state IN ('waiting', 'running') AND state = 'waiting' "
+      "AND kind = $1 AND subject = $2 AND payload = $3",
+      {job.kind, job.subject, job.payload});
+}
+
 }  // namespace tarn::metastore

@@ -37,5 +37,9 @@ bool IsJobHeld(Connection& db, const JobRow& job);
 std::vector<JobRow> ListJobs(Connection& db, int64_t limit);
 std::vector<JobRow> ListEndedJobs(Connection& db, std::string_view kind);
 void DeleteEndedJobs(Connection& db, int64_t before_ms);
+// Leaves the newest `kept` of the ended jobs that have this one's kind and subject.
+void TrimEndedJobs(Connection& db, const JobRow& job, int64_t kept);
+// That of this kind, subject and payload.
+void DeleteWaitingJob(Connection& db, const JobRow& job);
 
 }  // namespace tarn::metastore

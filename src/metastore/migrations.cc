@@ -242,6 +242,7 @@ CREATE INDEX jobs_by_urgency ON jobs (kind, priority DESC, created_ms)
   WHERE state IN ('waiting', 'running');
 CREATE INDEX jobs_running ON jobs (kind) WHERE state = 'running';
 )",
+    "CREATE INDEX jobs_by_subject ON jobs (subject, kind);",
 });
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "query/grammar.h"
 #include "query/reading.h"
 #include "query/store_value.h"
+#include "query/streams.h"
 #include "query/system_tables.h"
 #include "query/views.h"
 
@@ -64,6 +65,29 @@ RelationName CatalogNames::Resolve(const Path& path) const {
 
 void CatalogNames::CheckUnconfined(std::string_view what) const {
   if (confined_) Invalid("an expression that a table keeps cannot use {}", what);
+}
+
+void CatalogNames::CheckMayStream() const {
+  const Streams* streams = reading_.context.streams;
+  if (is_statement_ && streams != nullptr && streams->Flows()) return;
+  throw Error(ErrorCode::kInvalidArgument, "STREAM is only for the query of a streaming table")
+      .WithHint("leave it out to read every row; a table that is called stream takes backticks");
+}
+
+Relation CatalogNames::OpenStream(const Path& path, OnChange on_change) {
+  CheckMayStream();
+  const RelationName name = Resolve(path);
+  catalog::Catalog& catalog = reading_.services.catalog;
+  catalog.access().Authorize(rights_, Action::kRead, Securable::Of(name));
+  const auto row = catalog.relations().Find(name);
+  if (FindSystemColumns(name) || (row && row->kind == catalog::Kind::kView)) {
+    Invalid("{} is no stored table, so it has no STREAM", Securable::Of(name).FullName());
+  }
+  reading_.NoteSource(name);
+  const table::SnapshotPtr rows = reading_.context.streams->OpenTable(name, on_change);
+  return AddScan(
+      {.name = name,
+       .snapshot = reading_.services.protect(reading_.invoker, name, rows, reading_.context.stop)});
 }
 
 Terms CatalogNames::Describe(const std::string& sql) {
@@ -136,9 +160,15 @@ Relation CatalogNames::Open(const Path& path, const table::AsOf& as_of) {
   return relation;
 }
 
-Relation CatalogNames::OpenFiles(const FileCall& call) {
+Relation CatalogNames::OpenFiles(const FileCall& call, bool stream) {
   CheckUnconfined("files");
   CheckNotCancelled(reading_);
+  if (stream) CheckMayStream();
+  if (Streams* streams = reading_.context.streams) {
+    const FileRows rows = streams->OpenFiles(rights_, call, stream, reading_.worker());
+    work_.translation.Spend(rows.sql.size());
+    return RelationOf(rows);
+  }
   const FileSource source(reading_.services.catalog, rights_, call);
   const std::vector<SourceFile> files = source.List();
   if (files.empty() && !source.has_schema()) {
@@ -188,6 +218,9 @@ Relation CatalogNames::OpenView(const RelationName& name) {
   const Securable object = Securable::Of(name, catalog::Kind::kView);
   const catalog::DefinedView& stored = reading_.LoadView(name);
   catalog::Caller rights = RightsOf(stored.definer_id.value_or(rights_.principal.id), object);
+  reading_.dependence.views.insert(fmt::format("{} {} {}", stored.metadata.view_uuid,
+                                               stored.metadata.current_version_id,
+                                               rights.principal.id));
   const size_t first_scan = work_.scans.size();
   const int file_reads = work_.file_reads;
   Relation relation;

@@ -96,6 +96,8 @@ class Grammar {
   bool Join(From& left);
   From LateralView();
   From Relation();
+  bool SeesStream() const;
+  From Stream();
   void TimeTravel(From& table);
   void Alias(From& relation);
   std::optional<std::string> AcceptAlias();

@@ -287,6 +287,8 @@ From Grammar::Relation() {
   } else if (in_.SeesUnlisted("VALUES") && SeesQuery()) {
     in_.Take();
     from = Derived(Values());
+  } else if (SeesStream()) {
+    from = Stream();
   } else {
     from.table = in_.TableName();
     if (in_.AcceptUnlisted("(")) {
@@ -299,6 +301,41 @@ From Grammar::Relation() {
   if (in_.AcceptUnlisted("TABLESAMPLE")) from = Sample(std::move(from));
   from.lateral = lateral;
   Alias(from);
+  return from;
+}
+
+// A table may itself be called stream.
+bool Grammar::SeesStream() const {
+  const Token& next = in_.Peek(1);
+  return in_.SeesUnlisted("STREAM") &&
+         (Is(next, "(") || (IsName(next) && !IsOneOf(next, kClauseWords) &&
+                            !IsOneOf(next, "AS|FOR|VERSION|TIMESTAMP")));
+}
+
+From Grammar::Stream() {
+  in_.Take();
+  const bool bracketed = in_.AcceptUnlisted("(");
+  From from{.table = in_.TableName()};
+  if (in_.AcceptUnlisted("(")) {
+    if (from.table.size() != 1 || AsciiLower(from.table[0]) != "read_files") {
+      Refuse("a STREAM of this function", "stream from a table, or from read_files");
+    }
+    from = {.kind = From::Kind::kFunction, .function = Call(from.table)};
+  }
+  if (bracketed) in_.Expect(")");
+  from.stream = true;
+  if (from.kind == From::Kind::kTable && in_.Accept("WITH (")) {
+    const Token& option = in_.Peek();
+    const std::string name = option.kind == Token::Kind::kEnd ? "" : AsciiLower(in_.Take().text);
+    if (name != "skipchangecommits" && name != "propagatedeletes") {
+      in_.Reject("expected skipChangeCommits or propagateDeletes");
+    }
+    in_.Accept("=");
+    const std::string value = in_.Sees(")") ? "true" : AsciiLower(in_.Take().text);
+    if (value != "true" && value != "false") in_.Reject("expected true or false");
+    if (value == "true") from.on_change = name[0] == 's' ? OnChange::kSkip : OnChange::kPropagate;
+    in_.Expect(")");
+  }
   return from;
 }
 

@@ -9,6 +9,7 @@
 #include "catalog/listing.h"
 #include "catalog/open_table.h"
 #include "catalog/policies.h"
+#include "catalog/refreshed.h"
 #include "catalog/volumes.h"
 #include "query/data_type.h"
 #include "query/system_scan.h"
@@ -106,9 +107,8 @@ void FillSchemata(SystemScan& scan) {
 void FillTables(SystemScan& scan) {
   for (const auto& [name, kind, managed] : RelationsOf(scan)) {
     const bool foreign = IsForeign(scan.catalog().grants(), name.space.catalog);
-    const TextRow table{managed   ? "MANAGED"
-                        : foreign ? "FOREIGN"
-                                  : "EXTERNAL",
+    const StringMap settings = scan.catalog().grants().Get(Securable::Of(name)).settings;
+    const TextRow table{foreign ? "FOREIGN" : catalog::TableType(settings, managed),
                         kind == Kind::kDelta ? "DELTA" : "ICEBERG"};
     AddOwned(scan, Securable::Of(name), kind == Kind::kView ? TextRow{"VIEW", {}} : table);
   }

@@ -4,6 +4,7 @@
 #include "engine/sql_text.h"
 #include "query/casts.h"
 #include "query/reading.h"
+#include "query/streams.h"
 
 namespace tarn::query {
 namespace {
@@ -34,7 +35,13 @@ struct Text {
       : work{reading}, names(work, bindings) {}
 
   Relation Rows(std::string_view sql) {
-    return translator.Query(ParseSelect(sql, work.reading.context.parameters));
+    const Context& context = work.reading.context;
+    Relation rows = translator.Query(ParseSelect(sql, context.parameters));
+    if (context.streams != nullptr && context.streams->Flows() && work.translation.streams == 0) {
+      throw Error(ErrorCode::kInvalidArgument, "the query of a streaming table must read a STREAM")
+          .WithHint("write FROM STREAM source, or create a materialized view");
+    }
+    return rows;
   }
   Term Value(std::string_view sql, const Scope& scope) {
     return translator.Value(ParseExpr(sql, work.reading.context.parameters), scope);
@@ -89,6 +96,12 @@ std::vector<std::string> Query::Explain(std::string_view sql) {
   Text text(*reading_);
   text.Rows(sql);
   return text.work.Explain();
+}
+
+void Query::Check(std::string_view sql) {
+  Text text(*reading_);
+  text.Rows(sql);
+  reading_->dependence.varies |= text.work.translation.varies;
 }
 
 Term Query::TypedExpression(std::string_view sql, const std::vector<Input>& inputs,

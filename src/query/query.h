@@ -18,6 +18,8 @@
 
 namespace tarn::query {
 
+class Streams;
+
 struct Context {
   // What short names are relative to.
   std::string catalog;
@@ -29,6 +31,7 @@ struct Context {
   StringMap parameter_types;
   // Whom current_user() and the policies describe, if not the caller.
   std::optional<catalog::Principal> invoker;
+  Streams* streams = nullptr;  // for a refresh
 };
 
 // Relations that a statement supplies itself, by lower-case name. Each is a SELECT in DuckDB's SQL,
@@ -52,6 +55,7 @@ struct Dependence {
   bool varies = false;           // now(), rand() and the like
   // Each table, as it was read before any policy was applied.
   std::vector<std::pair<catalog::RelationName, table::SnapshotPtr>> snapshots;
+  std::set<std::string> views;                         // the id, version and definer of each
   std::map<std::string, catalog::Function> functions;  // the SQL functions that it calls, by key
 };
 
@@ -85,6 +89,8 @@ class Query {
   std::string Select(std::string_view sql, const std::function<Term(Term column)>& project);
   // Authorises a query as Select does, and returns a line for each table that it would read.
   std::vector<std::string> Explain(std::string_view sql);
+  // Authorises a query as Select does and notes what it depends on, but prepares no scan.
+  void Check(std::string_view sql);
   // The columns of the last Select, as a struct.
   const Type& columns() const { return columns_; }
   // What a condition on a table's rows implies for its files: true of every row that passes it.

@@ -84,8 +84,9 @@ class CatalogNames : public Names {
   void Confine() { confined_ = true; }
 
   Relation Open(const Path& path, const table::AsOf& as_of) override;
-  Relation OpenFiles(const FileCall& call) override;
+  Relation OpenFiles(const FileCall& call, bool stream) override;
   std::optional<Term> Call(const Path& path, Terms args, bool bare) override;
+  Relation OpenStream(const Path& path, OnChange on_change) override;
   Expr Parameter(const std::string& name) override;
   std::optional<std::string> Compute(const Term& constant) override;
 
@@ -100,6 +101,7 @@ class CatalogNames : public Names {
   Term CallStored(const catalog::RelationName& name, Terms args);
   catalog::Caller RightsOf(const std::string& principal_id, const catalog::Securable& object) const;
   void Expand(const catalog::Securable& object, const std::function<void()>& translate);
+  void CheckMayStream() const;
   void CheckUnconfined(std::string_view what) const;
 
   Work& work_;

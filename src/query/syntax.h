@@ -72,6 +72,9 @@ struct CallClauses {
 
 enum class JoinKind : uint8_t { kInner, kLeft, kRight, kFull, kSemi, kAnti };
 
+// What a stream makes of a commit that deletes or changes rows.
+enum class OnChange : uint8_t { kFail, kSkip, kPropagate };
+
 struct From {
   enum class Kind : uint8_t { kTable, kQuery, kFunction, kJoin };
 
@@ -81,6 +84,8 @@ struct From {
   std::optional<Expr> timestamp;
   std::shared_ptr<const Select> query;
   Expr function;
+  bool stream = false;  // of a table or of read_files: only what is new
+  OnChange on_change = OnChange::kFail;
   bool lateral = false;  // it may use the columns to its left
   bool outer = false;    // a generator gives a row of NULLs in place of none
   std::string alias;

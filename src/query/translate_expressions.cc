@@ -369,7 +369,9 @@ Term Translator::InRows(const Terms& left, const Relation& rows, bool null_is_fa
 
 Term Translator::Subquery(const Expr& expr, const Scope& scope) {
   const Scope around{.outer = &scope, .ends_subquery = true};
+  const size_t streams = shared_.streams;
   Relation rows = Query(*expr.query, &around);
+  if (shared_.streams > streams) RefuseOnStream("a subquery around it");
   if (expr.kind == Kind::kExists) return {"(EXISTS (" + rows.sql + "))", {kBoolean}, "exists()"};
   Terms left;
   if (expr.kind == Kind::kInQuery) {

@@ -35,6 +35,14 @@ void Pad(std::vector<Column>& columns) {
   }
 }
 
+void CheckStreamJoin(JoinKind kind, bool left, bool right) {
+  using enum JoinKind;
+  if (left && right) RefuseOnStream("a join to another STREAM");
+  if ((left && (kind == kRight || kind == kFull)) || (right && kind != kInner && kind != kRight)) {
+    RefuseOnStream("a join that asks which rows of a table it matches");
+  }
+}
+
 Term Named(Term term, std::string name) {
   term.name = std::move(name);
   term.constant = false;
@@ -97,9 +105,12 @@ Relation Translator::Table(const From& from) {
     if (!SameName(common.name, from.table[0])) continue;
     if (from.version || from.timestamp)
       Invalid("{} is defined by WITH, so it has no versions", common.name);
+    if (from.stream) Invalid("{} is defined by WITH, so put STREAM in its query", common.name);
     ++shared_.common_table_uses[common.index];
+    shared_.streams += common.streams ? 1 : 0;
     return {fmt::format("SELECT * FROM __w{}", common.index), common.columns, from.table};
   }
+  if (from.stream) return names_.OpenStream(from.table, from.on_change);
   table::AsOf as_of;
   if (from.version) {
     const std::string version = Constant(*from.version, {kString}, "VERSION AS OF");
@@ -175,7 +186,7 @@ FileCall Translator::FileArguments(const Expr& call) {
 Relation Translator::TableFunction(const From& from, const Scope* outer) {
   const Expr& call = from.function;
   if (call.path.size() == 1 && SameName(call.path[0], "read_files")) {
-    return names_.OpenFiles(FileArguments(call));
+    return names_.OpenFiles(FileArguments(call), from.stream);
   }
   if (const auto columns = Generate(call, {.outer = outer}, from.outer)) {
     Relation relation{"SELECT " + JoinSql(*columns)};
@@ -222,11 +233,14 @@ Term Translator::JoinUsing(const From& join, Rows& left, Rows& right, std::vecto
 
 Translator::Rows Translator::Join(const From& join, const Scope* outer) {
   using enum JoinKind;
+  const size_t streams = shared_.streams;
   Rows left = FromClause(join.sides[0], outer);
+  const size_t streams_with_left = shared_.streams;
   Scope scope{.columns = left.columns, .outer = outer};
   Rows right = FromClause(join.sides[1], join.sides[1].lateral ? &scope : outer);
   if (join.sides[1].kind == From::Kind::kJoin) right.sql = '(' + right.sql + ')';
   const JoinKind kind = join.join;
+  CheckStreamJoin(kind, streams_with_left > streams, shared_.streams > streams_with_left);
   Rows rows;
   Term condition = Literal("true", {kBoolean});
   if (join.on) {
@@ -257,6 +271,7 @@ Translator::Rows Translator::Join(const From& join, const Scope* outer) {
 Translator::Rows Translator::FromClause(const From& from, const Scope* outer) {
   const Nesting nesting(shared_.depth, kMaxTranslationDepth);
   if (from.kind == From::Kind::kJoin) return Join(from, outer);
+  shared_.streams += from.stream ? 1 : 0;
   Relation relation = from.kind == From::Kind::kTable   ? Table(from)
                       : from.kind == From::Kind::kQuery ? Query(*from.query, outer)
                                                         : TableFunction(from, outer);

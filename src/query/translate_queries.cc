@@ -30,6 +30,18 @@ bool KeepsRowsApart(const Select& select, const Terms& items) {
          std::ranges::all_of(select.group_by, IsPlain);
 }
 
+void CheckRowByRow(const Select& select, const Terms& items) {
+  if (select.distinct) RefuseOnStream("DISTINCT");
+  if (select.group_by_all || !select.group_by.empty() || select.having ||
+      std::ranges::any_of(items, &Term::aggregated)) {
+    RefuseOnStream("GROUP BY or an aggregate");
+  }
+  if (select.qualify || std::ranges::any_of(items, &Term::windowed)) RefuseOnStream("a window");
+  if (select.limit || select.offset || !select.order_by.empty()) {
+    RefuseOnStream("ORDER BY, LIMIT or OFFSET");
+  }
+}
+
 // What is left of a term once a query has returned it.
 Term Output(const Term& item, bool keeps_origin) {
   return {.type = item.type,
@@ -75,6 +87,12 @@ size_t BytesOf(const Term& term) {
 }
 
 }  // namespace
+
+void RefuseOnStream(std::string_view what) {
+  throw Error(ErrorCode::kUnsupported, "a STREAM is taken row by row, so it cannot be used with {}",
+              what)
+      .WithHint("use a materialized view, which is computed from all of the rows");
+}
 
 void Translation::Spend(size_t bytes) {
   constexpr size_t kMaxBytes = 256 << 20;
@@ -129,14 +147,17 @@ std::string Translator::With(const Select& select, const Scope* outer) {
     const auto same = [&](const Common& other) { return SameName(other.name, table.name); };
     if (std::any_of(commons_.begin() + first, commons_.end(), same))
       Invalid("WITH defines {} twice", table.name);
+    // Its streams count where it is used.
+    const size_t streams = shared_.streams;
     Relation relation = Query(*table.query, outer);
+    const bool is_stream = std::exchange(shared_.streams, streams) > streams;
     Rename(relation.columns, table.column_names, table.name);
     const size_t index = shared_.common_table_uses.size();
     shared_.common_table_uses.push_back(0);
     for (Term& column : relation.columns) {
       if (column.origin) column.origin->route.common_tables.push_back(index);
     }
-    commons_.push_back({table.name, index, std::move(relation.columns)});
+    commons_.push_back({table.name, index, std::move(relation.columns), is_stream});
     CheckSize(
         (sql += fmt::format("{} __w{} AS ({}) ", sql.empty() ? "WITH" : ",", index, relation.sql))
             .size());
@@ -255,11 +276,13 @@ std::string Translator::OrderBy(const Select& select, const Terms& items, const 
 Relation Translator::Plain(const Select& select, const Scope* outer) {
   std::string clauses;
   Scope scope{.outer = outer};
+  const size_t streams = shared_.streams;
   if (select.from) {
     Rows rows = FromClause(*select.from, outer);
     clauses = " FROM " + rows.sql;
     scope.columns = std::move(rows.columns);
   }
+  const bool is_stream = shared_.streams > streams;
   if (select.where) {
     const Term condition = Condition(*select.where, scope, "WHERE");
     Restrict(condition, scope.columns);
@@ -279,6 +302,7 @@ Relation Translator::Plain(const Select& select, const Scope* outer) {
   if (!having.empty()) clauses += " HAVING " + JoinSql(having, " AND ");
   if (select.qualify) clauses += " QUALIFY " + Condition(*select.qualify, scope, "QUALIFY").sql;
   clauses += OrderBy(select, items, output);
+  if (is_stream) CheckRowByRow(select, items);
 
   Relation relation{
       fmt::format("SELECT {}{}{}", select.distinct ? "DISTINCT " : "", SelectList(items), clauses)};
@@ -307,10 +331,16 @@ Relation Translator::Literals(const Select& select, const Scope* outer) {
 Relation Translator::SetOperation(const Select& select, const Scope* outer) {
   std::vector<Relation> operands;
   std::vector<Terms> columns;
+  size_t streaming = 0;
   for (size_t bytes = 0; const Select& operand : select.operands) {
+    const size_t streams = shared_.streams;
     CheckSize(bytes += operands.emplace_back(Query(operand, outer)).sql.size());
     columns.push_back(operands.back().columns);
+    streaming += shared_.streams > streams ? 1 : 0;
   }
+  if (streaming > 0 && select.set_operator != "UNION ALL") RefuseOnStream(select.set_operator);
+  if (streaming > 0 && streaming < operands.size())
+    RefuseOnStream("a union with what is no STREAM");
   const std::vector<Type> types = CommonTypes(columns, "the sides of " + select.set_operator);
   Relation relation;
   for (const Relation& operand : operands) {

@@ -51,6 +51,7 @@ struct Translation {
   size_t copied_bytes = 0;
   size_t spent_bytes = 0;
   bool varies = false;
+  size_t streams = 0;  // how often a STREAM has been read so far
   std::vector<int> common_table_uses;
   std::vector<std::pair<Route, Predicate>> filters;
 
@@ -71,7 +72,8 @@ class Names {
 
   // A table or a view.
   virtual Relation Open(const Path& name, const table::AsOf& as_of) = 0;
-  virtual Relation OpenFiles(const FileCall& call) = 0;
+  virtual Relation OpenFiles(const FileCall& call, bool stream) = 0;
+  virtual Relation OpenStream(const Path& name, OnChange on_change) = 0;
   // A function that is not built in. `bare` is for one without brackets, such as current_user, and
   // then the answer may be nullopt.
   virtual std::optional<Term> Call(const Path& name, Terms args, bool bare) = 0;
@@ -100,6 +102,7 @@ class Translator {
     std::string name;
     size_t index;
     Terms columns;
+    bool streams = false;
   };
 
   // translate_expressions.cc
@@ -148,6 +151,10 @@ class Translator {
   bool in_aggregate_ = false;
   const Expr* condition_ = nullptr;  // the innermost, such as a WHERE
 };
+
+// A refresh sees only the new rows of a stream, so what it makes of a row must not depend on the
+// others. Throws kUnsupported for `what`, which would.
+[[noreturn]] void RefuseOnStream(std::string_view what);
 
 // Views and functions add to the depth of the query that uses them.
 inline constexpr int kMaxTranslationDepth = 3 * kMaxNesting;

@@ -6,6 +6,7 @@
 #include "jobs/audit_retention.h"
 #include "jobs/compatibility.h"
 #include "jobs/predictive.h"
+#include "jobs/refreshing.h"
 #include "server/file_routes.h"
 
 namespace tarn::server {
@@ -85,6 +86,7 @@ std::vector<jobs::JobKind> Server::JobKinds() {
                    .run = std::bind_front(&derived::Upkeep::Run, &upkeep_),
                    .survey = std::bind_front(&derived::Upkeep::Survey, &upkeep_),
                    .survey_period_ms = 15 * kSecondMs});
+  for (jobs::JobKind& kind : jobs::Refreshing(services_)) kinds.push_back(std::move(kind));
   return kinds;
 }
 

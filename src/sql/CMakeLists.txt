@@ -1,1 +1,1 @@
-tarn_library(sql USES base table engine maintain catalog derived query)
+tarn_library(sql USES base table engine maintain catalog derived query jobs)

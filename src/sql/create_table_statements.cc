@@ -39,47 +39,6 @@ struct Creation {
   std::string select;
 };
 
-Format ParseFormat(Parser& parser) {
-  const std::string name = AsciiLower(parser.Name("DELTA or ICEBERG"));
-  if (name == "delta") return Format::kDelta;
-  if (name == "iceberg") return Format::kIceberg;
-  throw Error(ErrorCode::kUnsupported, "Tarn has only Delta and Iceberg tables")
-      .WithHint("write USING DELTA or USING ICEBERG");
-}
-
-// What is in the brackets after a transform's name. Its width may come first or last.
-table::PartitionTerm ParseTransform(Parser& parser, std::string name) {
-  if (name == "bucket" || name == "truncate") {
-    const bool width_first = ParseInteger(parser.Peek().text).has_value();
-    table::ColumnPath column = width_first ? table::ColumnPath() : ParseColumnPath(parser);
-    if (!width_first) parser.Expect(",");
-    const int64_t width = parser.Integer();
-    if (width_first) parser.Expect(",");
-    return {width_first ? ParseColumnPath(parser) : column, fmt::format("{}[{}]", name, width)};
-  }
-  if (name == "date") name = "day";
-  if (name == "date_hour") name = "hour";
-  if (name.ends_with('s')) name.pop_back();
-  if (name != "year" && name != "month" && name != "day" && name != "hour") {
-    parser.Reject("expected years, months, days, hours, bucket or truncate");
-  }
-  return {ParseColumnPath(parser), std::move(name)};
-}
-
-// As in Hive, a name with a type also defines that column.
-table::PartitionTerm ParsePartitionTerm(Parser& parser, table::Definition& definition) {
-  const table::ColumnPath path = ParseColumnPath(parser);
-  if (path.size() == 1 && parser.Accept("(")) {
-    table::PartitionTerm term = ParseTransform(parser, AsciiLower(path.front()));
-    parser.Expect(")");
-    return term;
-  }
-  if (path.size() == 1 && !parser.Sees(",|)")) {
-    definition.columns.push_back(ParseColumn(parser, path.front()));
-  }
-  return {.column = path};
-}
-
 // They come in any order, each once.
 void ParseClauses(Parser& parser, Creation& creation) {
   table::Definition& definition = creation.definition;
@@ -127,11 +86,7 @@ void CheckClauses(const Creation& creation) {
             "leave out LOCATION, or write CREATE EXTERNAL TABLE for one that is yours to look "
             "after");
   }
-  if (!definition.partition_by.empty() &&
-      (!definition.cluster_by.empty() || creation.clustering.automatic)) {
-    throw Error(ErrorCode::kInvalidArgument, "a table is either partitioned or clustered")
-        .WithHint("leave out PARTITIONED BY or CLUSTER BY");
-  }
+  CheckOneArrangement(definition, creation.clustering);
 }
 
 // Where a statement describes a table that exists, it must describe it rightly.

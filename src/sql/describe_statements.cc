@@ -6,9 +6,12 @@
 
 #include "catalog/as_delta_upkeep.h"
 #include "catalog/compatibility_progress.h"
+#include "catalog/definer.h"
 #include "catalog/foreign.h"
 #include "catalog/publishing.h"
 #include "catalog/statistics.h"
+#include "derived/refresh_progress.h"
+#include "derived/schedule.h"
 #include "query/system_tables.h"
 #include "sql/description.h"
 #include "sql/helpers.h"
@@ -169,7 +172,8 @@ Rows IdentityLines(Session& session, const RelationName& name, std::string_view 
 Rows DetailLines(Session& session, const Description& table, const catalog::TableStatus& status) {
   Rows lines = IdentityLines(session, table.name, table.layout().comment);
   const bool foreign = IsForeign(session.catalog.grants(), table.name.space.catalog);
-  lines.push_back({"Type", table.managed ? "MANAGED" : foreign ? "FOREIGN" : "EXTERNAL"});
+  lines.push_back(
+      {"Type", foreign ? "FOREIGN" : catalog::TableType(table.entry.settings, table.managed)});
   lines.push_back({"Location", table.layout().location});
   lines.push_back({"Provider", table.delta ? "delta" : "iceberg"});
   if (const auto statistics = FindStatistics(session.catalog, session.caller, table.name)) {
@@ -187,6 +191,20 @@ Rows DetailLines(Session& session, const Description& table, const catalog::Tabl
         {"Row Filter", CallText(table.layout(), *table.policy->row_filter, /*is_mask=*/false)});
   }
   lines.push_back({"Table Properties", PropertiesText(PropertiesOf(table, status))});
+  return lines;
+}
+
+Rows RefreshLines(Session& session, const Description& table) {
+  const StringMap& settings = table.entry.settings;
+  const auto definition = derived::RefreshDefinition::FindIn(settings);
+  if (!definition) return {};
+  const auto progress = derived::ProgressFolder(session.catalog.store(), table.layout().location)
+                            .Load(ProgressOf(*table.snapshot));
+  Rows lines = {{"View Text", definition->body},
+                {"Refresh Schedule", derived::Schedule::In(settings).Text()},
+                {"Runs As", session.catalog.principals().NameOf(std::string(
+                                Lookup(settings, catalog::kDefinerSetting).value_or("")))}};
+  if (progress) lines.push_back({"Last Refreshed", TimestampCell(progress->refreshed_ms)});
   return lines;
 }
 
@@ -217,6 +235,7 @@ Result DescribeTable(Session& session, const RelationName& name, bool extended) 
   AddSection("# UniForm Compatibility Information", CompatibilityLines(session, table),
              result.rows);
   AddSection("# Detailed Table Information", DetailLines(session, table, status), result.rows);
+  AddSection("# Refresh Information", RefreshLines(session, table), result.rows);
   AddSection("# Column Masks", MaskLines(table), result.rows);
   AddSection("# Constraints", constraints, result.rows);
   return result;

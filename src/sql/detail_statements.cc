@@ -8,6 +8,8 @@
 #include "base/url.h"
 #include "catalog/publishing.h"
 #include "delta/log.h"
+#include "derived/refresh_progress.h"
+#include "derived/schedule.h"
 #include "query/data_type.h"
 #include "sql/description.h"
 #include "sql/helpers.h"
@@ -181,17 +183,29 @@ std::string ColumnText(const table::Layout& layout, const Field& column) {
 bool IsBookkeeping(std::string_view key) {
   return key == "delta.columnMapping.maxColumnId" || key.starts_with("delta.rowTracking.") ||
          key.starts_with("delta.inCommitTimestampEnablement") ||
-         key.starts_with("delta.constraints.");
+         key.starts_with("delta.constraints.") || key == table::kProgressKey;
+}
+
+std::string RefreshText(const derived::RefreshDefinition& definition,
+                        const derived::Schedule& schedule) {
+  std::string text;
+  if (schedule.kind != derived::Schedule::Kind::kManual) {
+    text = fmt::format("\n{}{}", schedule.FollowsSources() ? "" : "SCHEDULE ", schedule.Text());
+  }
+  if (definition.body.empty()) return text;
+  return text + (definition.upserts ? "\nFLOW AUTO CDC " : "\nAS ") + definition.body;
 }
 
 std::string CreateText(const Description& table) {
   const table::Layout& layout = table.layout();
+  const auto refreshed = derived::RefreshDefinition::FindIn(table.entry.settings);
   std::vector<std::string> columns;
   for (const Field& column : layout.columns.fields) columns.push_back(ColumnText(layout, column));
-  std::string text = fmt::format("CREATE {}TABLE {} (\n  {})\nUSING {}",
-                                 table.managed || table.delta ? "" : "EXTERNAL ",
-                                 catalog::Securable::Of(table.name).FullName(),
-                                 fmt::join(columns, ",\n  "), table.delta ? "delta" : "iceberg");
+  const std::string kind = table.managed || table.delta ? "TABLE" : "EXTERNAL TABLE";
+  std::string text =
+      fmt::format("CREATE {} {} (\n  {})\nUSING {}", refreshed ? refreshed->kind : kind,
+                  catalog::Securable::Of(table.name).FullName(), fmt::join(columns, ",\n  "),
+                  table.delta ? "delta" : "iceberg");
   const auto add_list = [&](std::string_view clause, const auto& items, std::string_view between) {
     if (!items.empty()) text += fmt::format("\n{}{})", clause, fmt::join(items, between));
   };
@@ -208,6 +222,7 @@ std::string CreateText(const Description& table) {
     if (!IsBookkeeping(key)) properties.push_back(Literal(key) + " = " + Literal(value));
   }
   add_list("TBLPROPERTIES (\n  ", properties, ",\n  ");
+  if (refreshed) text += RefreshText(*refreshed, derived::Schedule::In(table.entry.settings));
   const std::string alter = ";\nALTER TABLE " + catalog::Securable::Of(table.name).FullName();
   for (const auto& [name, condition] : layout.constraints) {
     text +=

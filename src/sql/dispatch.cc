@@ -1,5 +1,6 @@
 // Finds the statement that a text is, and runs it.
 #include "sql/policy_clauses.h"
+#include "sql/refresh_syntax.h"
 #include "sql/statement.h"
 #include "sql/volume_statements.h"
 #include "sql/write_target.h"
@@ -29,6 +30,7 @@ std::vector<std::span<const Statement>> Groups() {
       SecretStatements(),
       StorageStatements(),
       VolumeStatements(),
+      RefreshStatements(),
       // Last, since it takes any word after DESCRIBE for a table.
       DescribeStatements(),
   };

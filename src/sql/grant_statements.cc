@@ -42,6 +42,8 @@ struct Target {
 std::optional<SecurableType> AcceptType(Parser& parser) {
   if (parser.Accept("CATALOG")) return SecurableType::kCatalog;
   if (parser.Accept("SCHEMA|DATABASE")) return SecurableType::kSchema;
+  if (parser.Accept("MATERIALIZED VIEW") || parser.Accept("STREAMING TABLE"))
+    return SecurableType::kTable;
   if (parser.Accept("TABLE|VIEW")) return SecurableType::kTable;
   if (parser.Accept("FUNCTION")) return SecurableType::kFunction;
   if (parser.Accept("VOLUME")) return SecurableType::kVolume;

@@ -120,7 +120,11 @@ Plan Alter(Parser& parser) {
   return Set(path, clauses);
 }
 
-constexpr auto kStatements = std::to_array<Statement>({{"ALTER TABLE", Alter}});
+constexpr auto kStatements = std::to_array<Statement>({
+    {"ALTER TABLE", Alter},
+    {"ALTER STREAMING TABLE", Alter},
+    {"ALTER MATERIALIZED VIEW", Alter},
+});
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 #include "catalog/recovery.h"
 #include "derived/upkeep.h"
 #include "sql/helpers.h"
+#include "sql/table_syntax.h"
 
 namespace tarn::sql {
 namespace {
@@ -33,12 +34,7 @@ Plan Drop(Parser& parser) {
   const bool if_exists = parser.IfExists();
   return [if_exists, path = parser.TableName()](Session& session) {
     const RelationName name = session.Table(path);
-    return Unless(if_exists, ErrorCode::kNotFound, [&] {
-      const bool had_copies = session.catalog.access().IsProtected(name);
-      session.catalog.relations().Drop(session.caller, AuthorizeChange(session, name, kCalled),
-                                       name, catalog::Removal::kPurgeIfManaged);
-      if (had_copies) derived::RequestUpkeep(session.catalog, name, "it was dropped");
-    });
+    return Unless(if_exists, ErrorCode::kNotFound, [&] { DropRelation(session, name, kCalled); });
   };
 }
 
@@ -167,6 +163,13 @@ constexpr auto kStatements = std::to_array<Statement>({
 });
 
 }  // namespace
+
+void DropRelation(Session& session, const RelationName& name, Kind called) {
+  const bool had_copies = session.catalog.access().IsProtected(name);
+  session.catalog.relations().Drop(session.caller, AuthorizeChange(session, name, called), name,
+                                   catalog::Removal::kPurgeIfManaged);
+  if (had_copies) derived::RequestUpkeep(session.catalog, name, "it was dropped");
+}
 
 std::span<const Statement> TableStatements() { return kStatements; }
 

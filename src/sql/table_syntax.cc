@@ -65,6 +65,59 @@ void Clustering::StoreIn(StringMap& settings) const {
   if (automatic) settings.emplace(kClusterByAuto, "true");
 }
 
+namespace {
+
+// What is in the brackets after a transform's name. Its width may come first or last.
+table::PartitionTerm ParseTransform(Parser& parser, std::string name) {
+  if (name == "bucket" || name == "truncate") {
+    const bool width_first = ParseInteger(parser.Peek().text).has_value();
+    table::ColumnPath column = width_first ? table::ColumnPath() : ParseColumnPath(parser);
+    if (!width_first) parser.Expect(",");
+    const int64_t width = parser.Integer();
+    if (width_first) parser.Expect(",");
+    return {width_first ? ParseColumnPath(parser) : column, fmt::format("{}[{}]", name, width)};
+  }
+  if (name == "date") name = "day";
+  if (name == "date_hour") name = "hour";
+  if (name.ends_with('s')) name.pop_back();
+  if (name != "year" && name != "month" && name != "day" && name != "hour") {
+    parser.Reject("expected years, months, days, hours, bucket or truncate");
+  }
+  return {ParseColumnPath(parser), std::move(name)};
+}
+
+}  // namespace
+
+table::Format ParseFormat(Parser& parser) {
+  const std::string name = AsciiLower(parser.Name("DELTA or ICEBERG"));
+  if (name == "delta") return table::Format::kDelta;
+  if (name == "iceberg") return table::Format::kIceberg;
+  throw Error(ErrorCode::kUnsupported, "Tarn has only Delta and Iceberg tables")
+      .WithHint("write USING DELTA or USING ICEBERG");
+}
+
+// As in Hive, a name with a type also defines that column.
+table::PartitionTerm ParsePartitionTerm(Parser& parser, table::Definition& definition) {
+  const table::ColumnPath path = ParseColumnPath(parser);
+  if (path.size() == 1 && parser.Accept("(")) {
+    table::PartitionTerm term = ParseTransform(parser, AsciiLower(path.front()));
+    parser.Expect(")");
+    return term;
+  }
+  if (path.size() == 1 && !parser.Sees(",|)")) {
+    definition.columns.push_back(ParseColumn(parser, path.front()));
+  }
+  return {.column = path};
+}
+
+void CheckOneArrangement(const table::Definition& definition, const Clustering& clustering) {
+  if (!definition.partition_by.empty() &&
+      (!definition.cluster_by.empty() || clustering.automatic)) {
+    throw Error(ErrorCode::kInvalidArgument, "a table is either partitioned or clustered")
+        .WithHint("leave out PARTITIONED BY or CLUSTER BY");
+  }
+}
+
 void CheckProperties(const StringMap& properties) {
   const auto lag = Lookup(properties, catalog::kMaxLagProperty);
   if (!lag) return;

@@ -46,6 +46,13 @@ struct Clustering {
   void StoreIn(StringMap& settings) const;
 };
 
+// What follows USING.
+table::Format ParseFormat(Parser& parser);
+// One item of PARTITIONED BY.
+table::PartitionTerm ParsePartitionTerm(Parser& parser, table::Definition& definition);
+// Throws if it is both partitioned and clustered.
+void CheckOneArrangement(const table::Definition& definition, const Clustering& clustering);
+
 // Throws for a value that Tarn itself would act on and cannot read.
 void CheckProperties(const StringMap& properties);
 
@@ -54,5 +61,8 @@ void CheckProperties(const StringMap& properties);
 void CheckStoredExpression(Session& session, std::string_view expression, const Type& columns,
                            const Type* type = nullptr);
 void CheckColumnRules(Session& session, const table::ColumnDefinition& column, const Type& columns);
+
+// Authorises it too. `called` is what the statement called it: a table or a view.
+void DropRelation(Session& session, const catalog::RelationName& name, catalog::Kind called);
 
 }  // namespace tarn::sql

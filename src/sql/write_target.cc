@@ -6,7 +6,7 @@
 #include "base/ids.h"
 #include "catalog/open_table.h"
 #include "engine/write.h"
-#include "sql/helpers.h"
+#include "sql/maintenance.h"
 
 namespace tarn::sql {
 namespace {
@@ -32,7 +32,10 @@ WriteTarget OpenTarget(Session& session, const Path& path, table::Operation oper
   const catalog::RelationName name = session.Table(path);
   const auto object = catalog::Securable::Of(name, catalog::Kind::kTable);
   const bool appends = operation == table::Operation::kAppend;
-  Authorize(session, appends ? catalog::Action::kAppend : catalog::Action::kModify, object);
+  const auto action = appends ? catalog::Action::kAppend : catalog::Action::kModify;
+  Authorize(session,
+            operation == table::Operation::kReorg ? ActionToMaintain(session, name) : action,
+            object);
   if (reads) Authorize(session, catalog::Action::kRead, object);
   return {name, catalog::OpenTable(session.catalog, session.caller, name)};
 }

@@ -59,6 +59,14 @@ struct Change {
   // deleted from a file which may hold one, or that added such a file other than by a blind append.
   // It always conflicts with one that removed or deleted from a file in `removed` or `marked`.
   Predicate read{.op = Predicate::Op::kFalse};
+
+  // A number that the table keeps with its rows: see feed.h. The change conflicts unless it is
+  // still `from`.
+  struct Progress {
+    int64_t from = 0;
+    int64_t to = 0;
+  };
+  std::optional<Progress> progress;
 };
 
 // Names of nested columns, outermost first, in any letter case.

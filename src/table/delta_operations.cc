@@ -6,6 +6,7 @@
 #include "base/json_writer.h"
 #include "delta/column_references.h"
 #include "delta/shape_editor.h"
+#include "table/feed.h"
 
 namespace tarn::table {
 namespace {
@@ -148,6 +149,8 @@ Transaction Describe(const Change& change, const Layout& layout, bool replaces) 
                           .user = change.user,
                           .parameters = change.parameters,
                           .metrics = change.metrics};
+  if (change.progress)
+    transaction.applications = {{std::string(kProgressKey), change.progress->to}};
   const bool appends = change.operation == Operation::kAppend;
   if (appends || change.operation == Operation::kOverwrite) {
     transaction.parameters.emplace("mode", appends ? "Append" : "Overwrite");

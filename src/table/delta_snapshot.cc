@@ -88,7 +88,7 @@ class FileJudge {
   std::vector<Column> wanted_;
 };
 
-void Describe(const delta::FilePtr& add, DataFile& file) {
+void Fill(const delta::FilePtr& add, DataFile& file) {
   file.url = add->url;
   file.size = add->size;
   file.deleted_count = 0;
@@ -136,16 +136,19 @@ void DeltaSnapshot::CheckPaths(const delta::FileAction& file) const {
 }
 
 std::vector<DataFile> DeltaSnapshot::LoadFiles(const ScanOptions& options) const {
-  if (draft_) return {};
+  return draft_ ? std::vector<DataFile>() : Describe(state_->files, options);
+}
+
+std::vector<DataFile> DeltaSnapshot::Describe(std::span<const delta::FilePtr> adds,
+                                              const ScanOptions& options) const {
   const FileJudge judge(*shape(), layout_, options);
-  const std::span<const delta::FilePtr> adds = state_->files;
   std::vector<std::vector<DataFile>> found((adds.size() + kFilesPerTask - 1) / kFilesPerTask);
   ParallelFor(found.size(), CoreCount(), [&](size_t task, size_t) {
     delta::FileStats scratch;
     DataFile file;
     for (const auto& add : adds.subspan(task * kFilesPerTask) | std::views::take(kFilesPerTask)) {
       if (!judge.Read(*add, scratch, file)) continue;
-      Describe(add, file);
+      Fill(add, file);
       found[task].push_back(std::exchange(file, {}));
     }
   });

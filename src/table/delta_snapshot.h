@@ -25,6 +25,9 @@ class DeltaSnapshot final : public Snapshot {
   std::vector<DataFile> LoadFiles(const ScanOptions& options) const override;
   RowPositions LoadDeletedRows(const DataFile& file) const override;
 
+  // As LoadFiles, of any of the table's adds.
+  std::vector<DataFile> Describe(std::span<const delta::FilePtr> adds,
+                                 const ScanOptions& options) const;
   // Tells whether a file may hold a row that passes `filter`. It is for one thread.
   std::function<bool(const delta::FileAction&)> Matcher(const Predicate& filter) const;
   // Applies the PathCheck to the file and to its deletion vector.

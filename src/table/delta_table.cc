@@ -15,6 +15,7 @@
 #include "table/delta_operations.h"
 #include "table/delta_snapshot.h"
 #include "table/delta_trial.h"
+#include "table/feed.h"
 
 namespace tarn::table {
 namespace {
@@ -188,6 +189,7 @@ class DeltaTable final : public Table {
     const auto was_read =
         change.read.op == Predicate::Op::kFalse ? nullptr : own.Matcher(change.read);
     return Run(own.state(), [&](const State& latest, Winners winners) {
+      CheckProgress(change, delta::ApplicationVersion(latest, kProgressKey));
       CheckSameRules(own, latest, winners);
       delta::CheckFileConflicts(read, winners, files.removes, was_read);
       if (latest.shape != read.shape) {
@@ -285,6 +287,7 @@ class DeltaTable final : public Table {
   Committed Create(const DeltaSnapshot& draft, const Change& change, delta::ActionBatch& files) {
     return Run(draft.state(), [&](const State& latest, Winners winners) {
       CheckDraftHolds(draft, change, latest, winners);
+      CheckProgress(change, delta::ApplicationVersion(latest, kProgressKey));
       files.removes.clear();
       for (const delta::FilePtr& file : latest.files)
         files.removes.emplace_back(*file).data_change = true;

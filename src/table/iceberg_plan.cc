@@ -115,6 +115,7 @@ class Planner {
         continue;
       }
       if (is_data && request_.reads_manifest && !request_.reads_manifest(file)) continue;
+      if (request_.own_only && file.added_snapshot_id != snapshot.snapshot_id) continue;
       if (!MayMatch(file)) continue;
       Check(file.path);
       (is_data ? data_ : deletes_).push_back(&file);
@@ -190,7 +191,8 @@ class Planner {
       throw Error(ErrorCode::kCorrupt, "manifest {} lists deletes among data", file.path);
     }
     if (request_.wants_file && !request_.wants_file(file, entry)) return false;
-    if (!request_.appended_after) return entry.status != EntryStatus::kDeleted;
+    if (!request_.appended_after && !request_.own_only)
+      return entry.status != EntryStatus::kDeleted;
     return entry.status == EntryStatus::kAdded && entry.snapshot_id == file.added_snapshot_id;
   }
 

@@ -35,6 +35,8 @@ struct ScanRequest {
   // If set, these narrow the data manifests that are read, and the files that are taken from them.
   std::function<bool(const iceberg::ManifestFile&)> reads_manifest;
   std::function<bool(const iceberg::ManifestFile&, const iceberg::ManifestEntry&)> wants_file;
+  // Only the files that the snapshot itself added, with the deletes that it made.
+  bool own_only = false;
 };
 
 // Every live file that may hold a row which passes the filter, in the order of the manifests.

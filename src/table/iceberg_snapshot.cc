@@ -1,12 +1,16 @@
 #include "table/iceberg_snapshot.h"
 
+#include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "base/error.h"
 #include "base/ids.h"
+#include "base/url.h"
 #include "iceberg/delete_file.h"
 #include "table/cluster_tag.h"
 #include "table/delete_matching.h"
+#include "table/iceberg_next_snapshot.h"
 
 namespace tarn::table {
 namespace {
@@ -76,9 +80,32 @@ class IcebergSnapshot final : public Snapshot {
   const Layout& layout() const override { return layout_; }
 
   std::vector<DataFile> LoadFiles(const ScanOptions& options) const override {
-    std::vector<ScanTask> tasks =
-        PlanScan(store_, *metadata_, layout_, {.snapshot = snapshot_, .filter = options.filter},
-                 check_path_);
+    return Plan({.snapshot = snapshot_, .filter = options.filter}, options);
+  }
+
+  Step LoadStep(const iceberg::Snapshot& commit) const {
+    Step step{.version = commit.snapshot_id, .parent = commit.parent_snapshot_id};
+    if (Lookup(commit.summary, "operation") == "replace") return step;
+    step.added = Plan({.snapshot = &commit, .own_only = true}, {});
+    step.removes_rows = Lookup(commit.summary, "deleted-data-files").value_or("0") != "0";
+    const IcebergFiles files{store_, *metadata_, check_path_};
+    const ManifestListPtr list = files.LoadList(commit);
+    for (const iceberg::ManifestFile& file : *list) {
+      if (file.added_snapshot_id != commit.snapshot_id) continue;
+      if (file.content == iceberg::ManifestContent::kData) {
+        step.removes_rows |= file.deleted_files_count > 0;
+        continue;
+      }
+      const ManifestPtr manifest = files.Load(file);
+      for (const ManifestEntry& entry : manifest->entries()) {
+        if (entry.status == iceberg::EntryStatus::kAdded) NoteDeletes(entry, step);
+      }
+    }
+    return step;
+  }
+
+  std::vector<DataFile> Plan(const ScanRequest& request, const ScanOptions& options) const {
+    std::vector<ScanTask> tasks = PlanScan(store_, *metadata_, layout_, request, check_path_);
     std::vector<const Field*> fields;
     for (const int32_t id : options.stats_fields) {
       if (const Field* field = FindField(layout_.columns, id)) fields.push_back(field);
@@ -137,6 +164,28 @@ class IcebergSnapshot final : public Snapshot {
     return file;
   }
 
+  static EqualityDeletes EqualityOf(const ManifestEntry& entry) {
+    const std::vector<int64_t> ids = iceberg::DecodeNumbers(entry.extras->equality_ids);
+    return {StoredUrl(entry.file_path), entry.file_size_in_bytes, {ids.begin(), ids.end()}};
+  }
+
+  // A writer of upserts deletes by position only from the files that it is adding.
+  void NoteDeletes(const ManifestEntry& entry, Step& step) const {
+    CheckReadable(entry);
+    const std::string url = StoredUrl(entry.file_path);
+    if (check_path_ && !IsWithin(url, layout_.location)) check_path_(url);
+    const auto is_old = [&](std::string_view path) {
+      return std::ranges::count(step.added, StoredUrl(path), &DataFile::url) == 0;
+    };
+    if (entry.content == FileContent::kEqualityDeletes) {
+      step.equality_deletes.push_back(EqualityOf(entry));
+    } else if (!step.removes_rows) {
+      step.removes_rows = entry.referenced_data_file.empty()
+                              ? std::ranges::any_of(PositionsIn(entry) | std::views::keys, is_old)
+                              : is_old(entry.referenced_data_file);
+    }
+  }
+
   static void DescribeDeletes(const ScanTask& task, SharedDeletes& shared, DataFile& file) {
     std::string by_position;
     for (const ListedFile& deletes : task.deletes) {
@@ -149,13 +198,7 @@ class IcebergSnapshot final : public Snapshot {
         continue;
       }
       std::shared_ptr<EqualityDeletes>& described = shared[&entry];
-      if (!described) {
-        const std::vector<int64_t> ids = iceberg::DecodeNumbers(entry.extras->equality_ids);
-        described = std::make_shared<EqualityDeletes>();
-        described->url = StoredUrl(entry.file_path);
-        described->size = entry.file_size_in_bytes;
-        described->field_ids.assign(ids.begin(), ids.end());
-      }
+      if (!described) described = std::make_shared<EqualityDeletes>(EqualityOf(entry));
       file.equality_deletes.push_back(described);
     }
     if (!by_position.empty()) file.position_deletes_id = Fingerprint::Of(by_position).Hex();
@@ -189,6 +232,11 @@ SnapshotPtr OpenIcebergSnapshot(ObjectStore& store, std::shared_ptr<const TableM
                                 const AsOf& as_of, PathCheck check_path) {
   return std::make_shared<IcebergSnapshot>(store, std::move(metadata), as_of,
                                            std::move(check_path));
+}
+
+Step LoadIcebergStep(ObjectStore& store, std::shared_ptr<const TableMetadata> metadata,
+                     const iceberg::Snapshot& commit, PathCheck check_path) {
+  return IcebergSnapshot(store, std::move(metadata), {}, std::move(check_path)).LoadStep(commit);
 }
 
 }  // namespace tarn::table

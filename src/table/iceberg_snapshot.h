@@ -4,6 +4,7 @@
 
 #include "iceberg/table_metadata.h"
 #include "storage/object_store.h"
+#include "table/feed.h"
 #include "table/table.h"
 
 namespace tarn::table {
@@ -26,5 +27,9 @@ const iceberg::Schema& SchemaOf(const iceberg::TableMetadata& metadata,
 SnapshotPtr OpenIcebergSnapshot(ObjectStore& store,
                                 std::shared_ptr<const iceberg::TableMetadata> metadata,
                                 const AsOf& as_of, PathCheck check_path);
+
+// What one of the table's snapshots did to its rows. Blocks.
+Step LoadIcebergStep(ObjectStore& store, std::shared_ptr<const iceberg::TableMetadata> metadata,
+                     const iceberg::Snapshot& commit, PathCheck check_path);
 
 }  // namespace tarn::table

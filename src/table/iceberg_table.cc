@@ -73,6 +73,14 @@ TableCommit OnTopOf(const TableMetadata& table, TableUpdates updates) {
           .updates = std::move(updates)};
 }
 
+// A progress always moves with the head, so the head's requirement guards it.
+TableCommit With(TableCommit commit, const Change& change) {
+  if (!change.progress) return commit;
+  commit.updates.emplace_back(update::SetProperties{
+      StringMap{{std::string(kProgressKey), std::to_string(change.progress->to)}}});
+  return commit;
+}
+
 void CheckSameTable(const TableMetadata& before, const TableMetadata& current) {
   if (before.table_uuid != current.table_uuid) ThrowConflict(before, "dropped it");
 }
@@ -96,6 +104,10 @@ class StoredTable final : public IcebergTable {
   }
 
   SnapshotPtr Load(const AsOf& as_of) override { return Open(LoadMetadata(), as_of); }
+
+  Step LoadStep(const MetadataPtr& metadata, const iceberg::Snapshot& commit) override {
+    return LoadIcebergStep(store_, metadata, commit, check_path_);
+  }
 
   std::vector<HistoryEntry> LoadHistory(int64_t limit) override {
     return IcebergHistory(*LoadMetadata(), limit);
@@ -127,14 +139,16 @@ class StoredTable final : public IcebergTable {
     StagedFiles delete_files(store_);
     const IcebergChange prepared({delete_files, *base.metadata, check_path_}, base, change);
     if (!base.definition.empty() && !base.replaced) return {Open(Create(base, change, prepared))};
-    const auto plan = [&](const IcebergFiles& files) {
+    const auto plan_rows = [&](const IcebergFiles& files) {
       CheckSameTable(*base.metadata, files.table);
+      CheckProgress(change, ProgressIn(files.table.properties));
       if (base.replaced) return PlanReplacement(files, base, prepared);
       CheckConflicts(*base.metadata, base, change, files.table,
                      [&](auto id) { return Open(WithHead(files.table, id)); });
       return OnTopOf(files.table, prepared.Apply(files, files.table.CurrentSnapshot(),
                                                  base.layout().default_spec_id, clock_.NowMs()));
     };
+    const auto plan = [&](const IcebergFiles& files) { return With(plan_rows(files), change); };
     return {Open(Retry(plan, &delete_files))};
   }
 
@@ -233,7 +247,8 @@ class StoredTable final : public IcebergTable {
       rows = prepared.Apply({staged, *draft.metadata, check_path_}, nullptr,
                             draft.metadata->default_spec_id, clock_.NowMs());
     }
-    return Send({{requirement::Create{}}, Joined(draft.definition, rows)}, staged, nullptr);
+    return Send(With({{requirement::Create{}}, Joined(draft.definition, rows)}, change), staged,
+                nullptr);
   }
 
   // The new snapshot has no parent, as in Java, and the old ones stay for time travel.

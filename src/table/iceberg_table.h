@@ -7,6 +7,7 @@
 #include "iceberg/manifest.h"
 #include "iceberg/table_commit.h"
 #include "storage/object_store.h"
+#include "table/feed.h"
 #include "table/table.h"
 
 namespace tarn::table {
@@ -30,6 +31,9 @@ class IcebergPointer {
 class IcebergTable : public Table {
  public:
   virtual MetadataPtr LoadMetadata() = 0;
+
+  // What one of the snapshots in `metadata` did to the rows.
+  virtual Step LoadStep(const MetadataPtr& metadata, const iceberg::Snapshot& commit) = 0;
 
   // Commits what `plan` makes of the newest metadata, again after each lost race, and returns the
   // metadata that results. A plan without updates commits nothing.

@@ -1,5 +1,8 @@
+import java.io.BufferedReader;
 import java.io.IOException;
+import java.io.InputStreamReader;
 import java.util.Arrays;
+import java.util.Iterator;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.FileFormat;
@@ -21,7 +24,8 @@ import org.apache.iceberg.rest.RESTCatalog;
  * commits each checkpoint as that sink does.
  *
  * <p>Arguments: URI TOKEN TABLE CHECKPOINT... A checkpoint is a list such as "1=a,2=b,3", in which
- * an id alone is a deletion.
+ * an id alone is a deletion, and "1=a=7" also sets the column seq. With no checkpoint it reads one
+ * from each line of its input, and answers with a line once that is committed.
  */
 public class Upsert extends BaseTaskWriter<Record> {
   private final Record row;
@@ -68,7 +72,9 @@ public class Upsert extends BaseTaskWriter<Record> {
   void apply(String[] change) throws IOException {
     long id = Long.parseLong(change[0]);
     delta.deleteKey(key.copy("id", id));
-    if (change.length > 1) {
+    if (change.length > 2) {
+      write(row.copy("id", id, "name", change[1], "seq", Long.parseLong(change[2])));
+    } else if (change.length > 1) {
       write(row.copy("id", id, "name", change[1]));
     }
   }
@@ -76,11 +82,16 @@ public class Upsert extends BaseTaskWriter<Record> {
   public static void main(String[] args) throws IOException {
     try (RESTCatalog catalog = new RESTCatalog()) {
       catalog.setConf(new Configuration());
-      catalog.initialize("tarn", Map.of("uri", args[0], "token", args[1]));
+      String io = System.getProperty("io", "org.apache.iceberg.io.ResolvingFileIO");
+      catalog.initialize("tarn", Map.of("uri", args[0], "token", args[1], "io-impl", io));
       Table table = catalog.loadTable(TableIdentifier.parse(args[2]));
-      for (int checkpoint = 1; checkpoint + 2 < args.length; checkpoint++) {
+      Iterator<String> checkpoints =
+          args.length > 3
+              ? Arrays.stream(args).skip(3).iterator()
+              : new BufferedReader(new InputStreamReader(System.in)).lines().iterator();
+      for (int checkpoint = 1; checkpoints.hasNext(); checkpoint++) {
         Upsert writer = new Upsert(table, table.schema().select("id"), checkpoint);
-        for (String change : args[checkpoint + 2].split(",")) {
+        for (String change : checkpoints.next().split(",")) {
           writer.apply(change.split("="));
         }
         WriteResult files = writer.complete();
@@ -90,6 +101,7 @@ public class Upsert extends BaseTaskWriter<Record> {
         commit.set("flink.job-id", "upsert");
         commit.set("flink.max-committed-checkpoint-id", Integer.toString(checkpoint));
         commit.commit();
+        System.out.println("committed");
       }
     }
   }

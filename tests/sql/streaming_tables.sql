@@ -1,0 +1,157 @@
+-- Streaming tables over tables: what is new, what is refused, and upserts.
+CREATE SCHEMA s;
+USE s;
+CREATE TABLE d (id INT, kind STRING);
+CREATE TABLE i (id INT, kind STRING) USING ICEBERG;
+CREATE TABLE kinds AS SELECT 'a' AS kind, 'Ay' AS label;
+INSERT INTO d VALUES (1, 'a');
+
+CREATE OR REFRESH STREAMING TABLE both AS
+  WITH fresh AS (SELECT * FROM STREAM d UNION ALL SELECT * FROM STREAM(i))
+  SELECT id, label FROM fresh LEFT JOIN kinds USING (kind) WHERE id > 0;
+--> outcome
+--> inserted 1 rows
+REFRESH STREAMING TABLE both;
+--> outcome
+--> skipped: no source has changed
+INSERT INTO i VALUES (2, 'b');
+REFRESH STREAMING TABLE both;
+INSERT INTO d VALUES (3, 'a'), (-1, 'a');
+INSERT INTO i VALUES (4, 'a');
+OPTIMIZE d;
+OPTIMIZE i;
+OPTIMIZE both;
+--restart
+USE s;
+REFRESH STREAMING TABLE both;
+--> outcome
+--> inserted 2 rows
+SELECT * FROM both ORDER BY id;
+--> id | label
+--> 1 | Ay
+--> 2 | NULL
+--> 3 | Ay
+--> 4 | Ay
+INSERT INTO both VALUES (5, 'x');
+--! is a streaming table, which only its refresh may write
+
+-- A change of a source's rows is never passed over unasked.
+CREATE STREAMING TABLE lenient AS SELECT * FROM STREAM i WITH (SKIPCHANGECOMMITS);
+UPDATE i SET kind = 'c' WHERE id = 2;
+ALTER TABLE i ADD COLUMN extra STRUCT<x: INT>;
+INSERT INTO i VALUES (5, 'a', named_struct('x', 1));
+REFRESH STREAMING TABLE lenient;
+ALTER TABLE i ADD COLUMN extra.y INT;
+INSERT INTO i VALUES (6, 'a', named_struct('x', 2, 'y', 3));
+REFRESH STREAMING TABLE lenient;
+SELECT id, kind, extra.x, extra.y FROM lenient ORDER BY id;
+--> id | kind | x | y
+--> 2 | b | NULL | NULL
+--> 4 | a | NULL | NULL
+--> 5 | a | 1 | NULL
+--> 6 | a | 2 | 3
+CREATE OR REPLACE TABLE i USING ICEBERG AS SELECT 9 AS id, 'a' AS kind;
+REFRESH STREAMING TABLE lenient;
+--! cannot go on streaming from main.s.i: it was replaced
+--! REFRESH ... FULL
+REFRESH STREAMING TABLE both FULL;
+--> outcome
+--> rebuilt with 3 rows
+DELETE FROM d WHERE id = 1;
+REFRESH STREAMING TABLE both;
+--! of main.s.d deleted or changed rows
+--! skipChangeCommits
+CREATE OR REFRESH STREAMING TABLE both AS
+  SELECT id, kind AS label FROM STREAM d WITH (skipChangeCommits = true);
+--> outcome
+--> inserted 0 rows
+DROP TABLE d;
+CREATE TABLE d AS SELECT 7 AS id, 'a' AS kind;
+REFRESH STREAMING TABLE both;
+--! it was replaced
+
+-- What is not row by row.
+CREATE STREAMING TABLE no AS SELECT count(*) AS n FROM STREAM d;
+--! cannot be used with GROUP BY or an aggregate
+CREATE STREAMING TABLE no AS WITH w AS (SELECT * FROM STREAM d) SELECT DISTINCT id FROM w;
+--! DISTINCT
+CREATE STREAMING TABLE no AS SELECT * FROM (SELECT * FROM STREAM d) LIMIT 1;
+--! LIMIT
+CREATE STREAMING TABLE no AS SELECT rank() OVER (ORDER BY id) AS r FROM STREAM d;
+--! a window
+CREATE STREAMING TABLE no AS SELECT id FROM kinds LEFT JOIN STREAM d USING (kind);
+--! asks which rows of a table it matches
+CREATE STREAMING TABLE no AS SELECT id FROM STREAM d JOIN STREAM i USING (id);
+--! another STREAM
+CREATE STREAMING TABLE no AS SELECT * FROM kinds WHERE kind IN (SELECT kind FROM STREAM d);
+--! a subquery
+CREATE STREAMING TABLE no AS SELECT * FROM STREAM d UNION ALL SELECT * FROM i;
+--! what is no STREAM
+CREATE STREAMING TABLE no AS SELECT * FROM STREAM d UNION SELECT * FROM STREAM i;
+--! UNION
+CREATE STREAMING TABLE no AS SELECT * FROM d;
+--! must read a STREAM
+CREATE MATERIALIZED VIEW no AS SELECT * FROM STREAM d;
+--! only for the query of a streaming table
+SELECT * FROM STREAM d;
+--! only for the query of a streaming table
+
+-- A source's mask holds for the definer, and the table may have a policy of its own.
+CREATE FUNCTION hide(kind STRING) RETURNS STRING RETURN 'hidden';
+CREATE FUNCTION small(id INT) RETURNS BOOLEAN RETURN id < 9;
+ALTER TABLE d ALTER COLUMN kind SET MASK hide;
+CREATE STREAMING TABLE masked WITH ROW FILTER small ON (id) AS SELECT * FROM STREAM d;
+INSERT INTO d VALUES (8, 'b'), (9, 'c');
+REFRESH STREAMING TABLE masked;
+SELECT * FROM masked ORDER BY id;
+--> id | kind
+--> 7 | hidden
+--> 8 | hidden
+
+-- Upserts: late events, duplicates, and a deleted key that stays deleted.
+CREATE TABLE events (id INT, name STRING, op STRING, seq INT);
+INSERT INTO events VALUES (1, 'new', 'U', 2), (1, 'old', 'I', 1), (2, 'two', 'I', 1), (2, 'two', 'I', 1);
+CREATE OR REFRESH STREAMING TABLE people;
+CREATE FLOW changes AS AUTO CDC INTO people FROM stream(events) KEYS (id)
+  APPLY AS DELETE WHEN op = 'D' SEQUENCE BY seq COLUMNS * EXCEPT (op, seq) STORED AS SCD TYPE 1;
+INSERT INTO events VALUES (2, NULL, 'D', 5), (1, 'late', 'U', 1), (3, NULL, 'D', 9), (NULL, 'none', 'I', 1);
+REFRESH STREAMING TABLE people;
+--> outcome
+--> inserted 1 rows, updated 0, deleted 1
+INSERT INTO events VALUES (2, 'late', 'U', 4), (2, 'tied', 'U', 5), (3, 'late', 'I', 8), (NULL, 'null', 'U', 2);
+CREATE OR REFRESH STREAMING TABLE people;
+SELECT * FROM people ORDER BY id;
+--> id | name
+--> NULL | null
+--> 1 | new
+CREATE FLOW other AS AUTO CDC INTO people FROM STREAM events KEYS (id) SEQUENCE BY seq;
+--! takes only one
+CREATE FLOW changes AS AUTO CDC INTO people FROM STREAM events KEYS (name) SEQUENCE BY seq;
+--! CREATE OR REPLACE STREAMING TABLE
+INSERT INTO events VALUES (4, 'x', 'I', NULL);
+REFRESH STREAMING TABLE people;
+--! an event has NULL for SEQUENCE BY seq
+CREATE STREAMING TABLE no FLOW AUTO CDC FROM STREAM events KEYS (id) SEQUENCE BY seq STORED AS SCD TYPE 2;
+--! any type but 1
+CREATE STREAMING TABLE no FLOW AUTO CDC FROM STREAM events KEYS (id) SEQUENCE BY seq COLUMNS (name);
+--! the key id is not among the columns
+
+-- From a table that is itself updated in place.
+CREATE TABLE bronze (id INT, name STRING, day INT, tick INT);
+INSERT INTO bronze VALUES (1, 'a', 1, 1), (2, 'b', 1, 1);
+CREATE STREAMING TABLE strict FLOW AUTO CDC FROM STREAM bronze KEYS (id) SEQUENCE BY day, tick;
+CREATE STREAMING TABLE mirror USING ICEBERG
+  FLOW AUTO CDC FROM STREAM bronze WITH (propagateDeletes) KEYS (id) SEQUENCE BY STRUCT(day, tick);
+UPDATE bronze SET name = 'A', day = 2, tick = 0 WHERE id = 1;
+REFRESH STREAMING TABLE strict;
+SELECT id, name FROM strict ORDER BY id;
+--> id | name
+--> 1 | A
+--> 2 | b
+DELETE FROM bronze WHERE id = 2;
+REFRESH STREAMING TABLE strict;
+--! WITH (propagateDeletes)
+REFRESH STREAMING TABLE mirror;
+SELECT id, name FROM mirror;
+--> id | name
+--> 1 | A
