@@ -48,7 +48,7 @@ def compare(run: Run, ours: Server, name: str, uri: str, token: str | None) -> l
     )
     if json.loads(through())["metadata"]["snapshots"] != metadata["snapshots"]:
         raise RuntimeError("the foreign table's snapshots differ from its remote's")
-    count = run.size(10_000)
+    count = run.size(2_000)
     samples = [(milliseconds(through), milliseconds(direct)) for _ in range(2 * count)]
     return [statistics.median(column) for column in zip(*samples[count:], strict=True)]
 

@@ -1,5 +1,6 @@
 #include "catalog/connections.h"
 
+#include "base/hex.h"
 #include "base/ids.h"
 #include "base/json.h"
 #include "base/json_writer.h"
@@ -60,11 +61,7 @@ std::vector<Securable> FindUsers(Connection& db, const std::string& connection) 
 }  // namespace
 
 StringMap UnsealConnection(const Catalog& catalog, std::string_view setting) {
-  std::string sealed;
-  for (size_t at = 0; at < setting.size(); at += 2) {
-    sealed += static_cast<char>(ParseInteger<uint8_t>(setting.substr(at, 2), 16).value_or(0));
-  }
-  return ParseJson(catalog.vault().Open(sealed)).get<StringMap>();
+  return ParseJson(catalog.vault().Open(FromHex(setting).value())).get<StringMap>();
 }
 
 std::optional<ConnectionInfo> FindConnection(Catalog& catalog, const std::string& name) {

@@ -43,7 +43,9 @@ bool Rebind(PolicyArgument& argument, const Type& columns, bool same_table) {
   };
   const auto by_name = std::ranges::find_if(fields, is_named);
   if (!same_table) {
-    argument.field_id = std::ranges::count_if(fields, is_named) == 1 ? by_name->id : kLostColumn;
+    const bool found = std::ranges::count_if(fields, is_named) == 1;
+    argument.field_id = found ? by_name->id : kLostColumn;
+    if (found) argument.text = by_name->name;
     return true;
   }
   if (by_id == fields.end() || by_id->name == argument.text) return false;

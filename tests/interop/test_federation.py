@@ -156,6 +156,8 @@ def test_tables_appear_and_vanish_by_themselves(both):
     both.snow.sql("CREATE TABLE gold.registrations.fleeting USING ICEBERG AS SELECT 1 AS id")
     assert rows(both.bricks, "TABLE horizon.registrations.fleeting") == [("1",)]
     assert listed() == before | {"fleeting"}
+    unity = "/api/2.1/unity-catalog/tables?catalog_name=horizon&schema_name=registrations"
+    assert {t["name"] for t in both.bricks.server.request(unity).json()["tables"]} == listed()
     both.snow.sql("DROP TABLE gold.registrations.fleeting")
     missing = Api(both.bricks.server, "horizon").refusal(
         404, "GET", path_of("registrations.fleeting")

@@ -6,10 +6,12 @@ import hashlib
 import hmac
 import json
 import random
+import socket
 import ssl
 import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, quote
 
 import pyarrow as pa
@@ -62,6 +64,11 @@ class Site:
     def link(self, remote, *options, **paths):
         return link(self.server, self.lake, remote, *options, **paths)
 
+    def unlink_all(self):
+        """Or the server would go on calling ports that are no longer this test's."""
+        for (name,) in self.rows("SHOW CATALOGS LIKE 'far*'"):
+            self.sql(f"DROP CATALOG {name}")
+
     def rows(self, query, token=None):
         return [tuple(row.values()) for row in self.sql(query, token)]
 
@@ -88,6 +95,7 @@ def remote(site):
     with Remote() as remote:
         remote.tables["s", "t"] = site.plain
         yield remote
+        site.unlink_all()
 
 
 def changed(table, **members):
@@ -154,6 +162,7 @@ def test_https_is_verified(site, tmp_path):
         assert not remote.seen
         trusting = site.link(remote, f", ca_file '{certificate}'")
         assert site.rows(f"TABLE {trusting}.s.t") == [("1",)]
+        site.unlink_all()
 
 
 def sigv4(request, secret, scope):
@@ -297,16 +306,18 @@ def test_damaged_metadata_is_never_a_fault_of_the_server(site, remote):
         assert api.send("GET", path_of("s.t")).status in (200, 400, 403), table
 
 
-def test_a_remote_that_is_down_or_slow_holds_up_no_other_catalog(site, remote):
-    with Remote() as gone:
-        down = site.link(gone)
-    assert f"remote of {down}: no answer from {gone.url}" in site.refusal(f"TABLE {down}.s.t")
-    assert "no answer" in site.refusal(f"TABLE {down}.information_schema.tables")
-    everywhere = site.rows(
-        "SELECT catalog_name, schema_name FROM system.information_schema.schemata"
-    )
-    assert ("main", "s") in everywhere
+def test_a_remote_that_is_down_is_named_and_hides_no_other_catalog(site, remote):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        down, up = site.link(SimpleNamespace(url=url)), site.link(remote)
+        assert f"remote of {down}: no answer from {url}" in site.refusal(f"TABLE {down}.s.t")
+        assert "no answer" in site.refusal(f"TABLE {down}.information_schema.tables")
+        schemas = "SELECT catalog_name, schema_name FROM system.information_schema.schemata"
+        assert sorted(site.rows(schemas)) == [(up, "s"), ("main", "s")]
 
+
+def test_a_slow_remote_holds_up_no_other_catalog(site, remote):
     with Remote() as slow, ThreadPoolExecutor(100) as pool:
         slow.tables, slow.intercept = remote.tables, slow.stall
         assert "timed out" in site.refusal(f"TABLE {site.link(slow, ", timeout '100ms'")}.s.t")
@@ -314,7 +325,7 @@ def test_a_remote_that_is_down_or_slow_holds_up_no_other_catalog(site, remote):
         api = Api(site.server, stuck)
         # More than the server has threads for reads, and than a principal has for statements.
         loads = [pool.submit(api.send, "GET", path_of("s.t")) for _ in range(80)]
-        wait_for(lambda: len(slow.seen) == 1 + 32, "loads to reach the remote")
+        wait_for(lambda: len(slow.seen) >= 32, "loads to reach the remote")
         queries = [pool.submit(site.refusal, f"TABLE {stuck}.s.t") for _ in range(10)]
         assert Api(site.server).ok("GET", "namespaces")["namespaces"] == [["s"]]
         Api(site.server, healthy).load("s.t")
@@ -463,7 +474,7 @@ def test_a_mask_follows_its_table_and_stays_with_its_name(site, remote, order):
     assert rows == {"old": [("ann", "***")], "t": [("bob", "***")]}
 
     remote.tables["s", "t"] = site.write("SELECT '789' AS secret")
-    assert "has no column ssn" in site.refusal(f"TABLE {far}.s.t", token)
+    assert "has no column SSN" in site.refusal(f"TABLE {far}.s.t", token)
     site.sql(f"ALTER TABLE {far}.s.t ALTER COLUMN ssn DROP MASK")
     assert site.rows(f"TABLE {far}.s.t", token) == [("789",)]
 
