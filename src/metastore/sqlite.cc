@@ -95,7 +95,9 @@ class Sqlite final : public Connection {
   // A server's caches are right only while it alone writes. SQLite's own exclusive lock would shut
   // out a backup too. This kind of lock is the process's, so its connections share it.
   void Claim() {
-    claim_.reset(std::fopen((path_ + "-lock").c_str(), "ae"));
+    const std::string lock = path_ + "-lock";
+    mknod(lock.c_str(), S_IFREG | S_IRUSR | S_IWUSR, 0);  // whoever can open it can hold it
+    claim_.reset(std::fopen(lock.c_str(), "ae"));
     if (claim_ && lockf(fileno(claim_.get()), F_TLOCK, 0) == 0) return;
     throw Error(ErrorCode::kStorage, "cannot use the metastore {}: {}", path_,
                 claim_ ? "database is locked" : "its folder is read-only")

@@ -66,9 +66,8 @@ def test_only_its_owner_can_read_the_home(sqlite, serve):
     server = serve()
     assert stat.S_IMODE(server.home.stat().st_mode) == 0o700
     modes = {f.name: stat.S_IMODE(f.stat().st_mode) for f in server.home.iterdir() if f.is_file()}
-    assert modes == dict.fromkeys(
-        ("admin.token", "encryption.key", "metastore.db", "metastore.db-wal"), 0o600
-    )
+    database = (f"metastore.db{suffix}" for suffix in ("", "-wal", "-shm", "-lock"))
+    assert modes == dict.fromkeys(("admin.token", "encryption.key", *database), 0o600)
 
 
 def test_requests_past_a_limit_are_refused_by_name(server):
