@@ -35,7 +35,10 @@ Field Loosened(const Field& field, bool is_map_key = false) {
 
 void AddMissing(const Type& has, const Field& wanted, table::ColumnPath& parent,
                 std::vector<table::Edit>& edits) {
-  const Field* own = query::FindMember(has, wanted.name);
+  // A map's value is its last member, as a list's element is.
+  const Field* own = has.kind == TypeKind::kStruct ? query::FindMember(has, wanted.name)
+                     : wanted.name == "key"        ? &has.fields.front()
+                                                   : &has.fields.back();
   if (own == nullptr) {
     edits.emplace_back(edit::AddColumn{parent, {.field = Loosened(wanted)}});
   } else if (own->type.kind == wanted.type.kind) {

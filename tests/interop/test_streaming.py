@@ -140,6 +140,20 @@ def test_each_file_lands_once_and_its_columns_are_added(lake):
         ]
 
 
+def test_arrays_and_maps_outlast_a_second_file(lake):
+    lake.arrive("n/1.json", {"l": [{"a": 1}], "tags": ["x"], "m": {"k": 1}})
+    query = files("n", ", schemaHints => 'm MAP<STRING, INT>'")
+    lake.sql(f"CREATE STREAMING TABLE s.nested AS {query}")
+    lake.arrive("n/2.json", {"l": [{"b": 2}], "tags": ["y"], "m": {"k": 3}})
+    assert lake.refresh("s.nested") == "inserted 1 rows"
+    assert lake.sql(
+        "SELECT l[0].a, l[0].b, tags[0] AS t, m['k'] AS k FROM s.nested ORDER BY t"
+    ) == [
+        {"a": "1", "b": None, "t": "x", "k": "1"},
+        {"a": None, "b": "2", "t": "y", "k": "3"},
+    ]
+
+
 @pytest.mark.parametrize("using", ["DELTA", "ICEBERG"])
 def test_progress_outlasts_maintenance_and_stays_small(lake, using):
     name = fresh("t")
