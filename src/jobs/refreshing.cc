@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <memory>
 #include <utility>
@@ -30,6 +31,7 @@ constexpr std::string_view kAskedFull = "asked full";
 constexpr int64_t kLookPeriodMs = 500;
 // Looking at a source takes no more than this share of the time.
 constexpr int64_t kRestPerLook = 10;
+constexpr size_t kMostLooksAtOnce = 8;
 constexpr int64_t kJobsKeptPerTable = 10;
 
 const catalog::Origin& JobOrigin() {
@@ -79,13 +81,24 @@ std::string RunJob(query::Services& services, const catalog::Job& job,
 
 // Looks at one table's sources, as its last refresh listed them, and adds a job when they differ.
 // It reads no row and decides no access: the job does both.
-class Watch {
+class Watch : public std::enable_shared_from_this<Watch> {
  public:
   Watch(catalog::Catalog& catalog, Securable table) : catalog_(catalog), table_(std::move(table)) {}
 
+  // On a thread of `pool`, so that a source which does not answer holds up no other table.
+  void Start(WorkerPool& pool, const Schedule& schedule, const std::string& definer_id) {
+    if (is_looking_ || SteadyMs() < next_look_ms_) return;
+    is_looking_ = true;
+    pool.Post([self = shared_from_this(), schedule, definer_id] {
+      const auto error = Attempt([&] { self->Look(schedule, definer_id); });
+      self->is_looking_ = false;
+      if (error) throw Error(*error);
+    });
+  }
+
+ private:
   void Look(const Schedule& schedule, const std::string& definer_id) {
     const int64_t start_ms = SteadyMs();
-    if (start_ms < next_look_ms_) return;
     std::string seen;
     if (const auto error = Attempt([&] { seen = Sources(definer_id); })) seen = error->message();
     // One slow look may only have been cold.
@@ -104,7 +117,6 @@ class Watch {
     seen_ = std::move(seen);
   }
 
- private:
   std::string Sources(const std::string& definer_id) {
     const auto definer = catalog_.principals().directory().Resolve(definer_id);
     if (!definer) return "";
@@ -145,6 +157,7 @@ class Watch {
   std::map<std::string, std::unique_ptr<query::FileSource>> folders_;
   uint64_t grants_version_ = 0;
   std::string seen_;
+  std::atomic<bool> is_looking_ = false;
   int64_t took_ms_ = 0;
   int64_t next_look_ms_ = 0;
 };
@@ -160,7 +173,7 @@ class Surveyor {
       if (stop.stop_requested()) return;
       if (!catalog_.replicas().Holds(key)) continue;
       if (table.schedule.FollowsSources()) {
-        table.watch->Look(table.schedule, table.definer_id);
+        table.watch->Start(lookers_, table.schedule, table.definer_id);
       } else if (SteadyMs() >= table.next_plan_ms) {
         // Each job plans the next, unless its server died as it began.
         table.next_plan_ms = SteadyMs() + (10 * kMinuteMs);
@@ -173,7 +186,7 @@ class Surveyor {
   struct Scheduled {
     Schedule schedule;
     std::string definer_id;
-    std::unique_ptr<Watch> watch;
+    std::shared_ptr<Watch> watch;
     int64_t next_plan_ms = 0;
   };
 
@@ -190,7 +203,7 @@ class Surveyor {
       if (known != before.end() && known->second.schedule.since_ms == schedule.since_ms) {
         table = std::move(before.extract(known).mapped());
       } else {
-        table = {.schedule = schedule, .watch = std::make_unique<Watch>(catalog_, object)};
+        table = {.schedule = schedule, .watch = std::make_shared<Watch>(catalog_, object)};
       }
       table.definer_id = Lookup(settings, catalog::kDefinerSetting).value_or("");
     }
@@ -208,6 +221,7 @@ class Surveyor {
   catalog::Catalog& catalog_;
   std::optional<uint64_t> grants_version_;
   std::map<std::string, Scheduled> tables_;  // by key
+  WorkerPool lookers_{kMostLooksAtOnce};
 };
 
 }  // namespace
