@@ -544,3 +544,20 @@ def test_volumes_are_listed(lake):
     assert volume == lake.unity.ok("GET", "volumes/main.lake.landing")
     facts = [volume[key] for key in ("full_name", "volume_type", "comment")]
     assert facts == ["main.lake.landing", "MANAGED", "raw"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "source"), [("STREAMING TABLE", "STREAM lake.{}"), ("MATERIALIZED VIEW", "lake.{}")]
+)
+def test_a_refreshed_table_is_read_by_name_and_never_written(lake, delta_rs, kind, source):
+    full_name, word = f"main.lake.{fresh('t')}", kind.replace(" ", "_")
+    lake.sql(f"CREATE {kind} {full_name} AS SELECT * FROM {source.format(create(lake))}")
+    assert lake.unity.ok("GET", f"tables/{full_name}")["table_type"] == word
+    as_spark_asks = f"tables/{full_name}?read_{word.lower()}_as_managed=true"
+    assert lake.unity.ok("GET", as_spark_asks)["table_type"] == "MANAGED"
+    assert delta_rs(by_name.rows, lake.server, full_name) == ROWS
+    for answer in (
+        keys(lake.unity, full_name, "READ_WRITE"),
+        lake.unity.send("DELETE", f"tables/{full_name}"),
+    ):
+        assert "read-only" in refusal(answer, 403, "PERMISSION_DENIED")
