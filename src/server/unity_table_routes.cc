@@ -123,16 +123,12 @@ void WriteColumns(const table::Layout& layout, JsonWriter& out) {
   }
 }
 
-std::string_view TableType(const UnityCall& call, const TableFacts& table) {
+std::string TableType(const UnityCall& call, const TableFacts& table) {
   if (table.kind == Kind::kView) return "VIEW";
-  const std::string refreshed = RefreshedKind(call.session.catalog.grants(), table.name);
-  if (refreshed == catalog::kStreamingTable && !call.Flag("read_streaming_table_as_managed")) {
-    return "STREAMING_TABLE";
-  }
-  if (refreshed == catalog::kMaterializedView && !call.Flag("read_materialized_view_as_managed")) {
-    return "MATERIALIZED_VIEW";
-  }
-  return table.managed ? "MANAGED" : "EXTERNAL";
+  const catalog::Grants::Entry entry = call.session.catalog.grants().Get(Securable::Of(table.name));
+  const std::string type = catalog::TableType(entry.settings, table.managed);
+  // Spark asks so for streaming tables and materialized views.
+  return call.Flag(fmt::format("read_{}_as_managed", AsciiLower(type))) ? "MANAGED" : type;
 }
 
 void WriteTable(const UnityCall& call, const TableFacts& table, JsonWriter& out) {
