@@ -7,10 +7,13 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
+import test_compaction_rows as compaction
 from deltalake import DeltaTable, write_deltalake
 from lakehouse import VEND, Bucket, Lakehouse, fresh
 from pyiceberg.exceptions import ForbiddenError
@@ -264,12 +267,25 @@ def test_upserts_keep_the_highest_sequence_however_they_come(lake, seed, scale):
         assert lake.rows(f"FROM s.{name}") == want
 
 
+@pytest.mark.parametrize("key", ["a:b", b"\xff\x00", Decimal("-0.10"), datetime(1969, 1, 1)])
+def test_an_equality_delete_deletes_its_key(lake, key):
+    bronze = compaction.Table(lake.server, {"k": pa.scalar(key).type})
+    bronze.append((1, key), (2, None))
+    bronze.sql(
+        "CREATE STREAMING TABLE $t_silver FLOW AUTO CDC FROM STREAM $t KEYS (k) SEQUENCE BY id"
+    )
+    bronze.delete_equal("k", [key])
+    bronze.append((0, key))
+    lake.refresh(f"{bronze.name}_silver")
+    assert lake.ids(f"{bronze.name}_silver") == [2]
+
+
 @pytest.mark.jvm
 def test_upserts_from_flinks_writer(lake, tmp_path):
     lake.sql("CREATE TABLE s.bronze (id BIGINT NOT NULL, name STRING, seq BIGINT) USING ICEBERG")
     lake.sql("INSERT INTO s.bronze VALUES (1, 'a', 1), (2, 'b', 1), (3, 'c', 1)")
     flow = "FLOW AUTO CDC FROM {} KEYS (id) SEQUENCE BY seq COLUMNS * EXCEPT (seq)"
-    direct, nested = flow.format("STREAM s.bronze"), flow.format("(FROM STREAM s.bronze)")
+    direct, nested = flow.format("STREAM s.bronze"), flow.format("(SELECT * FROM STREAM s.bronze)")
     lake.sql(f"CREATE STREAMING TABLE s.silver {PUBLISHED} TRIGGER CONTINUOUS {direct}")
     lake.sql(f"CREATE STREAMING TABLE s.at_once {direct}")
     lake.sql(f"CREATE STREAMING TABLE s.nested {nested}")

@@ -70,6 +70,17 @@ CREATE TABLE d AS SELECT 7 AS id, 'a' AS kind;
 REFRESH STREAMING TABLE both;
 --! it was replaced
 
+-- Fields are added within lists and maps too.
+CREATE TABLE deep AS SELECT array(named_struct('x', 1)) AS l, map('k', named_struct('x', 1)) AS m;
+CREATE STREAMING TABLE deeper AS SELECT * FROM STREAM deep;
+ALTER TABLE deep ADD COLUMNS (l.element.y INT, m.value.y INT);
+INSERT INTO deep SELECT array(named_struct('x', 2, 'y', 3)), map('k', named_struct('x', 4, 'y', 5));
+REFRESH STREAMING TABLE deeper;
+SELECT l[0].x AS x, l[0].y AS y, m['k'].y AS z FROM deeper ORDER BY x;
+--> x | y | z
+--> 1 | NULL | NULL
+--> 2 | 3 | 5
+
 -- What is not row by row.
 CREATE STREAMING TABLE no AS SELECT count(*) AS n FROM STREAM d;
 --! cannot be used with GROUP BY or an aggregate
