@@ -28,7 +28,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kJob =
-#include "spark_job.inc"
+#include <spark_job.inc>
     ;
 constexpr std::chrono::milliseconds kLookPeriod(50);
 constexpr int64_t kGraceMs = 5 * kSecondMs;

@@ -14,7 +14,7 @@ from string import Template
 
 import pytest
 
-from tools.processes import resident_bytes
+from tools.processes import resident_bytes, wait_for
 from tools.program import REST_PATH, SqlError
 
 TABLES = f"{REST_PATH}/v1/catalogs/main/namespaces/s/tables"
@@ -39,6 +39,11 @@ CREATE EXTERNAL LOCATION files URL '$files'
 CREATE CONNECTION theirs TYPE ICEBERG_REST OPTIONS (uri '$uri', token '$token')
 CREATE FOREIGN CATALOG theirs USING CONNECTION theirs OPTIONS (warehouse 'main',\
  authorized_paths '$files/theirs', storage_root '$files/ours')
+ALTER TABLE s.del SET TBLPROPERTIES ('delta.universalFormat.enabledFormats' = 'compatibility',\
+ 'delta.universalFormat.compatibility.location' = '$files/copy')
+CREATE MATERIALIZED VIEW s.latest TBLPROPERTIES ({SHORT}) AS SELECT max(n) AS n FROM s.del
+CREATE STREAMING TABLE s.events TBLPROPERTIES ({SHORT}) TRIGGER CONTINUOUS\
+ AS SELECT * FROM STREAM read_files('$files/in', format => 'json')
 """
 
 
@@ -47,12 +52,18 @@ class Work:
 
     def __init__(self, server, remote, files):
         self.server, self.sql, self.remote, self.files = server, server.sql, remote, files
+        (files / "in").mkdir()
+        self._drop_file(0)
         remote.sql("CREATE SCHEMA s")
         remote.sql(f"CREATE TABLE s.t USING ICEBERG TBLPROPERTIES ({SHORT}) AS {ROWS}")
         names = {"files": files.as_uri(), "uri": remote.rest_uri, "token": remote.token}
         for statement in Template(SETUP).substitute(names).strip().splitlines():
             self.sql(statement)
         self.ann = self.sql("CREATE TOKEN FOR ann")[0]["token"]
+
+    def _drop_file(self, n):
+        (self.files / "draft").write_text(json.dumps({"n": n}))
+        (self.files / "draft").rename(self.files / f"in/{n}.json")
 
     def _rest(self, path, body=None):
         data = None if body is None else json.dumps(body).encode()
@@ -81,6 +92,14 @@ class Work:
 
     def write_delta(self, n):
         self._write("del", n)
+        self.sql("REFRESH TABLE s.del SYNC UNIFORM")
+        self.sql("REFRESH MATERIALIZED VIEW s.latest")
+        assert self.sql("SELECT n FROM s.latest") == [{"n": str(n)}]
+
+    def stream(self, n):
+        self._drop_file(n)
+        count = "SELECT count(*) AS n FROM s.events"
+        wait_for(lambda: self.sql(count) == [{"n": str(n + 1)}], "the new file's row", 120)
 
     def publish(self, n):
         self._write("pub", n)
@@ -127,8 +146,8 @@ def usage(pid):
     return found
 
 
-# What may come and go. A leak of one handle, thread or worker in a round passes it even in the
-# short form, and one of 30 KiB of memory in the long.
+# What may come and go between the second quarter and the last. A leak of a handle or a worker in
+# each round passes it even in the short form.
 SLACK = {"server MiB": 16, "server handles": 6, "server threads": 24}
 SLACK |= {"workers": 3, "workers' MiB": 160, "workers' handles": 24, "workers' threads": 48}
 
@@ -140,6 +159,9 @@ def test_memory_and_handles_stay_flat(serve, request, tmp_path):
     server = serve("--maintenance-interval", "1s", "--manifest-cache", "2MiB")
     work = Work(server, serve("--storage", tmp_path / "theirs"), tmp_path)
     steps = [getattr(work, name) for name in vars(Work) if not name.startswith("_")]
+    # Results are kept for an hour, up to 32 MiB. A slow fill of that would look like a leak.
+    for _ in range(330 if minutes else 0):
+        server.sql("SELECT id, md5(CAST(id AS STRING)) FROM range(2500)")
     samples, end = [], time.monotonic() + 60 * minutes
     with ThreadPoolExecutor(len(steps)) as pool:
         for n in itertools.count(1):
