@@ -49,6 +49,12 @@ class DuckDbApi {
   };
   static constexpr int kReadFlag = 1;
 
+  // A duckdb_string_t that holds its own text, with zeros after it.
+  struct ShortString {
+    uint32_t size;
+    char text[12];
+  };
+
   explicit DuckDbApi(const std::string& path) : library_(dlopen(path.c_str(), RTLD_NOW)) {}
 
   void (*free)(void*) = Find("free");

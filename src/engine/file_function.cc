@@ -131,6 +131,16 @@ void CopyAs(const Column& column, size_t count, Handle vector) {
   });
 }
 
+void CopyStrings(const Column& column, size_t count, Handle vector) {
+  auto* strings = static_cast<DuckDbApi::ShortString*>(api->vector_get_data(vector));
+  EachSet(column, count, vector, [&](size_t row) {
+    const auto [data, size] = column.slots[row].text;
+    if (size > sizeof strings->text) return api->assign_string(vector, row, data, size);
+    strings[row] = {.size = static_cast<uint32_t>(size)};
+    std::copy_n(data, size, strings[row].text);
+  });
+}
+
 void Copy(const Column& column, size_t count, Handle vector) {
   using files::Slot;
   switch (column.type.kind) {
@@ -150,9 +160,7 @@ void Copy(const Column& column, size_t count, Handle vector) {
         return CopyAs<int64_t, &Slot::decimal>(column, count, vector);
       return CopyAs<Int128, &Slot::decimal>(column, count, vector);
     case kString:
-      return EachSet(column, count, vector, [&](size_t row) {
-        api->assign_string(vector, row, column.slots[row].text.data, column.slots[row].text.size);
-      });
+      return CopyStrings(column, count, vector);
     case kStruct:
       for (size_t i = 0; i < column.members.size(); ++i) {
         Copy(column.members[i], count, api->struct_vector_get_child(vector, i));

@@ -31,6 +31,10 @@ bool Assign(const std::optional<T>& value, Into& into) {
 bool ParseNumber(std::string_view text, const Column& column, DecimalMark mark, Slot& slot) {
   const Type& type = column.type;
   const bool is_floating = type.kind == kFloat || type.kind == kDouble;
+  if (type.kind == kLong && !text.empty() && text[0] > '0' &&
+      Assign(ParseInteger(text), slot.integer)) {
+    return true;  // the commonest case
+  }
   std::string buffer;
   const auto numeral = ParseNumeral(text, mark, buffer);
   if (!numeral) return is_floating && Assign(ParseNonFinite(text), slot.real);

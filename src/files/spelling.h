@@ -71,7 +71,7 @@ class NameIndex {
   // `previous` is what was found for the member before, or kAbsent.
   size_t Find(std::string_view name, size_t previous) {
     size_t& likely = followers_[previous + 1];
-    if (likely < spellings_.size() && spellings_[likely] == name) return likely;
+    if (likely < spellings_.size() && IsSame(spellings_[likely], name)) return likely;
     const auto found = places_.find(FoldCase(name));
     if (found == places_.end()) return kAbsent;
     spellings_[found->second] = name;
@@ -85,6 +85,14 @@ class NameIndex {
   }
 
  private:
+  // Names are too short to repay a call of memcmp.
+  static bool IsSame(std::string_view a, std::string_view b) {
+    if (a.size() != b.size()) return false;
+    int difference = 0;
+    for (size_t i = 0; i < a.size(); ++i) difference |= a[i] ^ b[i];
+    return difference == 0;
+  }
+
   std::vector<std::string> spellings_;  // the last that each had
   std::vector<size_t> followers_{0};
   std::unordered_map<std::string, size_t> places_;

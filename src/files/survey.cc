@@ -140,6 +140,7 @@ class Observer {
         seen.misfits |= kOnlyText & ~kNotBoolean;
         return;
       case Kind::kNumber:
+        if (RepeatsKind(node.text, seen)) return;
         seen.misfits |=
             (kOnlyText & ~kNoNumber) |
             (Number(node.text, DecimalMark::kPlain, seen).value_or(kNotNumber) * kEachMark);
@@ -162,6 +163,22 @@ class Observer {
         seen.misfits |= is_dated ? kOnlyText & ~kNoMoment : kOnlyText;
         if (is_dated) SpelledMoment(node.text, seen);
     }
+  }
+
+  // True for most of JSON's numbers: short, and with no more digits on either side of the point
+  // than an earlier number had, so that they teach nothing.
+  static bool RepeatsKind(std::string_view number, const Seen& seen) {
+    int whole_digits = 0;
+    int scale = -1;
+    for (const char c : number.substr(number[0] == '-' ? 1 : 0)) {
+      if (c > '9') return false;
+      if (scale >= 0 || c == '.') {
+        ++scale;
+      } else {
+        ++whole_digits;
+      }
+    }
+    return number.size() <= 15 && whole_digits <= seen.whole_digits && scale <= seen.scale;
   }
 
   // Returns its misfits, or nullopt if it is no number.
