@@ -10,6 +10,7 @@
 #include "catalog/catalog.h"
 #include "catalog/compatibility_folder.h"
 #include "catalog/compatibility_progress.h"
+#include "catalog/foreign.h"
 #include "catalog/open_table.h"
 #include "catalog/refreshed.h"
 #include "catalog/volumes.h"
@@ -230,6 +231,8 @@ CompatibilityChange CompatibilityChange::Edit(Catalog& catalog, Caller& caller,
   change.stated_ = true;
   // Before any error that depends on what the table has.
   catalog.access().Authorize(caller, Action::kManage, Securable::Of(table));
+  if (IsForeign(catalog.grants(), table.space.catalog))
+    throw ForeignIsReadOnly(table.space.catalog);
   change.after_ = Changed(change.before_, given);
   const table::SnapshotPtr newest = OpenTable(catalog, caller, table)->Load();
   change.CheckColumns(newest->layout());

@@ -166,6 +166,18 @@ def test_tables_appear_and_vanish_by_themselves(both):
     assert listed() == before
 
 
+def test_a_materialized_view_and_a_stream_follow_a_foreign_table(both):
+    bricks, snow, source = both.bricks, both.snow, "horizon.registrations.events"
+    snow.sql("CREATE TABLE gold.registrations.events USING ICEBERG AS SELECT 1 AS id")
+    bricks.sql(f"CREATE MATERIALIZED VIEW lake.total AS SELECT sum(id) AS total FROM {source}")
+    bricks.sql(f"CREATE OR REFRESH STREAMING TABLE lake.events AS SELECT id FROM STREAM {source}")
+    snow.sql("INSERT INTO gold.registrations.events VALUES (2)")
+    bricks.sql("REFRESH MATERIALIZED VIEW lake.total")
+    bricks.sql("REFRESH STREAMING TABLE lake.events")
+    assert rows(bricks, "TABLE lake.total") == [("3",)]
+    assert rows(bricks, "SELECT id FROM lake.events") == [("1",), ("2",)]
+
+
 def test_no_door_writes(both):
     bricks, t = both.bricks, REGISTRATIONS
     before = files(bricks, both.snow.root)
@@ -190,6 +202,9 @@ def test_no_door_writes(both):
         f"DROP TABLE {t}",
         "CREATE TABLE horizon.registrations.x AS SELECT 1 AS id",
         "CREATE VIEW horizon.registrations.x AS SELECT 1 AS id",
+        "CREATE MATERIALIZED VIEW horizon.registrations.x AS SELECT 1 AS id",
+        f"CREATE OR REFRESH STREAMING TABLE horizon.registrations.x AS SELECT * FROM STREAM {t}",
+        "CREATE VOLUME horizon.registrations.x",
         "CREATE FUNCTION horizon.registrations.x() RETURN 1",
         "CREATE SCHEMA horizon.x",
         "ALTER SCHEMA horizon.registrations SET DBPROPERTIES (a = 'b')",
