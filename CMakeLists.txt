@@ -30,6 +30,16 @@ function(tarn_library name)
   target_link_libraries(tarn_test PRIVATE tarn_${name})
 endfunction()
 
+# Writes NAME.inc, which lists the files as pairs of string literals, for the calling folder.
+function(tarn_embed name folder)
+  foreach(path IN LISTS ARGN)
+    file(READ ${folder}/${path} bytes HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+    string(APPEND literals "{\"${path}\", \"${bytes}\"sv},\n")
+  endforeach()
+  file(GENERATE OUTPUT ${name}.inc CONTENT "${literals}")
+endfunction()
+
 file(GLOB folders CONFIGURE_DEPENDS src/*/CMakeLists.txt)
 foreach(folder IN LISTS folders)
   cmake_path(GET folder PARENT_PATH folder)

@@ -9,6 +9,7 @@ dependencies:
   - ccache
   - mold
   - pkg-config
+  - esbuild=0.28
   - libarrow=23.0.1
   - libparquet=23.0.1
   - aws-sdk-cpp

@@ -1,4 +1,4 @@
-"""Check formatting, layers, C++, Python and shell. Start it with `./run lint`."""
+"""Check formatting, layers, C++, Python, TypeScript and shell. Start it with `./run lint`."""
 
 import argparse
 import subprocess
@@ -28,6 +28,7 @@ def findings(files: list[Path], fix: bool) -> Iterator[str]:
     cxx = [file for file in files if file.suffix in (".cc", ".h")]
     python = [file for file in files if file.suffix == ".py"]
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
+    web = [file for file in files if file.suffix in (".ts", ".css")]
     shell = [file for file in files if file.suffix == ".sh" or file.name == "run"]
 
     yield complaints("lint/bin/clang-format", "--Werror", "-i" if fix else "--dry-run", files=cxx)
@@ -36,6 +37,10 @@ def findings(files: list[Path], fix: bool) -> Iterator[str]:
     yield complaints("test/bin/ruff", "format", "--quiet" if fix else "--diff", files=python)
     yield complaints("test/bin/ruff", "check", "--fix" if fix else "--no-fix", files=python)
     yield complaints("lint/bin/shellcheck", "--external-sources", files=shell)
+    biome = ["check", "--error-on-warnings", *["--write"] * fix]
+    yield complaints("lint/bin/biome", *biome, files=web)
+    tsc = str(INSTALLED / "lint/lib/node_modules/typescript/bin/tsc")
+    yield complaints("lint/bin/node", tsc, "--project", files=[ROOT / "web"] if web else [])
     yield complaints("test/bin/mypy", files=typed)
     yield from tidy.findings(cxx)
 

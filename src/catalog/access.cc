@@ -410,8 +410,9 @@ void Access::Authorize(Caller& caller, Action action, const Securable& object) c
   throw Error(*std::move(refusal));
 }
 
-bool Access::Allows(const Caller& caller, Action action, const Securable& object) const {
-  return !Decide(settings_, is_delta_, Grants::Reading(grants_), caller, action, object);
+std::optional<Error> Access::FindRefusal(const Caller& caller, Action action,
+                                         const Securable& object) const {
+  return Decide(settings_, is_delta_, Grants::Reading(grants_), caller, action, object);
 }
 
 bool Access::IsProtected(const RelationName& table) const {

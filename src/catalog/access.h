@@ -2,8 +2,10 @@
 #pragma once
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
+#include "base/error.h"
 #include "catalog/caller.h"
 #include "catalog/grants.h"
 #include "catalog/settings.h"
@@ -61,7 +63,11 @@ class Access {
   void Authorize(Caller& caller, Action action, const Securable& object) const;
 
   // The same decision, unaudited: for filtering lists, and for choosing between read and write.
-  bool Allows(const Caller& caller, Action action, const Securable& object) const;
+  bool Allows(const Caller& caller, Action action, const Securable& object) const {
+    return !FindRefusal(caller, action, object);
+  }
+  std::optional<Error> FindRefusal(const Caller& caller, Action action,
+                                   const Securable& object) const;
 
   // False if the caller is to be answered as if the object did not exist.
   bool MayKnow(const Caller& caller, const Securable& object) const;

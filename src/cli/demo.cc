@@ -25,7 +25,8 @@ constexpr auto kTableFiles = std::to_array<EmbeddedFile>({
 constexpr std::string_view kInstructions = R"(
 The Delta table in {folder}
 is served as the Iceberg table demo.orders: version {version}, {files} data files, {copies} copied.
-Paste one of these into a client. Ctrl-C stops the server.
+Open {url} and sign in with the token below, or paste one of these into a client.
+Ctrl-C stops the server.
 
 PyIceberg:
 
@@ -81,11 +82,11 @@ int Run(const Arguments& arguments) {
   const std::string table = JoinUrl(lake, "orders");
   const auto published = UnpackAndPublish(table);
   const auto instructions = [&](const std::string& url) {
-    return fmt::format(kInstructions, fmt::arg("folder", SplitUrl(table).path),
-                       fmt::arg("version", published->delta_version),
-                       fmt::arg("files", published->data_files),
-                       fmt::arg("copies", published->copied_files), fmt::arg("token", token),
-                       fmt::arg("uri", url + std::string(server::kIcebergRestPath)));
+    return fmt::format(
+        kInstructions, fmt::arg("folder", SplitUrl(table).path),
+        fmt::arg("version", published->delta_version), fmt::arg("files", published->data_files),
+        fmt::arg("copies", published->copied_files), fmt::arg("token", token), fmt::arg("url", url),
+        fmt::arg("uri", url + std::string(server::kIcebergRestPath)));
   };
   Serve({.home = home, .mounts = {{.catalog = "main", .schema = "demo", .url = lake}}},
         {.listen = arguments.Get("--listen")}, {}, LogLevel::kWarning, instructions);

@@ -18,6 +18,7 @@ std::vector<Verb> Verbs() {
       // In the order that help lists them.
       SyncVerb(), CheckVerb(),  VerifyVerb(), DemoVerb(),    ServeVerb(),
       SqlVerb(),  ImportVerb(), BackupVerb(), RestoreVerb(), RotateVerb(),
+      CompletionVerb(Verbs),
   };
 }
 

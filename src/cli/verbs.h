@@ -4,6 +4,7 @@
 
 namespace tarn::cli {
 
+Verb CompletionVerb(std::vector<Verb> (*verbs)());
 Verb DemoVerb();
 Verb SyncVerb();
 Verb CheckVerb();

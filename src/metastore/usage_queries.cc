@@ -31,6 +31,16 @@ std::vector<Tally> LoadTallies(Connection& db, Use::Kind kind, int64_t since_ms,
   return tallies;
 }
 
+std::map<std::string, int64_t> LoadLastUses(Connection& db, Use::Kind kind) {
+  std::map<std::string, int64_t> times;
+  for (const Row& row :
+       db.Query("SELECT table_key, max(last_ms) FROM tallies WHERE kind = $1 GROUP BY table_key",
+                {static_cast<int64_t>(kind)})) {
+    times.emplace(row.Text(0), row.Number(1));
+  }
+  return times;
+}
+
 void DeleteTalliesBefore(Connection& db, int64_t ms) {
   db.Execute("DELETE FROM tallies WHERE last_ms < $1", {ms});
 }

@@ -1,6 +1,7 @@
 // The daily counts of how tables are used.
 #pragma once
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,8 @@ void AddTally(Connection& db, const Use& use, int64_t count, int64_t last_ms);
 // An empty key stands for every table.
 std::vector<Tally> LoadTallies(Connection& db, Use::Kind kind, int64_t since_ms,
                                std::string_view table_key);
+// When each table was last used so, by its key.
+std::map<std::string, int64_t> LoadLastUses(Connection& db, Use::Kind kind);
 void DeleteTalliesBefore(Connection& db, int64_t ms);
 
 }  // namespace tarn::metastore

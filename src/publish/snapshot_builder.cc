@@ -280,6 +280,7 @@ void SnapshotBuilder::Finish() {
   if (snapshot_.first_row_id) snapshot_.added_rows = metadata.next_row_id - *snapshot_.first_row_id;
   snapshot_.summary = Summarize(view_, added, removed_, changes_rows_);
   snapshot_.summary.emplace(kDeltaVersionProperty, std::to_string(view_.bookmark.version));
+  snapshot_.summary.emplace(kPublishedAtSummary, std::to_string(context_.clock.NowMs()));
   snapshot_.summary.emplace(kDeltaTimestampProperty, std::to_string(view_.bookmark.timestamp_ms));
   if (!snapshot_.summary.contains(kCopiedFilesSummary))
     view_.warnings.erase(std::string(warning::kCopies));

@@ -18,6 +18,7 @@
 namespace tarn::publish {
 
 using delta::kTimeZoneProperty;
+inline constexpr std::string_view kPublishedAtSummary = "tarn.published-ms";
 inline constexpr std::string_view kCopiedFilesSummary = "tarn.copied-files";
 inline constexpr std::string_view kCopiedBytesSummary = "tarn.copied-bytes";
 

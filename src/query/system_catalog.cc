@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <map>
 
 #include "base/json.h"
 #include "catalog/delta_door.h"
@@ -122,6 +123,24 @@ void FillPublished(SystemScan& scan) {
   }
 }
 
+void FillPublishedReads(SystemScan& scan) {
+  catalog::Catalog& catalog = scan.catalog();
+  std::map<std::string, int64_t> times;
+  catalog.usage().Flush();
+  catalog.ledger().Read([&](auto& db) { times = LoadLastUses(db, Use::Kind::kRead); });
+  for (const catalog::TablePtr& table : catalog.PublishedTables()) {
+    const catalog::RelationName& name = table->relation();
+    const Securable object = Securable::Of(name);
+    if (!scan.Allows(Action::kInspect, object)) continue;
+    const auto last = times.find(object.Key());
+    const bool was_read =
+        last != times.end() && !IsEarlierUse(catalog.grants(), object, last->second);
+    scan.Add({name.space.catalog, name.space.Text(), name.name,
+              catalog.principals().NameOf(catalog.grants().Get(object).owner_id),
+              was_read ? TimeCell(last->second) : std::nullopt});
+  }
+}
+
 // From a JSON object of strings. DuckDB reads JSON's quotes, but has = for its colon.
 std::optional<std::string> MapCell(std::string_view json) {
   std::vector<std::string> pairs;
@@ -154,6 +173,9 @@ constexpr auto kTables = std::to_array<SystemTable>({
      "target_table_full_name, target_table_catalog, target_table_schema, target_table_name, "
      "created_by, entity_type, event_time timestamp, event_date date, event_count bigint",
      FillLineage},
+    {"access.published_table_reads",
+     "catalog_name, schema_name, table_name, table_owner, last_read_at timestamp",
+     FillPublishedReads},
     {"storage.published_tables",
      "catalog_name, schema_name, table_name, state, converted_delta_version bigint, "
      "converted_delta_timestamp timestamp, lag_ms bigint, max_lag_ms bigint, checked_at timestamp, "

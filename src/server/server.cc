@@ -7,6 +7,7 @@
 #include "jobs/compatibility.h"
 #include "jobs/predictive.h"
 #include "jobs/refreshing.h"
+#include "server/console_routes.h"
 #include "server/file_routes.h"
 
 namespace tarn::server {
@@ -67,6 +68,7 @@ std::vector<Route> Server::Routes() {
   AddMonitoringRoutes(catalog_.access(), metrics_, scrapes_, routes);
   AddSqlRoutes(executions_, errands_, routes);
   AddFileRoutes(catalog_, workers_, routes);
+  AddConsoleRoutes(routes);
   return routes;
 }
 

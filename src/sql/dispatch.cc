@@ -1,4 +1,5 @@
 // Finds the statement that a text is, and runs it.
+#include "sql/insight_statements.h"
 #include "sql/policy_clauses.h"
 #include "sql/refresh_syntax.h"
 #include "sql/statement.h"
@@ -21,6 +22,7 @@ std::vector<std::span<const Statement>> Groups() {
       AlterTableStatements(),
       PublishingStatements(),
       DetailStatements(),
+      InsightStatements(),
       WriteStatements(),
       QueryStatements(),
       OptimizeStatements(),

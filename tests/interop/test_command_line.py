@@ -177,3 +177,18 @@ def test_a_log_cannot_write_to_the_terminal(table, log, tarn):
         run = tarn.run(verb, table.url)
         assert r"\u001b[2Jwipe" in run.stdout + run.stderr
         assert "\x1b" not in run.stdout + run.stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("se", ["serve"]),
+        ("sync --co", ["--copy-limit"]),
+        ("serve --tls", ["--tls-cert", "--tls-key"]),
+        ("sync ta", []),
+    ],
+)
+def test_bash_completes_verbs_and_their_own_options(tarn, typed, offered):
+    words = f"COMP_WORDS=(tarn {typed}); COMP_CWORD={len(typed.split())}"
+    script = f'{tarn.run("completion", "bash").stdout}\n{words}; _tarn; echo "${{COMPREPLY[@]}}"'
+    assert subprocess.check_output(["bash", "-c", script], text=True).split() == offered

@@ -59,17 +59,22 @@ when_changed() {
   ) 9>"$tools/stamps/lock"
 }
 
-# conda_install PREFIX FILE: the three clients agree on `create` and `install`, but not on `env`.
+# conda_run VERB ARGS...: the three clients agree on `create` and `install`, but not on `env`.
+conda_run() {
+  local client
+  client=$(conda_client)
+  MAMBA_ROOT_PREFIX=$tools/mamba CONDA_PKGS_DIRS=$tools/mamba/pkgs \
+    "$client" "$1" --yes --quiet --override-channels "${@:2}"
+}
+
+# conda_install PREFIX FILE
 conda_install() {
-  local prefix=$1 verb=create client packages
+  local prefix=$1 verb=create packages
   [[ $(uname -sm) == "Linux x86_64" ]] ||
     die "Tarn builds on Linux x86_64, and this is $(uname -sm)" "use a container or a VM"
   [[ -d $prefix/conda-meta ]] && verb=install
-  client=$(conda_client)
   mapfile -t packages < <(sed -n '/^dependencies:/,$ s/^  - \([^ ]*\).*/\1/p' "$2")
-  MAMBA_ROOT_PREFIX=$tools/mamba CONDA_PKGS_DIRS=$tools/mamba/pkgs \
-    "$client" "$verb" --yes --quiet --prefix "$prefix" \
-    --override-channels --channel conda-forge "${packages[@]}"
+  conda_run "$verb" --prefix "$prefix" --channel conda-forge "${packages[@]}"
 }
 
 # need_conda NAME [FILE]
@@ -132,6 +137,14 @@ need_emulators() {
   need_conda emulators
   [[ -x $tools/emulators/bin/fake-gcs-server ]] || rm -f "$tools/stamps/emulators.programs"
   when_changed emulators.programs "$specs/emulators.txt" install_emulators "$specs/emulators.txt"
+}
+
+# conda-forge has no Chromium, so this is the one tool that the system supplies.
+need_browser() {
+  type -P chromium chromium-browser >/dev/null && return
+  [[ $EUID == 0 ]] || die "the console's tests need Chromium" "install your system's package of it"
+  apt-get update -qq >&2
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null
 }
 
 need_engines() {

@@ -1,0 +1,37 @@
+import { query, type Row } from "../api";
+import { type Child, h } from "../dom";
+import { time } from "../format";
+import { parseName } from "../names";
+import { badge, card, grid, heading, later, note, pairs, tableAnchor } from "../widgets";
+
+function story({ reason, outcome, attempts }: Row): Child {
+  return [
+    h("p", {}, reason, Number(attempts) > 1 && ` (attempt ${attempts})`),
+    outcome?.startsWith('{"') ? pairs(outcome) : note(outcome),
+  ];
+}
+
+async function jobs(): Promise<Child> {
+  const table = (row: Row) => row.table && tableAnchor(parseName(row.table), "history");
+  return grid(
+    await query("SHOW JOBS LIMIT 200"),
+    [
+      ["Queued", (row) => time(row.created_at)],
+      ["Work", (row) => (row.operation || row.kind)?.toLowerCase().replaceAll("_", " ")],
+      ["Table", table],
+      ["State", (row) => badge(row.state)],
+      ["Why, and how it ended", story, "wide"],
+    ],
+    "No job has run on your tables in the last 7 days.",
+  );
+}
+
+export function jobsPage(): Child {
+  return [
+    heading(
+      "Jobs",
+      note("Maintenance, refreshes and other background work on the tables that you manage."),
+    ),
+    card("The newest 200", later(jobs())),
+  ];
+}

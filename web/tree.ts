@@ -1,0 +1,101 @@
+// The catalog as a tree that loads as it opens, and the search that stands in for it.
+import { query } from "./api";
+import { type Child, fill, h } from "./dom";
+import { browseLink, type Path, pathIn, sqlName, tableLink } from "./names";
+import { later, note } from "./widgets";
+
+const MOST_TABLES = 500;
+const MOST_MATCHES = 100;
+const TYPING_MS = 150;
+
+export async function childrenOf(path: Path): Promise<Path[]> {
+  const rows = await query(path.length ? `SHOW SCHEMAS IN ${sqlName(path)}` : "SHOW CATALOGS");
+  return rows.map((row) => [...path, row.catalog ?? row.databaseName ?? ""]);
+}
+
+function leaf(path: Path, detail?: string): HTMLElement {
+  const attributes = { class: "leaf", href: tableLink(path), "data-name": sqlName(path) };
+  return h("a", attributes, h("span", {}, path.at(-1)), detail && h("small", {}, detail));
+}
+
+async function contents(path: Path): Promise<Child> {
+  const [children, tables] = await Promise.all([
+    childrenOf(path),
+    path.length > 1 ? query(`SHOW TABLES IN ${sqlName(path)}`) : [],
+  ]);
+  return [
+    children.map(branch),
+    tables.slice(0, MOST_TABLES).map((row) => leaf([...path, row.tableName ?? ""])),
+    tables.length > MOST_TABLES && note(`and ${tables.length - MOST_TABLES} more: search for them`),
+    children.length + tables.length === 0 && note("empty"),
+  ];
+}
+
+let shown: Path = [];
+const leadsTo = (path: Path) => path.every((name, i) => name === shown[i]);
+
+function branch(path: Path): HTMLElement {
+  // Each opening lists afresh.
+  const ontoggle = () =>
+    details.open && fill(details, summary, later(contents(path).finally(mark)));
+  const anchor = h("a", { href: browseLink(path), "data-name": sqlName(path) }, path.at(-1));
+  const summary = h("summary", {}, anchor);
+  const details: HTMLElement & { open: boolean } = h(
+    "details",
+    { ontoggle, open: leadsTo(path) },
+    summary,
+  );
+  return details;
+}
+
+function mark(): void {
+  setTimeout(() => {
+    for (const anchor of place.querySelectorAll<HTMLElement>("[data-name]")) {
+      const depth = shown.findIndex(
+        (_, i) => sqlName(shown.slice(0, i + 1)) === anchor.dataset.name,
+      );
+      anchor.classList.toggle("current", depth >= 0 && depth === shown.length - 1);
+      if (depth >= 0 && !anchor.matches(".leaf")) anchor.closest("details")!.open = true;
+    }
+  });
+}
+
+/** Opens the way to this object, and marks it. */
+export function reveal(path: Path): void {
+  shown = path;
+  mark();
+}
+
+async function matches(text: string): Promise<Child> {
+  const rows = await query(
+    `SELECT table_catalog, table_schema, table_name FROM system.information_schema.tables
+     WHERE contains(lower(concat_ws('.', table_catalog, table_schema, table_name)), lower(:text))
+        OR contains(lower(comment), lower(:text))
+     ORDER BY NOT contains(lower(table_name), lower(:text)), 1, 2, 3 LIMIT ${MOST_MATCHES}`,
+    { text },
+  );
+  const found = rows.map(pathIn).map((path) => leaf(path, path.slice(0, -1).join(".")));
+  return found.length ? found : note("No table matches.");
+}
+
+const place = h("div", { class: "tree" });
+const search = h("input", {
+  type: "search",
+  placeholder: "Search tables",
+  "aria-label": "Search tables",
+});
+
+export function refreshTree(): void {
+  const text = search.value.trim();
+  fill(place, later((text ? matches(text) : contents([])).finally(mark)));
+}
+
+export function tree(): Child {
+  let timer = 0;
+  search.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(refreshTree, TYPING_MS);
+  });
+  refreshTree();
+  return [search, place];
+}
