@@ -75,6 +75,7 @@ def make_conda_package(staged: Path, version: str, packages: list[Package]) -> N
     output(INSTALLED / "package/bin/rattler-build", "build", "--recipe", path, *flags)
     for platform in ("linux-64", "noarch"):
         shutil.move(channel / platform, DIST)
+    next(DIST.glob("*/*.conda")).chmod(0o644)
 
 
 def relocated(library: bytes) -> bytes:
