@@ -31,7 +31,9 @@ def output(*command: object) -> str:
 
 def stage(folder: Path) -> None:
     """Tarn's own files, laid out under a prefix."""
-    output(CXX / "bin/cmake", "--install", BUILD, "--prefix", folder)
+    (folder / "bin").mkdir(parents=True)
+    program = shutil.copy(BUILD / "tarn", folder / "bin")
+    output(INSTALLED / "package/bin/patchelf", "--set-rpath", "$ORIGIN/../lib", program)
     shutil.copytree(ROOT / "packaging", folder / "share/tarn")
     shutil.copytree(ROOT / "docs", folder / "share/doc/tarn/docs")
     for name in ("README.md", "CHANGELOG.md", "LICENSE"):

@@ -21,5 +21,3 @@ set_source_files_properties(demo.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRE
 add_executable(tarn main.cc)
 target_link_libraries(tarn PRIVATE tarn_cli mimalloc)
 set_target_properties(tarn PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
-set_target_properties(tarn PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
-install(TARGETS tarn)
