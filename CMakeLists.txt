@@ -6,6 +6,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+# The compiler is a fifth quicker if it does not collect its garbage.
+add_compile_options(--param=ggc-min-heapsize=1500000)
 
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
@@ -14,6 +16,8 @@ find_package(rapidcheck REQUIRED)
 add_executable(tarn_test)
 target_link_libraries(tarn_test PRIVATE GTest::gmock rapidcheck rapidcheck_gtest)
 target_compile_options(tarn_test PRIVATE -O0)
+target_precompile_headers(tarn_test PRIVATE <filesystem> <future> <ranges> <fmt/ranges.h>
+  <nlohmann/json.hpp> <gmock/gmock.h> <rapidcheck/gtest.h>)
 
 # Makes the calling folder the library tarn_<name>. Its *_test.cc files, and the helpers that they
 # share in test_*.cc, go to the test program instead.

@@ -1,5 +1,8 @@
 // Defines operator new and delete, which makes mimalloc the allocator of every C++ library here.
+// A sanitizer needs its own.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 #include <mimalloc-new-delete.h>
+#endif
 
 #include <cstdio>
 #include <exception>
