@@ -37,6 +37,12 @@ void AddFolders(ObjectStore& store, const std::string& folder, std::set<std::str
 
 }  // namespace
 
+std::string CopiesUrl(catalog::Catalog& catalog, const RelationName& table,
+                      const std::string& policy_id) {
+  const auto foreign = FindForeignDefinition(catalog.grants(), table.space.catalog);
+  return JoinUrl(foreign ? foreign->SanitisedFolder() : RootOf(catalog), policy_id);
+}
+
 void Discreetly(const RelationName& table, const std::function<void()>& work) {
   std::optional<PolicyError> told;
   const std::optional<Error> error = Attempt([&] {

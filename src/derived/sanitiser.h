@@ -27,6 +27,10 @@ namespace tarn::derived {
 // count goes to the log, and the caller learns only where to find it.
 void Discreetly(const catalog::RelationName& table, const std::function<void()>& work);
 
+// The folder of all that is kept for a table's policy.
+std::string CopiesUrl(catalog::Catalog& catalog, const catalog::RelationName& table,
+                      const std::string& policy_id);
+
 // Its callers have authorised the read. Safe to share between threads, and its calls block.
 class Sanitiser {
  public:

@@ -9,6 +9,7 @@
 #include "catalog/publishing.h"
 #include "delta/log.h"
 #include "derived/refresh_progress.h"
+#include "derived/sanitiser.h"
 #include "derived/schedule.h"
 #include "query/data_type.h"
 #include "sql/description.h"
@@ -61,7 +62,8 @@ struct Bytes {
   int64_t bytes = 0;
 };
 
-// The files in a folder and in its own folders, which is as deep as either format's metadata goes.
+// The files in a folder, and `depth` levels beneath. Neither format's metadata goes deeper than
+// one.
 Bytes Measure(ObjectStore& store, std::string_view folder, std::string_view suffix = "",
               int depth = 1) {
   Bytes total;
@@ -114,6 +116,12 @@ Details IcebergDetails(Session& session, const Description& table) {
           .iceberg_bytes = Measure(session.catalog.store(), ParentUrl(file), "", 0).bytes};
 }
 
+int64_t SanitisedBytes(catalog::Catalog& catalog, const Description& table) {
+  if (!table.policy || table.restricted) return 0;
+  const std::string url = derived::CopiesUrl(catalog, table.name, table.policy->id);
+  return Measure(catalog.store(), url, "", 2).bytes;
+}
+
 Plan DescribeDetail(Parser& parser) {
   return [path = parser.TableName()](Session& session) {
     const auto table = Description::Load(session, Action::kRead, session.Table(path));
@@ -148,6 +156,7 @@ Plan DescribeDetail(Parser& parser) {
         {{"icebergMetadataSizeInBytes", kLong}, size(details.iceberg_bytes)},
         {{"numRepairedCopies", kLong}, size(details.copies.files)},
         {{"repairedCopiesSizeInBytes", kLong}, size(details.copies.bytes)},
+        {{"sanitisedCopiesSizeInBytes", kLong}, size(SanitisedBytes(session.catalog, table))},
     };
     Result result{.rows = {{}}};
     for (const auto& [column, cell] : cells) {

@@ -4,13 +4,14 @@ import { barChart } from "../charts";
 import type { Child } from "../dom";
 import { bytes, count, plural } from "../format";
 import { card, later, note, snippet, tiles } from "../widgets";
-import type { Table } from "./description";
+import { pairsIn, type Table } from "./description";
 
 const PARTS = {
   sizeInBytes: "Data",
   deltaLogSizeInBytes: "Delta log",
   icebergMetadataSizeInBytes: "Iceberg metadata",
   repairedCopiesSizeInBytes: "Repaired copies",
+  sanitisedCopiesSizeInBytes: "Sanitised copies",
 };
 
 const sum = (rows: Row[], column: string) =>
@@ -20,12 +21,15 @@ async function parts(table: Table): Promise<Child> {
   const [detail = {}] = await query(`DESCRIBE DETAIL ${table.name}`);
   if (!detail.sizeInBytes)
     return note("Only its managers see the sizes of a table with a row filter or a mask.");
-  return barChart(
-    Object.entries(PARTS).map(([column, label]) => {
-      const value = Number(detail[column] ?? 0);
-      return { label, value, text: bytes(value) };
-    }),
-  );
+  const bar = (label: string, size?: string | null) => {
+    const value = Number(size ?? 0);
+    return { label, value, text: bytes(value) };
+  };
+  const copy = new Map(pairsIn(table.sections.get("UniForm Compatibility Information")));
+  return barChart([
+    ...Object.entries(PARTS).map(([column, label]) => bar(label, detail[column])),
+    bar("Compatibility copy", copy.get("Copy bytes")),
+  ]);
 }
 
 async function health(table: Table): Promise<Child> {
