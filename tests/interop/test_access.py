@@ -50,11 +50,14 @@ RULES = {
     "dropView": ("DELETE", VIEW, MANAGE),
     "renameView": ("POST", "/views/rename", [*MANAGE, "CREATE TABLE"]),
 }
+FILE_ROUTES = ["uploadFile", "downloadFile", "getFileMetadata", "deleteFile"]
+FILE_ROUTES += ["createDirectory", "listDirectory"]
 # The routes that name no securable, each with the test that covers it.
 OTHERS = {
     "none": "is no route",
     "probe": "needs no token",
     "discovery": "needs no token",
+    "console": "needs no token",
     "getToken": "test_authentication.py",
     "executeStatement": "tests/sql, where each statement meets a caller without its privileges",
     "getStatement": "test_sql_api.py: only a statement's caller finds it",
@@ -66,6 +69,7 @@ OTHERS = {
     "fetchScanTasks": "as fetchPlanningResult",
     "getConfig": "test_a_hidden_catalog_is_a_missing_one",
     "metrics": "test_only_admins_read_metrics",
+    **dict.fromkeys(FILE_ROUTES, "test_volumes.py: test_grants_decide"),
 }
 ONLY_SEEING = {name for name in RULES if re.match(r"list|.*Exists|loadNamespace", name)}
 WRITES = {name for name, rule in RULES.items() if rule[0] in ("POST", "DELETE")}

@@ -1,5 +1,6 @@
 """The console in Chromium, over a catalog whose names and comments are full of markup."""
 
+import re
 import shlex
 import sqlite3
 from urllib.parse import quote
@@ -9,6 +10,7 @@ import pytest
 from deltalake import write_deltalake
 from playwright.sync_api import expect
 
+from tools import ROOT
 from tools.browser import open_console, settle, sign_in, start_browser
 from tools.readers import connect_duckdb
 
@@ -132,6 +134,13 @@ def test_a_table_shows_what_its_readers_find(console, server):
     size = sum(task.file.file_size_in_bytes for task in table.scan().plan_files())
     assert main.locator(".tiles dd").all_inner_texts()[::2] == ["2", "2"]
     assert f"Data\n{size} B\nDelta log" in main.inner_text()
+
+    server.sql("SELECT * FROM shop.gold")
+    copies = [f for f in server.home.glob("storage/_sanitised/**/*") if f.is_file()]
+    (detail,) = server.sql("DESCRIBE DETAIL shop.gold")
+    assert int(detail["sanitisedCopiesSizeInBytes"]) == sum(f.stat().st_size for f in copies) > 0
+    sizes = visit(page, "table", "storage", "main", "shop", "gold").inner_text()
+    assert re.search(r"Sanitised copies\n[1-9].*\nCompatibility copy\n0 B", sizes)
 
     main = visit(page, "table", "lineage", "main", "shop", ODD)
     assert main.locator(".lineage a text:not(.small)").all_text_contents() == ["raw", ODD, "gold"]
@@ -261,6 +270,17 @@ def settings(browser, server):
     page.close()
     assert server.token not in str(texts)
     return texts
+
+
+def test_the_manual_gives_the_same_settings(console, server):
+    main = visit(console(), "table", "connect", "main", "shop", "gold")
+    page = (ROOT / "docs/engines.md").read_text().replace("https://HOST", server.url)
+    engines = main.locator(".choices button").all()
+    assert len(engines) == 6
+    for engine in engines:
+        engine.click()
+        for text in main.locator("pre").all_inner_texts():
+            assert text in page
 
 
 def test_the_settings_work_in_pyiceberg_and_duckdb(settings):
