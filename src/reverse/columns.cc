@@ -127,6 +127,46 @@ void VisitMembers(Type& type, int32_t id, const std::function<void(Field&, int32
   }
 }
 
+// Where delta-rs does not match a struct's members by their physical names.
+struct Place {
+  // It goes by position if a file has as many members, of other names. With more or fewer it fails.
+  bool in_map = false;
+  // Beneath a list or a map that lies directly in another, it goes by the names in the schema.
+  bool in_two_collections = false;
+};
+
+bool IsCollection(const Type& type) {
+  return type.kind == TypeKind::kList || type.kind == TypeKind::kMap;
+}
+
+bool HasAsManyOtherMembers(const StoredColumns& file, const Field& parent) {
+  std::set<std::string_view> stored;
+  for (const StoredColumns::Name& name : file.names) {
+    if (name.parent == parent.id) stored.insert(name.text);
+  }
+  const auto is_absent = [&](const Field& member) {
+    return !stored.contains(member.physical_name);
+  };
+  const std::vector<Field>& members = parent.type.fields;
+  return stored.size() == members.size() && std::ranges::any_of(members, is_absent);
+}
+
+bool IsMisread(const Field& field, Place place, std::span<const StoredColumns* const> files) {
+  const Type& type = field.type;
+  if (type.kind == TypeKind::kStruct) {
+    const auto is_mapped = [](const Field& member) { return member.physical_name != member.name; };
+    const auto differs = [&](const auto* file) { return HasAsManyOtherMembers(*file, field); };
+    if (place.in_two_collections && std::ranges::any_of(type.fields, is_mapped)) return true;
+    if (place.in_map && std::ranges::any_of(files, differs)) return true;
+  }
+  return std::ranges::any_of(type.fields, [&](const Field& child) {
+    const Place inner{.in_map = place.in_map || type.kind == TypeKind::kMap,
+                      .in_two_collections = place.in_two_collections ||
+                                            (IsCollection(type) && IsCollection(child.type))};
+    return IsMisread(child, inner, files);
+  });
+}
+
 }  // namespace
 
 void CheckColumns(const Type& columns) {
@@ -166,6 +206,8 @@ Mapping::Mapping(const Type& table_columns, std::span<const StoredColumns* const
     if (!name) needs_id = field.name;
     if (name != field.name) mode = ColumnMapping::kName;
   });
+  // delta-rs also accepts mapping by id, and then goes by name.
+  misleads = needs_id || IsMisread({.id = NameMapping::kRoot, .type = columns}, {}, files);
   if (!needs_id) return;
   mode = ColumnMapping::kId;
   if (std::ranges::all_of(files, &StoredColumns::has_ids)) return;

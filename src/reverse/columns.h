@@ -41,6 +41,8 @@ struct Mapping {
 
   delta::ColumnMapping mode = delta::ColumnMapping::kNone;
   Type columns;  // with their physical names
+  // delta-rs would accept the table as it is mapped, and give wrong values.
+  bool misleads = false;
 };
 
 }  // namespace tarn::reverse

@@ -83,7 +83,8 @@ void CleanVectors(ObjectStore& store, const State& log, int64_t now_ms) {
   std::unordered_set<std::string> named;
   for (const auto* files : {&log.files, &log.tombstones}) {
     for (const delta::FilePtr& file : *files) {
-      if (file->deletion_vector) named.insert(*VectorUrl(log.table, *file->deletion_vector));
+      if (!file->deletion_vector) continue;
+      if (auto url = VectorUrl(log.table, *file->deletion_vector)) named.insert(*std::move(url));
     }
   }
   const std::string folder = JoinUrl(log.table, kVectorFolder);

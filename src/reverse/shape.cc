@@ -12,6 +12,8 @@ using delta::ColumnMapping;
 
 // No writer knows it, so all of them refuse the table, and so does their VACUUM.
 constexpr std::string_view kReadOnlyFeature = "tarnReadOnly";
+// It changes nothing here, but delta-rs, Polars and DuckDB refuse it and Spark does not.
+constexpr std::string_view kSparkOnlyFeature = "variantShredding";
 
 std::string SchemaText(const Mapping& mapping) {
   delta::SchemaEditor schema;
@@ -29,9 +31,7 @@ std::string ProtocolText(const Mapping& mapping, bool has_vectors) {
   delta::FeatureSet features;
   if (has_vectors) features.emplace("deletionVectors");
   if (mapping.mode != ColumnMapping::kNone) features.emplace("columnMapping");
-  // delta-rs and DuckDB accept mapping by id and then go by name, which gives wrong rows. This
-  // feature changes nothing, but they refuse it and Spark does not.
-  if (mapping.mode == ColumnMapping::kId) features.insert({"variantType", "variantShredding"});
+  if (mapping.misleads) features.insert({"variantType", std::string(kSparkOnlyFeature)});
   VisitFields(mapping.columns, [&](const Field& field, const std::string&) {
     if (field.type.kind == TypeKind::kTimestamp) features.emplace("timestampNtz");
     if (field.type.kind == TypeKind::kVariant) features.emplace("variantType");
@@ -92,9 +92,9 @@ std::optional<std::string_view> WhyClosed(const delta::Shape& shape) {
 
 std::string ReadersOf(const delta::Shape& shape) {
   if (WhyClosed(shape)) return "none";
-  if (shape.definition.column_mapping == ColumnMapping::kId) {
-    return "Spark, but not delta-rs, Polars or DuckDB: the files disagree on the name of a column, "
-           "until the older ones are rewritten";
+  if (shape.protocol.Has(kSparkOnlyFeature)) {
+    return "Spark, but not delta-rs, Polars or DuckDB, until the files that hold columns under "
+           "older names are rewritten";
   }
   const std::vector<std::string> features =
       FindStrings(ParseJson(shape.definition.actions.protocol), "readerFeatures");

@@ -197,6 +197,44 @@ def test_the_protocol_is_the_lowest_that_gives_right_rows(t):
     assert not any(a["dataChange"] for actions in t.last_commit().values() for a in actions)
 
 
+PAIR, ONE_TWO = pa.struct({"a": pa.int64(), "b": pa.int64()}), {"a": 1, "b": 2}
+NESTED = {
+    "c.element": pa.array([[ONE_TWO]], pa.list_(PAIR)),
+    "c.element.element": pa.array([[[ONE_TWO]]], pa.list_(pa.list_(PAIR))),
+    "c.value": pa.array([[("k", ONE_TWO)]], pa.map_(pa.string(), PAIR)),
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "change", "readers"),
+    [
+        ("c.element", "replace", EVERY_READER),
+        ("c.element", "rename", DATAFUSION),
+        ("c.element.element", "replace", EVERY_READER),
+        ("c.element.element", "rename", set()),
+        ("c.value", "drop", {"pyarrow", "polars"}),
+        ("c.value", "replace", set()),
+        ("c.value", "rename", DATAFUSION),
+    ],
+)
+def test_no_reader_gives_one_member_of_a_struct_for_another(server, path, change, readers):
+    rows = pa.table({"c": NESTED[path]})
+    t = Published.create(server, rows.schema)
+    t.iceberg().append(rows)
+    with t.iceberg().update_schema() as update:
+        if change == "rename":
+            update.rename_column(f"{path}.a", "z")
+        else:
+            update.delete_column(f"{path}.a")
+        if change == "replace":
+            update.add_column((*path.split("."), "z"), types.LongType())
+    t.assert_reads(readers)
+    assert t.described()["Delta readers"].startswith("Spark, but") == (not readers)
+    if not readers:
+        t.sql("INSERT OVERWRITE $t SELECT * FROM $t")
+        t.assert_reads()
+
+
 def test_types_and_their_statistics(server):
     utc = dt.UTC
     columns = {
@@ -326,8 +364,12 @@ def test_delta_writers_are_refused_or_undone(t):
         t.delta().vacuum(0, dry_run=False, enforce_retention_duration=False, full=True)
     removal = {"path": t.last_commit()["add"][0]["path"], "dataChange": True}
     next_commit = t.folder / "_delta_log" / f"{t.delta().version() + 1:020}.json"
-    next_commit.write_text(json.dumps({"remove": removal}))
+    inline = {"storageType": "i", "pathOrInlineDv": "0" * 10, "sizeInBytes": 8, "cardinality": 1}
+    stray = {"path": "x", "partitionValues": {}, "size": 1, "modificationTime": 0}
+    stray |= {"dataChange": True, "deletionVector": inline}
+    next_commit.write_text(f"{json.dumps({'remove': removal})}\n{json.dumps({'add': stray})}")
     assert t.described()["Delta state"] == "behind"
+    t.sql("ALTER TABLE $t SET TBLPROPERTIES ('delta.checkpointInterval' = '1')")
     t.append((3, "c"))
     t.assert_reads()
     shutil.rmtree(t.folder / "_delta_log")
