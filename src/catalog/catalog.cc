@@ -117,30 +117,6 @@ bool Catalog::IsUnpublished(const RelationName& name, bool last_look_will_do) co
   return table && !table->IsPublished(last_look_will_do && !table->url().starts_with("file:"));
 }
 
-// Whoever writes a log can name any path in it, so a table reaches no further than its owner does.
-bool Catalog::MayShare(const RelationName& clone, std::string_view source) {
-  if (Grants::Reading(grants_).FindProtectedAt(source) != nullptr) return false;
-  PrincipalPtr owner;
-  if (FindMount(clone.space) != nullptr) {
-    owner = principals_.directory().Resolve(grants_.Get(Securable::Of(clone)).owner_id);
-  } else {
-    // A registered table has no entry while it is renamed or dropped. It is not admin's then.
-    const Grants::Reading grants(grants_);
-    const Grants::Entry* entry = grants.Find(Securable::Of(clone).Key());
-    if (entry != nullptr) owner = principals_.directory().Resolve(entry->owner_id);
-  }
-  // The clone's readers get the source's files, so this takes what an outside engine's read takes.
-  const auto is_readable = [&](const TablePtr& table) {
-    return table &&
-           (owner->is_admin || access_.Allows({.principal = *owner, .origin = {.outside = true}},
-                                              Action::kRead, Securable::Of(table->relation())));
-  };
-  return owner && (is_readable(relations_.delta_tables().Holding(source)) ||
-                   std::ranges::any_of(mounts_, [&](const auto& mount) {
-                     return is_readable(mount->Holding(source));
-                   }));
-}
-
 void Catalog::ShrinkCache() { relations_.cache().Shrink(kIdleCacheBytes); }
 
 void Catalog::Expire() {

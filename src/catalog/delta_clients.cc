@@ -8,6 +8,7 @@
 #include "base/url.h"
 #include "catalog/as_delta.h"
 #include "catalog/await.h"
+#include "catalog/clone_sources.h"
 #include "catalog/delta_door.h"
 #include "catalog/foreign.h"
 #include "catalog/listing.h"
@@ -115,6 +116,22 @@ void AuthorizeSomeCreation(Catalog& catalog, Caller& caller, std::string_view ur
   catalog.ledger().audit().Record(caller, "create table", url, Audit::Outcome::kDenied);
   throw Error(ErrorCode::kForbidden, "{} may create a table in no schema", caller.principal.name)
       .WithHint("ask for USE CATALOG, USE SCHEMA, EXTERNAL USE SCHEMA and CREATE TABLE");
+}
+
+// Mounted and foreign tables claim no folders, so nothing else keeps a new table off their files.
+void CheckHoldsNoReadOnlyTable(Catalog& catalog, const std::string& url) {
+  const auto holds = [&](const MountSpec& mount) { return IsWithin(url, mount.url); };
+  if (std::ranges::any_of(catalog.settings().mounts, holds)) {
+    throw Error(ErrorCode::kForbidden, "{} lies in a mount, which is read-only", url)
+        .WithHint("choose a folder outside the mount");
+  }
+  const auto overlaps = [&](const ForeignDefinition& foreign) {
+    return std::ranges::any_of(foreign.authorized_paths, std::bind_front(Overlap, url));
+  };
+  if (std::ranges::none_of(catalog.foreign().Definitions(), overlaps)) return;
+  throw Error(ErrorCode::kForbidden, "{} overlaps a foreign catalog's paths, which are read-only",
+              url)
+      .WithHint("choose a folder outside them, or create the table first and then write to it");
 }
 
 }  // namespace
@@ -295,14 +312,17 @@ FolderAccess DeltaClients::Vend(Caller& caller, TableFacts table, AccessRequest 
   Footprint footprint = table.kind == Kind::kDelta ? Footprint() : LoadIceberg(table);
   catalog_.access().CheckUnprotected(name, table.location);
   if (request.writes && !request.commits_safely) CheckWriterIsSafe(catalog_, caller, table);
+  const TablePtr entry = table.kind == Kind::kDelta ? FindDelta(catalog_, name) : nullptr;
+  if (table.kind == Kind::kDelta && (!entry || entry->url() != table.location)) {
+    ThrowMissing(Securable::Of(name));
+  }
+  if (entry && request.writes) FixSources(catalog_, caller, *entry, table.managed);
   catalog_.usage().NoteRead(caller, name);
   if (table.location.starts_with("file:")) {
     return {.url = table.location,
             .expires_ms = catalog_.clock().NowMs() + catalog_.settings().credential_lifetime_ms};
   }
-  if (table.kind == Kind::kDelta) {
-    const TablePtr entry = FindDelta(catalog_, name);
-    if (!entry || entry->url() != table.location) ThrowMissing(Securable::Of(name));
+  if (entry) {
     footprint = {Footprint::Role::kPublished, {table.location}, "", SourcesOf(catalog_, *entry)};
   }
   footprint.key.insert(0, kDeltaDoor);  // what Iceberg engines get is cached with their own texts
@@ -338,11 +358,9 @@ FolderAccess DeltaClients::VendPath(Caller& caller, std::string_view location,
   const Error missing = Error(ErrorCode::kNotFound, "{} lies in no Delta table", url)
                             .WithHint("register the table, or ask for PATH_CREATE_TABLE");
   return Nameless(missing, [&] {
-    TablePtr entry = catalog_.relations().delta_tables().Holding(url);
-    for (const auto& mount : catalog_.mounts()) {
-      if (!entry) entry = mount->Holding(url);
-    }
-    if (!entry) throw Error(missing);
+    const std::vector<TablePtr> holders = FindDeltaTablesAt(catalog_, url);
+    if (holders.empty()) throw Error(missing);
+    const TablePtr& entry = holders.front();
     catalog_.access().Authorize(caller, request.writes ? Action::kModify : Action::kRead,
                                 Securable::Of(entry->relation()));
     const TableFacts table = Find(entry->relation());
@@ -357,11 +375,7 @@ FolderAccess DeltaClients::VendNewFolder(Caller& caller, std::string_view locati
   const std::vector<std::string> urls = {locations.CheckDeltaTable(caller, location)};
   const std::string& url = urls.front();
   const Settings& settings = catalog_.settings();
-  const auto holds = [&](const MountSpec& mount) { return IsWithin(url, mount.url); };
-  if (std::ranges::any_of(settings.mounts, holds)) {
-    throw Error(ErrorCode::kForbidden, "{} lies in a mount, which is read-only", url)
-        .WithHint("choose a folder outside the mount");
-  }
+  CheckHoldsNoReadOnlyTable(catalog_, url);
   FolderAccess access{.url = url,
                       .expires_ms = catalog_.clock().NowMs() + settings.credential_lifetime_ms};
   if (!url.starts_with("file:")) {

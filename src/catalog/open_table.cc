@@ -29,11 +29,13 @@ table::TablePtr OpenNewTable(Catalog& catalog, Caller& caller, const RelationNam
 table::PathCheck SharedPaths(Catalog& catalog, const RelationName& name) {
   return [&catalog, name](std::string_view url) {
     if (catalog.MayShare(name, url)) return;
-    throw Error(ErrorCode::kForbidden,
-                "{} names {}, which is outside the table, and in no Delta table that its owner may "
-                "read",
+    throw Error(ErrorCode::kForbidden, "{} names {}, which is outside the table",
                 Securable::Of(name).FullName(), url)
-        .WithHint("register the table that holds it, and let this table's owner read that one");
+        .WithHint(catalog.IsDelta(name)
+                      ? "restore a version without that file. If you meant to make a shallow "
+                        "clone, register its source, and then the clone anew, as one who may read "
+                        "both"
+                      : "restore a version without that file, and copy its rows in instead");
   };
 }
 

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "base/url.h"
 #include "catalog/as_delta_upkeep.h"
+#include "catalog/definer.h"
 #include "catalog/foreign.h"
 #include "catalog/namespaces.h"
 #include "catalog/purge.h"
@@ -360,6 +361,11 @@ void Relations::Save(Caller& caller, std::span<const Draft> drafts) {
         locations_.Claim(db, caller, draft.row.id, draft.claims);
         const Securable object = Securable::Of(draft.name, draft.row.kind);
         if (!draft.old_location) grants_.Created(db, caller, object, draft.comment);
+        if (!draft.old_location && draft.row.kind == Kind::kDelta) {
+          grants_.EditSettings(db, caller, object, [&](StringMap& settings) {
+            settings.emplace(kDefinerSetting, caller.principal.id);
+          });
+        }
         if (draft.settings) grants_.EditSettings(db, caller, object, draft.settings);
         for (const NewJob& job : draft.jobs) jobs_.Add(db, caller, job);
         if (draft.row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, draft.name);

@@ -144,9 +144,9 @@ std::vector<std::string> Vending::CheckedFolders(const Request& request, Vended&
     if (may_share_(request.name, source)) {
       folders.push_back(source);
     } else {
-      vended.obstacle = Error(ErrorCode::kForbidden,
-                              "{} has files in {}, which is not a table that its owner may read",
-                              request.name.Text(), source);
+      vended.obstacle =
+          Error(ErrorCode::kForbidden, "{} has files in {}, which is not a table that it may share",
+                request.name.Text(), source);
     }
   }
   return Outermost(folders);

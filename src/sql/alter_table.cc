@@ -269,15 +269,23 @@ struct Tally {
   int64_t bytes = 0;
 };
 
+// Nullopt if it names a file that it may not, which a RESTORE is the cure for.
+std::optional<std::vector<table::DataFile>> LoadAllowedFiles(const table::Snapshot& snapshot) try {
+  return snapshot.LoadFiles({});
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::kForbidden) throw;
+  return std::nullopt;
+}
+
 Result RestoreTo(Target& target, const table::AsOf& as_of) {
-  const auto before = target.base->LoadFiles({});
+  const auto before = LoadAllowedFiles(*target.base);
   const auto after = target.table->Load(as_of)->LoadFiles({});
   const table::Committed committed =
       target.table->Restore(as_of, target.session.caller.principal.name);
   target.session.catalog.usage().NoteWrite(target.session.caller, target.name);
   const Tally all(after, {});
-  const Tally removed(before, after);
-  const Tally restored(after, before);
+  const Tally removed(before ? *before : after, after);
+  const Tally restored(after, before ? *before : after);
   Result result{.rows = {{}}};
   for (const auto& [column, value] : {std::pair("table_size_after_restore", all.bytes),
                                       {"num_of_files_after_restore", all.count},
@@ -288,6 +296,8 @@ Result RestoreTo(Target& target, const table::AsOf& as_of) {
     result.columns.emplace_back(column, ColumnType::kLong);
     result.rows.front().emplace_back(std::to_string(value));
   }
+  // All but the first two compare with the version that could not be listed.
+  if (!before) std::fill(result.rows.front().begin() + 2, result.rows.front().end(), std::nullopt);
   if (committed.notices.empty()) return result;
   result.columns.emplace_back("notice");
   result.rows.front().emplace_back(fmt::to_string(fmt::join(committed.notices, "; ")));

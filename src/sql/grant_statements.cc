@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/json.h"
+#include "catalog/clone_sources.h"
 #include "catalog/foreign.h"
 #include "sql/helpers.h"
 
@@ -236,7 +237,9 @@ Plan SetOwner(Parser& parser) {
     const auto held = Hold(session, target);
     const Securable object = Authorized(session, Action::kManage, target);
     session.caller.Note("set owner", object.Text(), "to " + owner);
-    session.catalog.grants().SetOwner(session.caller, object, IdOf(session, owner));
+    const std::string owner_id = IdOf(session, owner);
+    catalog::KeepDefiner(session.catalog, session.caller, object);
+    session.catalog.grants().SetOwner(session.caller, object, owner_id);
     return Result{};
   };
 }

@@ -16,7 +16,10 @@ from lakehouse import ROWS, Bucket, Lakehouse, Principal, fresh
 
 from tools.minio import REGION
 from tools.processes import wait_for
+from tools.program import SqlError
 from tools.unity_server import UNITY_PATH, UnityApi
+
+from api import path_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::polars.exceptions.UnstableWarning")
 
@@ -24,6 +27,7 @@ READING, WRITING = {"read", "list"}, {"read", "list", "write", "delete"}
 # No key and no endpoint: both are vended.
 NO_KEYS = {"AWS_REGION": REGION, "AWS_ALLOW_HTTP": "true"}
 THIRD = pa.table({"id": [3], "name": ["three"]})
+SHORT_RETENTION = "'tarn.vacuum.allowShortRetention' = 'true'"
 UNIFORM = (
     "TBLPROPERTIES ('delta.enableIcebergCompatV2' = 'true', "
     "'delta.universalFormat.enabledFormats' = 'iceberg')"
@@ -269,17 +273,89 @@ def test_a_clones_writer_only_reads_the_source(lake):
     _, place = lake.location()
     source, clone = (f"{place.removeprefix(lake.root + '/')}/{part}" for part in ("a", "b"))
     lake.write_delta(source)
-    log = lake.minio.fs.open_input_stream(f"{place[5:]}/a/_delta_log/{0:020}.json").read().decode()
-    lake.put(
-        f"{lake.root}/{clone}/_delta_log/{0:020}.json",
-        log.replace('"path":"', f'"path":"{place}/a/').encode(),
-    )
+    log = log_with_full_paths(lake, f"{place}/a")
+    lake.put(f"{lake.root}/{clone}/_delta_log/{0:020}.json", log.encode())
     name = fresh("t")
     lake.sql(f"CREATE TABLE lake.{name}_source LOCATION '{place}/a'")
     lake.sql(f"CREATE TABLE lake.{name} LOCATION '{place}/b'")
     writing = keys(lake.unity, f"main.lake.{name}", "READ_WRITE")
     assert powers(lake, writing, f"{place}/b") == WRITING
     assert powers(lake, writing, f"{place}/a") == READING
+    assert sql_rows(lake, name) == ROWS
+
+
+def log_with_full_paths(lake, url):
+    """The first commit of the table at `url`, as that of a shallow clone of it."""
+    log = lake.minio.fs.open_input_stream(f"{url[5:]}/_delta_log/{0:020}.json").read().decode()
+    return log.replace('"path":"', f'"path":"{url}/')
+
+
+def assert_not_followed(lake, name, principal):
+    for statement, token in ("TABLE {}", principal.token), ("OPTIMIZE {}", lake.server.token):
+        with pytest.raises(SqlError, match="outside the table"):
+            lake.sql(statement.format(f"lake.{name}"), token)
+
+
+@pytest.mark.parametrize("kind", ["managed", "registered"])
+def test_a_writer_gains_nothing_by_naming_another_tables_file(lake, kind):
+    secret, writer = create(lake), lake.principal(lake="")
+    source = keys(lake.unity, f"main.lake.{secret}", "READ")[1]["url"]
+    if kind == "managed":
+        name = create(lake, UNIFORM)
+    else:
+        name, (_, place) = fresh("t"), lake.location()
+        lake.write_delta(f"{place.removeprefix(lake.root + '/')}/t")
+        lake.sql(f"CREATE TABLE lake.{name} LOCATION '{place}/t'")
+        lake.sql(f"ALTER TABLE lake.{name} DECLARE WRITERS SAFE")
+    writer.grant("SELECT, MODIFY", f"TABLE lake.{name}")
+    api = unity(lake, writer, "polars")
+    url = keys(api, f"main.lake.{name}", "READ_WRITE")[1]["url"]
+    (add,) = (line for line in log_with_full_paths(lake, source).splitlines() if '{"add"' in line)
+    lake.put(f"{url}/_delta_log/{1:020}.json", add.encode())
+    assert_not_followed(lake, name, writer)
+    assert "outside the table" in writer.api.refusal(403, "GET", path_of(f"lake.{name}"))
+    for operation in "READ", "READ_WRITE":
+        assert powers(lake, keys(api, f"main.lake.{name}", operation), source) == set()
+    (restored,) = lake.sql(f"RESTORE lake.{name} VERSION AS OF 0")
+    assert (restored["num_of_files_after_restore"], restored["num_removed_files"]) == ("1", None)
+    lake.sql(f"ALTER TABLE lake.{name} SET TBLPROPERTIES ({SHORT_RETENTION})")
+    lake.sql(f"VACUUM lake.{name} RETAIN 0 HOURS")
+    assert sql_rows(lake, name) == sql_rows(lake, secret) == ROWS
+
+
+def test_an_iceberg_writer_gains_nothing_by_it_either(lake):
+    folder, name = lake.disk / fresh("f"), fresh("t")
+    create(lake, f"LOCATION '{folder}'")
+    lake.sql(
+        f"CREATE EXTERNAL TABLE lake.{name} (id BIGINT, name STRING) USING ICEBERG "
+        f"LOCATION '{folder}_b'"
+    )
+    table = lake.server.catalog().load_table(f"lake.{name}")
+    table.append(THIRD)
+    good = table.current_snapshot().snapshot_id
+    table.add_files([file.as_uri() for file in folder.rglob("*.parquet")])
+    writer = lake.principal(lake="")
+    writer.grant("SELECT, MODIFY", f"TABLE lake.{name}")
+    assert_not_followed(lake, name, writer)
+    lake.sql(f"RESTORE lake.{name} VERSION AS OF {good}")
+    assert sql_rows(lake, name) == [(3, "three")]
+
+
+@pytest.mark.parametrize(
+    "how", ["ALTER TABLE {table} OWNER TO admin", "DROP SERVICE PRINCIPAL {who}"]
+)
+def test_a_clone_that_passes_to_an_admin_reaches_no_further(lake, how):
+    source = keys(lake.unity, f"main.lake.{create(lake)}", "READ")[1]["url"]
+    (location, place), name, maker = lake.location(), fresh("t"), lake.principal()
+    maker.grant("CREATE EXTERNAL TABLE", f"EXTERNAL LOCATION {location}")
+    lake.put(f"{place}/t/_delta_log/{0:020}.json", log_with_full_paths(lake, source).encode())
+    lake.sql(f"CREATE TABLE lake.{name} LOCATION '{place}/t'", maker.token)
+    statement = how.format(table=f"lake.{name}", who=maker.name)
+    lake.sql(statement, (maker if "OWNER" in how else lake.server).token)
+    with pytest.raises(SqlError, match="outside the table"):
+        sql_rows(lake, name)
+    lake.sql(f"ALTER TABLE lake.{name} OWNER TO admin")
+    assert sql_rows(lake, name) == ROWS
 
 
 def test_a_client_that_may_overwrite_commits_writes_a_managed_table_only_once_declared_safe(lake):
@@ -530,9 +606,11 @@ def test_a_foreign_table_is_listed_and_neither_opened_nor_changed(lake, serve):
     assert [table.name for table in polars(lake, lake.server).list_tables(c, "s")] == ["t"]
     for answer in lake.unity.send("GET", f"tables/{c}.s.t"), keys(lake.unity, f"{c}.s.t", "READ"):
         assert "Iceberg REST" in refusal(answer, 400, "FAILED_PRECONDITION")
+    new_folder = {"url": f"{lake.disk}/remote/managed", "operation": "PATH_CREATE_TABLE"}
     for answer in (
         keys(lake.unity, f"{c}.s.t", "READ_WRITE"),
         lake.unity.send("DELETE", f"tables/{c}.s.t"),
+        lake.unity.send("POST", "temporary-path-credentials", new_folder),
     ):
         assert "read-only" in refusal(answer, 403, "PERMISSION_DENIED")
     lake.sql(f"DROP CATALOG {c}")
