@@ -1,5 +1,6 @@
 // From the path that a user gives to the URL that they may use.
 #include <algorithm>
+#include <filesystem>
 #include <ranges>
 
 #include "base/url.h"
@@ -7,6 +8,7 @@
 #include "catalog/foreign.h"
 #include "catalog/volumes.h"
 #include "metastore/volume_queries.h"
+#include "schema/string_bounds.h"
 
 namespace tarn::catalog {
 namespace {
@@ -27,6 +29,10 @@ std::vector<std::string> SplitPlainly(std::string_view path, std::string_view re
   }
   if (std::ranges::any_of(path, [](uint8_t c) { return c < ' ' || c == '\\'; })) {
     throw Refusal(path, "it holds a backslash or a control character", "choose a plainer name");
+  }
+  if (!IsUtf8(path)) {
+    throw Error(ErrorCode::kInvalidArgument, "the path {:?} is not UTF-8", path)
+        .WithHint("encode its characters as UTF-8 before escaping them");
   }
   std::vector<std::string> parts;
   for (const auto range : std::views::split(rest, '/')) {
@@ -59,6 +65,9 @@ std::vector<std::string> OverlappingClosed(Catalog& catalog, const FilePlace& pl
   if (place.holder.IsInCatalog() && ParentUrl(place.root) == folders.front()) return {};
   for (const ForeignDefinition& foreign : catalog.foreign().Definitions()) {
     folders.push_back(foreign.SanitisedFolder());
+    // Only the remote knows where in these its tables' files are. None can be in a volume.
+    if (place.holder.IsInCatalog()) continue;
+    std::ranges::copy(foreign.authorized_paths, std::back_inserter(folders));
   }
   // A foreign table claims no folder.
   for (const std::string& key : catalog.foreign().FindProtectedAround(place.url)) {
@@ -77,24 +86,10 @@ std::vector<std::string> OverlappingClosed(Catalog& catalog, const FilePlace& pl
   return folders;
 }
 
-// Only its remote knows where a foreign catalog's tables are, so they are known by their look.
-bool IsInForeignTable(Catalog& catalog, const FilePlace& place) {
-  for (const ForeignDefinition& foreign : catalog.foreign().Definitions()) {
-    for (const std::string& path : foreign.authorized_paths) {
-      for (std::string_view url = place.url; IsWithin(url, path); url = ParentUrl(url)) {
-        if (IsIcebergFolder(catalog.store(), url)) return true;
-        if (url == path) break;
-      }
-    }
-  }
-  return false;
-}
-
 void CheckOpen(Catalog& catalog, const FilePlace& place, Action action) {
   const auto holds = [&](const std::string& folder) { return IsWithin(place.url, folder); };
   bool closed = std::ranges::any_of(OverlappingClosed(catalog, place), holds) ||
                 Grants::Reading(catalog.grants()).FindProtectedAt(place.url) != nullptr;
-  closed = closed || IsInForeignTable(catalog, place);
   for (const auto& mount : catalog.mounts()) {
     closed = closed || mount->Holding(place.url) != nullptr;
     // A log there would be served as a table of the mount's owner.
@@ -105,8 +100,10 @@ void CheckOpen(Catalog& catalog, const FilePlace& place, Action action) {
     }
   }
   if (!closed) return;
-  throw Refusal(place.path, "it lies in a table, or among the server's own files",
-                "use a table by its name");
+  throw Refusal(place.path,
+                "it lies in a table, in a foreign catalog's authorized paths, or among the "
+                "server's own files",
+                "use a table by its name, and keep other files outside those folders");
 }
 
 FilePlace InVolume(Catalog& catalog, Caller& caller, const RelationName& name, Action action) {
@@ -181,9 +178,16 @@ FilePlace AuthorizePath(Catalog& catalog, Caller& caller, std::string_view path,
   return place;
 }
 
+bool IsFolder(Catalog& catalog, const FilePlace& place) {
+  if (place.url == place.root) return true;
+  if (!place.url.starts_with("file:")) return !catalog.store().List(place.url, "").empty();
+  std::error_code absent;
+  return std::filesystem::is_directory(SplitUrl(place.url).path, absent);
+}
+
 std::vector<ObjectInfo> ListFolder(Catalog& catalog, const FilePlace& folder) {
   std::vector<ObjectInfo> objects = catalog.store().List(folder.url, "");
-  if (objects.empty() && folder.url != folder.root) {
+  if (objects.empty() && !IsFolder(catalog, folder)) {
     throw Error(ErrorCode::kNotFound, "there are no files at {}", folder.path);
   }
   std::erase_if(objects, [&](const ObjectInfo& object) {
@@ -192,12 +196,6 @@ std::vector<ObjectInfo> ListFolder(Catalog& catalog, const FilePlace& folder) {
   });
   for (ObjectInfo& object : objects) object.size = object.is_folder ? 0 : object.size;
   return objects;
-}
-
-bool IsIcebergFolder(ObjectStore& store, std::string_view url) {
-  return std::ranges::any_of(store.List(JoinUrl(url, "metadata"), ""), [](const ObjectInfo& file) {
-    return file.name.ends_with(".metadata.json") || file.name.ends_with(".metadata.json.gz");
-  });
 }
 
 std::vector<std::string> FindClosedFolders(Catalog& catalog, const FilePlace& place) {

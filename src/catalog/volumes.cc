@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/url.h"
 #include "catalog/catalog.h"
+#include "catalog/foreign.h"
 #include "catalog/volume_rows.h"
 #include "metastore/access_queries.h"
 #include "metastore/volume_queries.h"
@@ -35,6 +36,17 @@ void CheckFree(Connection& db, Catalog& catalog, const RelationName& name) {
   const Securable object = Securable::Volume(name);
   if (LoadSecurables(db, object.Key()).empty()) return;
   throw Error(ErrorCode::kAlreadyExists, "{} already exists", object.Text());
+}
+
+// Its grants would reach the files of foreign tables, which claim no folder.
+void CheckOutsideForeign(Catalog& catalog, const std::string& url) {
+  for (const ForeignDefinition& foreign : catalog.foreign().Definitions()) {
+    const auto overlaps = [&](const std::string& path) { return Overlap(url, path); };
+    if (std::ranges::none_of(foreign.authorized_paths, overlaps)) continue;
+    throw Error(ErrorCode::kInvalidArgument, "{} overlaps a foreign catalog's authorized paths",
+                url)
+        .WithHint("choose another folder, or narrow that catalog's authorized_paths");
+  }
 }
 
 metastore::VolumeRow GetVolume(Connection& db, const Securable& volume) {
@@ -74,6 +86,7 @@ void CreateVolume(Catalog& catalog, Caller& caller, const RelationName& name,
   const Locations& locations = catalog.relations().locations();
   const std::string url =
       location ? locations.CheckVolume(caller, *location) : locations.NewOffer().location;
+  if (location) CheckOutsideForeign(catalog, url);
   const Securable object = Securable::Volume(name);
   const auto held = catalog.relations().Lock(name);
   catalog.ledger().Write(caller, [&](Connection& db) {

@@ -50,15 +50,16 @@ struct FilePlace {
 
 // `action` is kReadFiles or kWriteFiles. A URL that lies in a volume takes that volume's grants.
 // Throws kInvalidArgument for a path that lies in neither kind of holder, or in a table of the
-// catalog's or among the server's own files, or that has `..` or a link in it. Blocks.
+// catalog's, in a foreign catalog's paths or among the server's own files, or that has `..` or a
+// link in it. Blocks.
 FilePlace AuthorizePath(Catalog& catalog, Caller& caller, std::string_view path, Action action);
 
-// What lies directly in a folder, less links and unfinished uploads. A folder has no size. Throws
-// kNotFound if there is nothing, unless it is the holder's own. Blocks.
-std::vector<ObjectInfo> ListFolder(Catalog& catalog, const FilePlace& folder);
+// A folder on disk outlasts its last file, and one in a cloud does not. Blocks.
+bool IsFolder(Catalog& catalog, const FilePlace& place);
 
-// True if the folder has the metadata of an Iceberg table. Blocks.
-bool IsIcebergFolder(ObjectStore& store, std::string_view url);
+// What lies directly in a folder, less links and unfinished uploads. A folder has no size. Throws
+// kNotFound if it is no folder. Blocks.
+std::vector<ObjectInfo> ListFolder(Catalog& catalog, const FilePlace& folder);
 
 // The folders beneath a place that its grants do not reach, such as tables and volumes. Blocks.
 std::vector<std::string> FindClosedFolders(Catalog& catalog, const FilePlace& place);

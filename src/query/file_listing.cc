@@ -44,6 +44,12 @@ bool IsHidden(const ObjectInfo& object) {
          (object.name.starts_with('_') && !(object.is_folder && object.name.find('=') != SIZE_MAX));
 }
 
+bool IsIcebergFolder(ObjectStore& store, std::string_view url) {
+  return std::ranges::any_of(store.List(JoinUrl(url, "metadata"), ""), [](const ObjectInfo& file) {
+    return file.name.ends_with(".metadata.json") || file.name.ends_with(".metadata.json.gz");
+  });
+}
+
 // What is left of each pattern that a folder has matched so far. An empty one takes all beneath.
 using Rests = std::set<std::string>;
 
@@ -115,7 +121,7 @@ class Walk {
       return std::ranges::count(objects, name, &ObjectInfo::name) > 0;
     };
     if (has("_delta_log")) Refuse(folder.name, "a Delta table");
-    if (has("metadata") && catalog::IsIcebergFolder(store_, UrlOf(folder.name))) {
+    if (has("metadata") && IsIcebergFolder(store_, UrlOf(folder.name))) {
       Refuse(folder.name, "an Iceberg table");
     }
     for (const ObjectInfo& object : objects) {
@@ -129,7 +135,7 @@ class Walk {
       }
       const std::string url = UrlOf(name);
       if (std::ranges::binary_search(closed_, url)) {
-        Refuse(name, "a table, a volume or the server's own");
+        Refuse(name, "a table, a volume, a foreign catalog's or the server's own");
       }
       if (object.is_folder) {
         CheckKind(url, name);

@@ -1,8 +1,13 @@
 #include "server/file_routes.h"
 
 #include <fmt/chrono.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <tuple>
+#include <utility>
 
 #include "base/json_writer.h"
 #include "base/url.h"
@@ -46,7 +51,7 @@ Response Refusal(const Error& error) {
 
 Response Upload(const FileCall& call) {
   const FilePlace& place = call.place;
-  if (place.url == place.root || !call.store().List(place.url, "").empty()) {
+  if (IsFolder(call.catalog, place)) {
     throw Error(ErrorCode::kAlreadyExists, "{} is a folder", place.path);
   }
   for (auto url = ParentUrl(place.url); url.size() > place.root.size(); url = ParentUrl(url)) {
@@ -70,24 +75,35 @@ Response Described(const ObjectInfo& file) {
                       {"X-Content-Type-Options", "nosniff"}}};
 }
 
+// Its first byte and the one after its last, or nullopt if it has none of the file's.
+std::optional<std::pair<int64_t, int64_t>> ParseRange(std::string_view range, int64_t size) {
+  constexpr std::string_view kUnit = "bytes=";
+  const size_t dash = range.find('-');
+  if (!range.starts_with(kUnit) || dash == std::string_view::npos) return std::nullopt;
+  auto from = ParseInteger(range.substr(kUnit.size(), dash - kUnit.size()));
+  auto to = dash + 1 == range.size() ? INT64_MAX : ParseInteger(range.substr(dash + 1));
+  if (dash == kUnit.size() && dash + 1 < range.size() && to > 0) {
+    from = std::max<int64_t>(0, size - *std::exchange(to, INT64_MAX));
+  }
+  if (!from || !to || *from >= size || *to < *from) return std::nullopt;
+  return std::pair(*from, std::min(*to, size - 1) + 1);
+}
+
 Response Download(const FileCall& call) {
   const ObjectInfo file = call.File();
   Response response = Described(file);
   int64_t first = 0;
   int64_t end = file.size;
   if (const std::string_view range = call.request.Header("Range"); !range.empty()) {
-    const size_t dash = std::min(range.find('-'), range.size() - 1);
-    const auto from =
-        range.starts_with("bytes=") ? ParseInteger(range.substr(6, dash - 6)) : std::nullopt;
-    const auto to = dash + 1 == range.size() ? INT64_MAX : ParseInteger(range.substr(dash + 1));
-    if (!from || !to || *from >= file.size || *to < *from) {
+    const auto span = ParseRange(range, file.size);
+    if (!span) {
       response = Refusal(Error(ErrorCode::kInvalidArgument,
-                               "a range is bytes=FIRST-[LAST], within {} bytes", file.size));
+                               "a range is bytes=FIRST-[LAST] or bytes=-COUNT, within {} bytes",
+                               file.size));
       response.status = 416;
       return response;
     }
-    first = *from;
-    end = std::min(*to, file.size - 1) + 1;
+    std::tie(first, end) = *span;
     response.status = 206;
     response.headers.emplace_back("Content-Range",
                                   fmt::format("bytes {}-{}/{}", first, end - 1, file.size));
@@ -148,6 +164,26 @@ Response List(const FileCall& call) {
 // A folder comes with its first file, as on an object store.
 Response MakeFolder(const FileCall& /*call*/) { return {.status = 204}; }
 
+Response DescribeFolder(const FileCall& call) {
+  if (IsFolder(call.catalog, call.place)) return {};
+  throw Error(ErrorCode::kNotFound, "there is no folder {}", call.place.path);
+}
+
+// In a cloud an empty folder is gone already, and a client that has emptied one must not fail.
+Response DeleteFolder(const FileCall& call) {
+  const FilePlace& place = call.place;
+  if (place.url == place.root || call.store().Stat(place.url) ||
+      !call.store().List(place.url, "").empty()) {
+    throw Error(ErrorCode::kInvalidArgument, "{} is not an empty folder in a volume", place.path)
+        .WithHint("delete each of its files first");
+  }
+  if (!place.url.starts_with("file:")) return {.status = 204};
+  const std::string path(SplitUrl(place.url).path);
+  if (rmdir(path.c_str()) == 0 || errno == ENOENT) return {.status = 204};
+  throw Error(ErrorCode::kStorage, "cannot delete {}: {}", place.path,
+              std::generic_category().message(errno));
+}
+
 }  // namespace
 
 void AddFileRoutes(catalog::Catalog& catalog, Workers& workers, std::vector<Route>& routes) {
@@ -185,6 +221,8 @@ void AddFileRoutes(catalog::Catalog& catalog, Workers& workers, std::vector<Rout
   add("deleteFile", "DELETE", "files", Delete);
   add("listDirectory", "GET", "directories", List);
   add("createDirectory", "PUT", "directories", MakeFolder);
+  add("getDirectoryMetadata", "HEAD", "directories", DescribeFolder);
+  add("deleteDirectory", "DELETE", "directories", DeleteFolder);
 }
 
 }  // namespace tarn::server

@@ -11,6 +11,7 @@ import ssl
 import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, quote
 
@@ -389,11 +390,33 @@ def test_every_path_must_be_authorised(site, remote):
     assert "outside the catalog's" in site.rows(f"REFRESH FOREIGN SCHEMA {far}.s")[0][2]
 
 
+def test_no_grant_on_files_reaches_the_authorised_paths(site, remote):
+    """A table's files may lie anywhere in them, with no metadata near."""
+    lake = f"{site.lake}/{fresh('closed')}"
+    for folder in "theirs/data", "theirs/landing", "ours":
+        (path := Path(lake.removeprefix("file://"), folder)).mkdir(parents=True)
+        (path / "a.csv").write_text("a\n1\n")
+    site.sql(f"CREATE EXTERNAL VOLUME s.landing LOCATION '{lake}/theirs/landing'")
+    link(site.server, lake, remote)
+    for statement in (
+        f"LIST '{lake}/theirs'",
+        f"SELECT a FROM read_files('{lake}/theirs/data/a.csv')",
+        f"SELECT a FROM read_files('{lake}/*/data')",
+        f"CREATE EXTERNAL VOLUME s.over LOCATION '{lake}/theirs/data'",
+    ):
+        assert "a foreign catalog's" in site.refusal(statement)
+    for path in f"{lake}/ours", "/Volumes/main/s/landing":
+        assert site.rows(f"SELECT a FROM read_files('{path}')") == [("1",)]
+    site.sql("DROP VOLUME s.landing")
+
+
 def test_a_manifest_cannot_lead_outside_or_into_a_table_of_tarns(site, remote):
     own = f"{site.lake}/theirs/{fresh('own')}"
     site.sql(
         f"CREATE EXTERNAL TABLE s.{fresh('own')} USING ICEBERG LOCATION '{own}' AS SELECT 7 AS id"
     )
+    volume = f"{site.lake}/theirs/volume"
+    site.sql(f"CREATE EXTERNAL VOLUME s.files LOCATION '{volume}'")
     far = site.link(remote)
     remote.tables["s", "t"] = changed(site.plain, location=own)
     assert f"{own}, which a foreign table may not reach" in site.refusal(f"TABLE {far}.s.t")
@@ -401,8 +424,6 @@ def test_a_manifest_cannot_lead_outside_or_into_a_table_of_tarns(site, remote):
     remote.tables["s", "t"] = changed(site.plain, location=f"{site.lake}/root/_sanitised")
     assert "overlaps the sanitised copies" in site.refusal(f"TABLE {wide}.s.t")
 
-    volume = f"{site.lake}/theirs/volume"
-    site.sql(f"CREATE EXTERNAL VOLUME s.files LOCATION '{volume}'")
     causes = {own: "another table", volume: "a volume", f"{site.lake}/far": "outside the catalog"}
     for folder, cause in causes.items():
         name = fresh("t")

@@ -57,7 +57,7 @@ LIST '${storage}/c';
 SELECT * FROM read_files('${lake}/a/region=asia');
 --! lies in a table
 SELECT * FROM read_files('${lake}/?/region=asia');
---! a table, a volume or the server's own
+--! a table, a volume, a foreign catalog's or the server's own
 SELECT * FROM read_files('${lake}/mounted');
 --! it is a Delta table
 SELECT count(*) > 0 AS any FROM read_files('${lake}/b/region=asia');
