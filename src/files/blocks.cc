@@ -141,7 +141,9 @@ bool Records::NextRow() {
   do {
     if (!TakeRow(rest_, true, layout.dialect, row_, arena_)) return false;
   } while (row_.IsBlank() || is_header());
-  record_.malformed = row_.malformed ? row_.text : "";
+  record_.cause = layout.remarks.Explain(row_);
+  record_.malformed = row_.malformed || !record_.cause.empty() ? row_.text : "";
+  if (!record_.cause.empty()) row_.cells.clear();
   record_.nodes.resize(row_.cells.size() + 1);
   record_.nodes[0] = {.size = static_cast<uint32_t>(record_.nodes.size()),
                       .kind = Node::Kind::kObject};

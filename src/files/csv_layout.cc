@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <span>
 #include <tuple>
@@ -9,39 +10,12 @@
 #include "base/error.h"
 #include "base/fold.h"
 #include "files/decoding.h"
-#include "files/moments.h"
-#include "files/numerals.h"
 
 namespace tarn::files {
 namespace {
 
 constexpr size_t kSampleRows = 100;
 constexpr size_t kMostTitleRows = 30;
-
-enum class Look : uint8_t { kEmpty, kText, kYear, kNumber, kDate };
-
-Look LookOf(const Cell& cell) {
-  const std::string_view text = Trim(cell.text);
-  if (text.empty()) return Look::kEmpty;
-  const int year = ParseInteger<int>(text).value_or(0);
-  if (year >= 1900 && year <= 2100) return Look::kYear;
-  std::string buffer;
-  if (ParseNumeral(text, DecimalMark::kPoint, buffer) ||
-      ParseNumeral(text, DecimalMark::kComma, buffer)) {
-    return Look::kNumber;
-  }
-  const bool is_date =
-      ParseMoment(text, DateOrder::kDayFirst) || ParseMoment(text, DateOrder::kMonthFirst);
-  return is_date ? Look::kDate : Look::kText;
-}
-
-struct Line : Row {
-  size_t end = 0;     // in the file
-  size_t extent = 0;  // up to its last cell that holds something
-  bool after_blank = false;
-
-  Look At(size_t i) const { return i < cells.size() ? LookOf(cells[i]) : Look::kEmpty; }
-};
 
 // The first rows that are not blank, as one dialect reads them.
 class Sample {
@@ -64,14 +38,18 @@ class Sample {
       }
     }
     is_complete_ = is_whole || !lines_.empty();
-    if (!options.skip_rows && options.header != false) titles_ = CountTitles();
+    is_whole_ = is_whole && rest.empty();
+    if (options.skip_rows || options.header == false) return;
+    titles_ = CountTitles();
+    if (IsAboveHeader(titles_)) ++titles_;
   }
 
   const Dialect& dialect() const { return dialect_; }
   size_t start() const { return start_; }
   bool is_complete() const { return is_complete_; }
+  bool is_whole() const { return is_whole_; }
   // From the header on.
-  std::span<const Line> table() const { return std::span(lines_).subspan(titles_); }
+  std::span<const Line> table() const { return From(titles_); }
 
   // Greater for the dialect that the file more likely has.
   std::tuple<double, int, double> Score() const {
@@ -89,20 +67,41 @@ class Sample {
   }
 
  private:
+  std::span<const Line> From(size_t row) const { return std::span(lines_).subspan(row); }
+
   // A row of names has no number, and the surest sign of one is text above numbers or dates.
-  bool HeadsValues(size_t row) const {
-    const auto below = std::span(lines_).subspan(row + 1);
+  size_t CountHeaded(size_t row) const {
+    size_t count = 0;
     for (size_t i = 0; i < lines_[row].extent; ++i) {
-      const auto count = [&](auto test) {
-        return std::ranges::count_if(below, test, [&](const Line& line) { return line.At(i); });
-      };
-      if (lines_[row].At(i) == Look::kText &&
-          count([](Look look) { return look > Look::kText; }) >
-              4 * count([](Look l) { return l == Look::kText; })) {
-        return true;
-      }
+      if (LookAt(lines_[row], i) == Look::kText && Tally(From(row + 1), i).IsMostlyValues())
+        ++count;
     }
-    return false;
+    return count;
+  }
+
+  // One such column could be a stray value in the first row, beneath a header that lacks a name.
+  bool OutdoesRowAbove(size_t row) const {
+    const size_t headed = CountHeaded(row);
+    const Line& above = lines_[row - 1];
+    const size_t width = lines_[row].extent;
+    size_t filled = 0;
+    for (size_t i = 0; i < above.extent; ++i) filled += LookAt(above, i) == Look::kEmpty ? 0 : 1;
+    return headed > 1 || (headed == 1 && (2 * filled <= width || above.cells.size() < width ||
+                                          IsSetApart(From(row))));
+  }
+
+  // A title may be as wide as the table: names of groups of columns, or a label and a date.
+  bool IsAboveHeader(size_t row) const {
+    if (row + 2 >= lines_.size()) return false;
+    const Line& next = lines_[row + 1];
+    bool is_title = next.extent == 1 && IsSetApart(From(row + 1));
+    for (size_t i = 0; i < next.extent; ++i) {
+      if (LookAt(next, i) != Look::kText) return false;
+      const Look look = LookAt(lines_[row], i);
+      is_title |= look == Look::kEmpty ? i > 0 : look != Look::kText && IsSetApart(From(row + 1));
+    }
+    return is_title && next.extent >= std::max(lines_[row].extent, lines_[row + 2].extent) &&
+           lines_[row].cells.size() >= next.extent && OutdoesRowAbove(row + 1);
   }
 
   // Titles are narrower than the table. Where they could be its header, they are.
@@ -118,12 +117,14 @@ class Sample {
     if (row == 0 || row > kMostTitleRows) return 0;
     const Line& header = lines_[row];
     for (size_t i = 0; i < header.extent; ++i) {
-      if (header.At(i) == Look::kNumber) return 0;
+      if (LookAt(header, i) == Look::kNumber) return 0;
     }
     const bool is_padded = lines_[0].cells.size() >= width;
     const bool is_phrase = width > 2 && lines_[0].text.find(' ') != std::string_view::npos;
-    const bool is_sure = HeadsValues(row) || (widest == 1 && (is_padded || is_phrase)) ||
-                         (header.after_blank && (widest == 1 || row > 1));
+    const bool is_comment = lines_[row - 1].text.starts_with("# ");
+    const bool is_sure = OutdoesRowAbove(row) ||
+                         (widest == 1 && (is_padded || is_phrase || is_comment)) ||
+                         (IsSetApart(From(row)) && (widest == 1 || row > 1));
     return is_sure ? row : 0;
   }
 
@@ -133,6 +134,7 @@ class Sample {
   std::vector<Line> lines_;
   size_t titles_ = 0;
   bool is_complete_ = false;
+  bool is_whole_ = false;
 };
 
 Dialect ChooseDialect(std::string_view head, size_t from, bool is_whole, const Options& options,
@@ -163,20 +165,26 @@ Dialect ChooseDialect(std::string_view head, size_t from, bool is_whole, const O
                     });
     }
   }
+  best.may_use_backslash = options.escape.empty();
   return best;
 }
 
-// True if the first row has a number or a date, and every cell is like the one beneath it.
+// True if the first row has a number or a date, and no cell that is unlike all those beneath it.
 bool MayBeValues(std::span<const Line> table) {
+  const auto looks_like_value = [&](size_t i) { return LookAt(table[0], i) > Look::kText; };
+  if (std::ranges::none_of(std::views::iota(size_t{0}, table[0].extent), looks_like_value)) {
+    return false;
+  }
   bool has_value = false;
-  for (size_t i = 0; i < table[0].cells.size(); ++i) {
-    const auto class_of = [](Look look) { return look == Look::kYear ? Look::kNumber : look; };
-    const Look first = table[0].At(i);
-    const Look second = table.size() > 1 ? table[1].At(i) : first;
-    if (first != Look::kEmpty && second != Look::kEmpty && class_of(first) != class_of(second)) {
-      return false;
-    }
-    has_value |= first > Look::kYear;
+  for (size_t i = 0; i < table[0].extent; ++i) {
+    const Look look = LookAt(table[0], i);
+    if (look == Look::kEmpty) continue;
+    const Tally below(table.subspan(1), i);
+    const int alike = look == Look::kText   ? below.texts
+                      : look == Look::kDate ? below.dates
+                                            : below.numbers;
+    if (alike == 0 && below.texts + below.values() > 0) return false;
+    has_value |= look > Look::kYear || (look == Look::kYear && 2 * below.years > below.numbers);
   }
   return has_value;
 }
@@ -230,14 +238,17 @@ CsvLayout FindLayout(std::string_view head, bool is_whole, const Options& option
   if (!options.header && !is_named) {
     if (!declared.empty()) return layout;
     if (MayBeValues(sample.table())) {
-      throw Error(ErrorCode::kInvalidArgument, "its first row, {:?}, looks like values, not names",
-                  sample.table()[0].text.substr(0, 100))
+      throw Error(ErrorCode::kInvalidArgument, "its first row, {}, looks like values, not names",
+                  Excerpt(sample.table()[0].text, options))
           .WithHint("add header => false, or header => true");
     }
   }
   if (is_named || declared.empty()) layout.names = names;
   layout.header = std::move(header);
   layout.first_byte = sample.table()[0].end;
+  if (declared.empty() && options.infer_types) {
+    layout.remarks = Remarks(sample.table().subspan(1), sample.is_whole(), options);
+  }
   return layout;
 }
 

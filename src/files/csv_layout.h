@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "files/csv_remarks.h"
 #include "files/csv_text.h"
 #include "files/options.h"
 #include "schema/type.h"
@@ -16,6 +17,7 @@ struct CsvLayout {
   std::vector<std::string> header;  // its cells, if it has one
   std::vector<std::string> names;   // all different; none if the columns have only their places
   size_t first_byte = 0;            // of the rows
+  Remarks remarks;
 };
 
 // `head` starts the file, and is all of it if `is_whole`. `schema` is the option's, or has no

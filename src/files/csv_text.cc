@@ -8,6 +8,8 @@ namespace tarn::files {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
+// It starts a row where files were joined.
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
 
@@ -25,7 +27,8 @@ class Splitter {
       if (dialect_.padded) at = SkipSpaces(at);
       Cell& cell = row.cells.emplace_back();
       const bool opens = at < text_.size() && dialect_.quote != '\0' && text_[at] == dialect_.quote;
-      size_t end = opens ? Quoted(at + 1, cell) : kNone;
+      size_t end = opens ? Quoted(at + 1, dialect_.escape, cell) : kNone;
+      if (opens && end == kNone && dialect_.may_use_backslash) end = Quoted(at + 1, '\\', cell);
       if (end == kNone) {
         row.malformed |= opens;
         end = Unquoted(at);
@@ -56,12 +59,12 @@ class Splitter {
   }
 
   // Returns where the cell ends, or kNone if it is not closed as it should be.
-  size_t Quoted(size_t start, Cell& cell) {
+  size_t Quoted(size_t start, char escape, Cell& cell) {
     std::string* unescaped = nullptr;
     for (size_t at = start; at < text_.size(); ++at) {
       const char c = text_[at];
       if (!dialect_.spans_lines && IsLineEnd(c)) return kNone;
-      if (c != dialect_.quote && c != dialect_.escape) continue;
+      if (c != dialect_.quote && c != escape) continue;
       if (at + 1 < text_.size() && (text_[at + 1] == dialect_.quote || text_[at + 1] == c)) {
         if (unescaped == nullptr) unescaped = &arena_.emplace_back();
         unescaped->append(text_.substr(start, at - start));
@@ -95,13 +98,14 @@ bool Row::IsBlank() const {
 }
 
 bool TakeRow(std::string_view& text, bool at_end, const Dialect& dialect, Row& row, Arena& arena) {
-  if (text.empty()) return false;
+  const std::string_view rest = text.substr(text.starts_with(kByteOrderMark) ? 3 : 0);
+  if (rest.empty()) return false;
   row.cells.clear();
   row.malformed = false;
-  const size_t size = Splitter(text, at_end, dialect, arena).Split(row);
-  if (size == text.size() && !at_end) return false;
-  row.text = text.substr(0, size);
-  text.remove_prefix(size);
+  const size_t size = Splitter(rest, at_end, dialect, arena).Split(row);
+  if (size == rest.size() && !at_end) return false;
+  row.text = rest.substr(0, size);
+  text = rest.substr(size);
   if (text.starts_with('\r')) text.remove_prefix(1);
   if (text.starts_with('\n')) text.remove_prefix(1);
   return true;

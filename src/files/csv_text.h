@@ -13,7 +13,8 @@ namespace tarn::files {
 struct Dialect {
   std::string separator;  // empty for a file of one column
   char quote = '"';
-  char escape = '"';  // a doubled quote is always one quote
+  char escape = '"';               // a doubled quote is always one quote
+  bool may_use_backslash = false;  // as the escape of a cell that is otherwise malformed
   char comment = '\0';
   bool spans_lines = true;
   bool padded = false;  // spaces may follow each separator

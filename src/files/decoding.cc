@@ -177,7 +177,7 @@ void RepairUtf8(std::string& text, const Options& options) {
         repaired += c < 0x80 ? std::string(1, static_cast<char>(c)) : fmt::format("\\x{:02x}", c);
       }
     } else {
-      throw Error(ErrorCode::kInvalidArgument, "the line {:?} is not UTF-8", line.substr(0, 100))
+      throw Error(ErrorCode::kInvalidArgument, "the line {} is not UTF-8", Excerpt(line, options))
           .WithHint(std::string(kEncodingHint));
     }
   }

@@ -89,7 +89,7 @@ class Reader {
     }
     const int64_t seconds = (((hour_ * 60) + minute_ - offset_minutes_) * 60) + second_;
     return Moment{(DaysFromCivil(year_, month_, day_) * kDayUs) + (seconds * kSecondUs) + us_,
-                  has_time_, has_zone_};
+                  has_time_, has_zone_, is_cut_};
   }
 
  private:
@@ -158,7 +158,7 @@ class Reader {
   bool Fraction() {
     const int number = Number(1, 6);
     us_ = number * static_cast<int64_t>(PowerOfTen(6 - static_cast<int>(digits_)));
-    while (Take("0")) continue;
+    for (int digit = 0; digit >= 0; digit = Number(1, 1)) is_cut_ |= digit > 0;
     return number >= 0;
   }
 
@@ -192,6 +192,7 @@ class Reader {
   int offset_minutes_ = 0;
   bool has_time_ = false;
   bool has_zone_ = false;
+  bool is_cut_ = false;
 };
 
 // Calls `field` for each run of one letter and `literal` for the rest, while they return true.

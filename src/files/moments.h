@@ -14,9 +14,10 @@ struct Moment {
   int64_t us = 0;  // in UTC, which is also the zone of a time that names none
   bool has_time = false;
   bool has_zone = false;
+  bool is_cut = false;  // the text is finer than microseconds
 };
 
-// The year has four digits. A time that is finer than microseconds is not read.
+// The year has four digits.
 std::optional<Moment> ParseMoment(std::string_view text, DateOrder order);
 
 // By a pattern of Java's, such as dd/MM/yy HH:mm.

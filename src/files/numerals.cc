@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kLongestNumeral = 400;
 constexpr int kDigitsOfAnyDouble = 15;
+constexpr std::string_view kMinus = "\u2212";
 
 int CountDigits(std::string_view text, size_t from) {
   size_t at = from;
@@ -22,11 +23,11 @@ int CountDigits(std::string_view text, size_t from) {
 }
 
 std::optional<Numeral> ParsePlain(std::string_view text) {
-  Numeral numeral{.padded = text.starts_with('+')};
-  size_t at = numeral.padded || text.starts_with('-') ? 1 : 0;
-  numeral.plain = text.substr(numeral.padded ? 1 : 0);
+  Numeral numeral{.may_be_code = text.starts_with('+')};
+  size_t at = numeral.may_be_code || text.starts_with('-') ? 1 : 0;
+  numeral.plain = text.substr(numeral.may_be_code ? 1 : 0);
   numeral.whole_digits = CountDigits(text, at);
-  numeral.padded |= numeral.whole_digits > 1 && text[at] == '0';
+  numeral.may_be_code |= numeral.whole_digits > 1 && text[at] == '0';
   at += numeral.whole_digits;
   if (at < text.size() && text[at] == '.') {
     numeral.scale = CountDigits(text, at + 1);
@@ -66,6 +67,13 @@ std::optional<Numeral> ParseGrouped(std::string_view text, bool comma, std::stri
   return ParsePlain(buffer);
 }
 
+// What follows a typographic minus, or the digits of an accountant's (1.50) or 1.50-. Else empty.
+std::string_view Negated(std::string_view text) {
+  if (text.starts_with(kMinus)) return text.substr(kMinus.size());
+  if (text.starts_with('(') && text.ends_with(')')) return text.substr(1, text.size() - 2);
+  return text.ends_with('-') ? text.substr(0, text.size() - 1) : "";
+}
+
 // Without the zeros at either end.
 std::string SignificantDigits(std::string_view plain) {
   std::string digits;
@@ -81,10 +89,16 @@ std::string SignificantDigits(std::string_view plain) {
 std::optional<Numeral> ParseNumeral(std::string_view text, DecimalMark mark, std::string& buffer) {
   if (text.size() > kLongestNumeral) return std::nullopt;
   const std::optional<Numeral> plain = ParsePlain(text);
-  if (constexpr std::string_view kMinus = "\u2212"; !plain && text.starts_with(kMinus)) {
-    const std::string ascii = '-' + std::string(text.substr(kMinus.size()));
-    const auto numeral = ParseNumeral(ascii, mark, buffer);
-    return numeral ? ParsePlain(buffer = std::string(numeral->plain)) : std::nullopt;
+  if (const std::string_view digits = plain ? "" : Negated(text); CountDigits(digits, 0) > 0) {
+    const std::string ascii = '-' + std::string(digits);
+    auto numeral = ParseNumeral(ascii, mark, buffer);
+    if (numeral) numeral = ParsePlain(buffer = std::string(numeral->plain));
+    if (numeral && numeral->scale == 0 && !text.starts_with(kMinus)) numeral->may_be_code = true;
+    return numeral;
+  }
+  // Groups that neither mark comes into mean the same in every spelling.
+  if (!plain && mark != DecimalMark::kComma && text.find_first_of(".,") == text.npos) {
+    return ParseGrouped(text, false, buffer);
   }
   if (mark == DecimalMark::kPlain || (plain && plain->scale == 0)) return plain;
   if (mark == DecimalMark::kDoubtful) {

@@ -10,7 +10,7 @@
 namespace tarn::files {
 
 enum class DecimalMark : uint8_t {
-  kPlain,     // 1234.5, and no grouping
+  kPlain,     // 1234.5, and no point or comma between groups
   kDoubtful,  // the same, but 1.234 could be either of the next two, and is not read
   kPoint,     // 1,234.5
   kComma,     // 1.234,5
@@ -22,7 +22,7 @@ struct Numeral {
   int whole_digits = 0;
   int scale = 0;
   bool has_exponent = false;
-  bool padded = false;  // it starts with + or a needless 0, as a code or a telephone number does
+  bool may_be_code = false;  // as 007, +41, (1) and 18- may
 
   bool IsWhole() const { return scale == 0 && !has_exponent; }
 };

@@ -123,6 +123,7 @@ Options ParseOptions(const StringMap& options) {
   if (o.evolution == Evolution::kIgnore) o.rescued_column.clear();
   given.Text({"rescuedDataColumn"}, o.rescued_column);
   given.Choice<Mode>({"mode"}, o.mode, {"PERMISSIVE", "DROPMALFORMED", "FAILFAST"});
+  given.Flag({"concealValues"}, o.conceals);
 
   given.Text({"pathGlobFilter", "fileNamePattern"}, o.name_pattern);
   given.Flag({"recursiveFileLookup"}, o.recursive);
@@ -161,6 +162,10 @@ Options ParseOptions(const StringMap& options) {
     throw Error(ErrorCode::kInvalidArgument, "read_files takes schema or schemaHints, not both");
   }
   return o;
+}
+
+std::string Excerpt(std::string_view text, const Options& options) {
+  return options.conceals ? "(concealed)" : fmt::format("{:?}", text.substr(0, 100));
 }
 
 std::string_view NameOf(Format format) {

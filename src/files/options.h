@@ -26,6 +26,7 @@ struct Options {
   Evolution evolution = Evolution::kAdd;
   Mode mode = Mode::kPermissive;
   std::string rescued_column = "_rescued_data";  // if it is empty, a misfit is an error
+  bool conceals = false;                         // errors quote no row or value
 
   std::string name_pattern;
   bool recursive = true;
@@ -58,6 +59,9 @@ struct Options {
 // Names are in any letter case, and may start with "cloudFiles.". Throws kInvalidArgument, naming
 // the option.
 Options ParseOptions(const StringMap& given);
+
+// Some of a file's text, as an error may show it.
+std::string Excerpt(std::string_view text, const Options& options);
 
 std::string_view NameOf(Format format);
 // By its extension, before any of compression.

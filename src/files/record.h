@@ -37,7 +37,8 @@ using Arena = std::deque<std::string>;
 
 struct Record {
   std::vector<Node> nodes;     // an object first, or none if nothing could be read
-  std::string_view malformed;  // its text, if it breaks its format's rules
+  std::string_view malformed;  // its text, if it breaks its format's rules or is no data
+  std::string_view cause;      // why a well-formed row is no data
 };
 
 }  // namespace tarn::files

@@ -38,7 +38,7 @@ bool ParseNumber(std::string_view text, const Column& column, DecimalMark mark, 
   std::string buffer;
   const auto numeral = ParseNumeral(text, mark, buffer);
   if (!numeral) return is_floating && Assign(ParseNonFinite(text), slot.real);
-  if (numeral->padded && !column.is_declared) return false;
+  if (numeral->may_be_code && !column.is_declared) return false;
   if (is_floating) {
     const bool may_round = type.kind == kFloat || (column.is_declared && !numeral->IsWhole());
     return Assign(may_round ? ParseFloating(numeral->plain, type.kind) : ToDouble(*numeral),
@@ -101,7 +101,7 @@ bool ParseCell(std::string_view text, const Column& column, Spelling spelling,
     return Assign(ParseBoolean(text), slot.integer);
   }
   const auto moment = ParseMoment(text, spelling.order, options);
-  if (!moment) return false;
+  if (!moment || (moment->is_cut && !column.is_declared)) return false;
   slot.integer = kind == kDate ? moment->us / kDayUs : moment->us;
   if (kind == kDate) return moment->us % kDayUs == 0;
   return kind == kTimestampTz || (kind == kTimestamp && !moment->has_zone);
@@ -135,12 +135,13 @@ void Rows::Add(const Record& record, size_t row) {
   std::string& rescued = rescued_.emplace_back();
   if (!record.nodes.empty()) PutMembers(record.nodes[0], root_, row, rescued);
   if (!record.malformed.empty()) rescued += "\"_corrupt_record\":" + Quoted(record.malformed) + ',';
+  if (!record.cause.empty()) rescued += "\"_cause\":" + Quoted(record.cause) + ',';
   if (rescued.empty() || (options_.mode != Mode::kFailFast && !options_.rescued_column.empty())) {
     return;
   }
   rescued.pop_back();
   throw Error(ErrorCode::kInvalidArgument, "{}: {:.300} does not fit the columns",
-              job_.files[block_.file].path, rescued)
+              job_.files[block_.file].path, options_.conceals ? "a value" : rescued)
       .WithHint("without mode and schemaEvolutionMode, it would go to _rescued_data");
 }
 

@@ -33,7 +33,7 @@ struct Column {
   Column(const Type& its_type, const Type* declared);
 
   const Type& type;
-  // Then 007 may be 7, and a number may be rounded to the nearest double.
+  // Then 007 may be 7, a number may be rounded to the nearest double, and a time to microseconds.
   const bool is_declared;
   std::vector<State> states;
   std::vector<Slot> slots;

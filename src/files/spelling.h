@@ -16,6 +16,9 @@ namespace tarn::files {
 
 // Not seen in values: the file has semicolons, as those with decimal commas do.
 inline constexpr Habits kSemicolons = 16;
+// Nor is this: the file has commas between its cells, so another's decimal commas say nothing of
+// it.
+inline constexpr Habits kCommas = 32;
 
 struct Spelling {
   DecimalMark mark = DecimalMark::kPlain;
@@ -26,7 +29,8 @@ struct Spelling {
     constexpr Habits kMarks = kDecimalPoint | kDecimalComma;
     constexpr Habits kOrders = kDayFirst | kMonthFirst;
     Spelling spelling;
-    const int marks = ((own & kMarks) != 0 ? own : all) & kMarks;
+    int marks = ((own & kMarks) != 0 ? own : all) & kMarks;
+    if ((own & (kMarks | kCommas)) == kCommas && marks == kDecimalComma) marks = 0;
     if ((own & kSemicolons) != 0) spelling.mark = DecimalMark::kDoubtful;
     if (marks == kDecimalPoint || (own & kDecimalPoint) != 0) spelling.mark = DecimalMark::kPoint;
     if (marks == kDecimalComma) spelling.mark = DecimalMark::kComma;

@@ -46,7 +46,9 @@ struct Seen {
   uint32_t misfits = 0;            // none until it has had a value
   int whole_digits = 0;
   int scale = 0;
-  Habits signs = 0;  // which single values gave
+  Habits signs = 0;      // which single values gave
+  std::string doubtful;  // a value that has two meanings, if any
+  size_t doubtful_file = 0;
   NameIndex index;
   std::vector<Seen> members;
   std::vector<Seen> element;  // one at most
@@ -66,6 +68,10 @@ struct Seen {
     fixed = other.fixed;
     misfits |= other.misfits;
     signs |= other.signs;
+    if (doubtful.empty()) {
+      doubtful = std::move(other.doubtful);
+      doubtful_file = other.doubtful_file;
+    }
     whole_digits = std::max(whole_digits, other.whole_digits);
     scale = std::max(scale, other.scale);
     if (!other.element.empty()) Element().Absorb(std::move(other.element[0]), count);
@@ -186,7 +192,7 @@ class Observer {
     const auto numeral = ParseNumeral(text, mark, buffer_);
     if (!numeral)
       return ParseNonFinite(text) ? std::optional(kNotLong | kNotDecimal) : std::nullopt;
-    if (numeral->padded) return kNotNumber;
+    if (numeral->may_be_code) return kNotNumber;
     seen.whole_digits = std::max(seen.whole_digits, numeral->whole_digits);
     seen.scale = std::max(seen.scale, numeral->scale);
     const bool is_short = numeral->whole_digits + numeral->scale <= 15 && !numeral->has_exponent;
@@ -207,9 +213,11 @@ class Observer {
       return misfits.has_value();
     };
     note(kPlain);
-    note(kDoubtful);
+    const bool is_sure = note(kDoubtful);
     const bool with_point = note(kPoint);
-    if (with_point == note(kComma)) return;
+    const bool with_comma = note(kComma);
+    if (with_point && with_comma && !is_sure) Doubt(text, seen);
+    if (with_point == with_comma) return;
     // Dots or spaces between digits show nothing, as addresses and telephone numbers have them.
     if (with_point || text.find(',') != text.npos) {
       seen.signs |= with_point ? kDecimalPoint : kDecimalComma;
@@ -218,7 +226,8 @@ class Observer {
 
   void SpelledMoment(std::string_view text, Seen& seen) {
     const auto note = [&](const std::optional<Moment>& moment, DateOrder order) {
-      seen.misfits |= (!moment ? kNotMoment : moment->has_time ? kNotDate : 0) << Shift(order);
+      const bool fits = moment && !moment->is_cut;
+      seen.misfits |= (!fits ? kNotMoment : moment->has_time ? kNotDate : 0) << Shift(order);
       return moment.has_value();
     };
     const auto sure = ParseMoment(text, DateOrder::kUnknown, options_);
@@ -228,8 +237,15 @@ class Observer {
       return note(is_year_first ? sure : ParseMoment(text, order, options_), order);
     };
     const bool day_first = read(DateOrder::kDayFirst);
-    if (day_first != read(DateOrder::kMonthFirst))
-      seen.signs |= day_first ? kDayFirst : kMonthFirst;
+    const bool month_first = read(DateOrder::kMonthFirst);
+    if (day_first && month_first && !sure) Doubt(text, seen);
+    if (day_first != month_first) seen.signs |= day_first ? kDayFirst : kMonthFirst;
+  }
+
+  void Doubt(std::string_view text, Seen& seen) const {
+    if (!seen.doubtful.empty()) return;
+    seen.doubtful = text;
+    seen.doubtful_file = file_;
   }
 
   const Options& options_;
@@ -253,11 +269,23 @@ Habits HabitsOf(const Seen& seen) {
   return habits;
 }
 
-// Leaves one spelling's misfits in the places of kPlain and kUnknown.
+// Leaves one spelling's misfits in the places of kPlain and kUnknown. Values that the spelling
+// cannot read, though either of two others could, count as fitting and stay doubtful.
 void Settle(Seen& seen, Spelling spelling) {
-  seen.misfits = (seen.misfits & ~(kNoNumber | kNoMoment)) |
-                 (seen.misfits >> Shift(spelling.mark) & kNotNumber) |
-                 (seen.misfits >> Shift(spelling.order) & kNotMoment) << Shift(DateOrder::kUnknown);
+  bool is_doubtful = false;
+  const auto misfits = [&](uint32_t all, auto chosen, auto one, auto other) {
+    const auto of = [&](auto way) { return seen.misfits >> Shift(way) & all; };
+    if (of(chosen) != all || of(one) == all || of(other) == all) return of(chosen);
+    is_doubtful = true;
+    return of(one);
+  };
+  const uint32_t numbers =
+      misfits(kNotNumber, spelling.mark, DecimalMark::kPoint, DecimalMark::kComma);
+  const uint32_t moments =
+      misfits(kNotMoment, spelling.order, DateOrder::kDayFirst, DateOrder::kMonthFirst);
+  seen.misfits =
+      (seen.misfits & ~(kNoNumber | kNoMoment)) | numbers | moments << Shift(DateOrder::kUnknown);
+  if (!is_doubtful) seen.doubtful.clear();
   for (Seen& member : seen.members) Settle(member, spelling);
   for (Seen& element : seen.element) Settle(element, spelling);
 }
@@ -276,6 +304,23 @@ Type ScalarType(const Seen& seen, const Options& options) {
     return {kDecimal, kMaxDecimalPrecision, seen.scale};
   }
   return {kString};
+}
+
+// A new column must not get its values by a guess, nor stay text with nobody told why.
+void CheckUndoubted(const Seen& seen, std::string_view column, const Job& job,
+                    const Options& options) {
+  for (const Seen& member : seen.members) CheckUndoubted(member, member.name, job, options);
+  for (const Seen& element : seen.element) CheckUndoubted(element, column, job, options);
+  if (seen.doubtful.empty() || seen.fixed != nullptr) return;
+  const TypeKind kind = ScalarType(seen, options).kind;
+  if (kind == kString) return;
+  const char* option = kind == kDate          ? "dateFormat, as in 'd/M/yyyy'"
+                       : kind == kTimestampTz ? "timestampFormat, as in 'd/M/yyyy H:mm'"
+                                              : "decimalSeparator => '.' or ','";
+  throw Error(ErrorCode::kInvalidArgument,
+              "{}: {} in the column {:.100} has two meanings, and no other value shows which",
+              job.files[seen.doubtful_file].path, Excerpt(seen.doubtful, options), column)
+      .WithHint(fmt::format("add {}, or make the column a STRING with schemaHints", option));
 }
 
 Type TypeOf(Seen& seen, const Options& options);
@@ -326,6 +371,7 @@ class Findings {
     Habits& habits = job_.files[block.file].habits = HabitsOf(file.seen);
     job_.habits |= habits;
     if (block.csv && block.csv->dialect.separator == ";") habits |= kSemicolons;
+    if (block.csv && block.csv->dialect.separator == ",") habits |= kCommas;
     Part& alike = by_habits_[habits];
     alike.seen.Absorb(std::move(file.seen), alike.fields);
     open_.erase(block.file);
@@ -393,6 +439,9 @@ void Survey(Job& job, const Open& open) {
   });
   Seen all = findings.Finish(options);
   all.fixed = &fixed;
+  if (job.columns.fields.empty() || options.evolution == Evolution::kAdd) {
+    CheckUndoubted(all, "", job, options);
+  }
   job.columns = StructType(all, options, !job.columns.fields.empty() || !options.schema.empty());
 }
 

@@ -9,7 +9,8 @@
 namespace tarn::files {
 
 // Adds to the job's columns, and sets its habits and those of its files. A column that is known or
-// declared keeps its type, and a new one gets the first that changes none of its values.
+// declared keeps its type, and a new one gets the first that changes none of its values. Throws
+// kInvalidArgument if those of a new one have two meanings.
 void Survey(Job& job, const Open& open);
 
 // The same for the values of key=value folders.

@@ -42,6 +42,14 @@ Term Named(Term term, const Path& function) {
   return term;
 }
 
+FileCall Concealing(FileCall call) {
+  std::erase_if(call.options, [](const auto& option) {
+    return AsciiLower(option.first).ends_with("concealvalues");
+  });
+  call.options["concealValues"] = "true";
+  return call;
+}
+
 }  // namespace
 
 CatalogNames::CatalogNames(Work& work, catalog::Caller& rights, catalog::NamespaceName home)
@@ -160,10 +168,13 @@ Relation CatalogNames::Open(const Path& path, const table::AsOf& as_of) {
   return relation;
 }
 
-Relation CatalogNames::OpenFiles(const FileCall& call, bool stream) {
+Relation CatalogNames::OpenFiles(const FileCall& written, bool stream) {
   CheckUnconfined("files");
   CheckNotCancelled(reading_);
   if (stream) CheckMayStream();
+  // A view's reader must not learn from an error what the view leaves out.
+  const FileCall call =
+      rights_.principal.id == reading_.caller.principal.id ? written : Concealing(written);
   if (Streams* streams = reading_.context.streams) {
     const FileRows rows = streams->OpenFiles(rights_, call, stream, reading_.worker());
     work_.translation.Spend(rows.sql.size());

@@ -12,6 +12,7 @@
 #include "files/survey.h"
 #include "query/data_type.h"
 #include "query/term.h"
+#include "schema/string_bounds.h"
 
 namespace tarn::query {
 namespace {
@@ -54,6 +55,12 @@ void Relax(Type& type) {
 Value ValueOf(const files::Slot& slot, const Type& type) {
   if (IsFloating(type)) return slot.real;
   return type.kind == kDecimal ? Value(slot.decimal) : Value(slot.integer);
+}
+
+// Hive escapes a folder's name, and a person who writes 50%fat does not.
+std::string Unescaped(std::string_view text) {
+  std::string decoded = PercentDecode(text);
+  return IsUtf8(decoded) ? decoded : std::string(text);
 }
 
 Type MetadataType() {
@@ -103,7 +110,7 @@ FileFacts::FileFacts(std::span<const SourceFile> files, const files::Job& job,
 void FileFacts::Note(size_t file, std::string_view folder) {
   const size_t equals = folder.find('=');
   if (equals == 0 || equals == std::string_view::npos) return;
-  std::string name = PercentDecode(folder.substr(0, equals));
+  std::string name = Unescaped(folder.substr(0, equals));
   const auto is_listed = [&](const auto& listed) {
     return SameName(Trim({listed.begin(), listed.end()}), name);
   };
@@ -122,7 +129,7 @@ void FileFacts::Note(size_t file, std::string_view folder) {
     key = keys_.insert(key, {std::move(name)});
     key->values.resize(files_.size());
   }
-  const std::string value = PercentDecode(folder.substr(equals + 1));
+  const std::string value = Unescaped(folder.substr(equals + 1));
   if (!value.empty() && value != "__HIVE_DEFAULT_PARTITION__") key->values[file] = value;
 }
 

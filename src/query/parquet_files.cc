@@ -97,9 +97,41 @@ Conversion Convert(const std::string& value, const Type& from, const Type& to) {
   if (!MayCast(from, to)) return {"NULL::" + type, value + " IS NOT NULL"};
   const std::string cast = fmt::format("TRY_CAST({} AS {})", value, type);
   if (from.kind == kUnknown) return {cast};
+  // Text has many spellings of these, and no cast of it rounds to a coarser unit.
+  if (from.kind == kString && (IsFloating(to) || to.kind == kTimestampTz)) {
+    return {cast, fmt::format("{} IS NULL AND {} IS NOT NULL", cast, value)};
+  }
   const std::string misfit =
       fmt::format("TRY_CAST({} AS {}) IS DISTINCT FROM {}", cast, SqlType(from), value);
   return {fmt::format("CASE WHEN {} THEN NULL ELSE {} END", misfit, cast), misfit};
+}
+
+// `from`, less the fields that `to` lacks. A struct keeps all if it would keep none.
+Type Pruned(Type from, const Type& to) {
+  if (from.kind != to.kind) return from;
+  std::vector<Field> kept;
+  for (size_t i = 0; i < from.fields.size(); ++i) {
+    const Field* other = to.kind == kStruct ? FindMember(&to, from.fields[i].name) : &to.fields[i];
+    if (other == nullptr) continue;
+    kept.push_back(from.fields[i]);
+    kept.back().type = Pruned(std::move(kept.back().type), other->type);
+  }
+  if (!kept.empty()) from.fields = std::move(kept);
+  return from;
+}
+
+// A field that the column lacks does not cost the others their values.
+Conversion ConvertShared(const std::string& value, const Type& from, const Type& to,
+                         bool rescues_others) {
+  const Type shared = Pruned(from, to);
+  if (SameType(shared, from)) return Convert(value, from, to);
+  const std::string pruned = fmt::format("CAST({} AS {})", value, SqlType(shared));
+  Conversion conversion = Convert(pruned, shared, to);
+  if (!rescues_others) return conversion;
+  conversion.misfit =
+      fmt::format("CAST({} AS {}) IS DISTINCT FROM {}{}{}", pruned, SqlType(from), value,
+                  conversion.misfit.empty() ? "" : " OR ", conversion.misfit);
+  return conversion;
 }
 
 }  // namespace
@@ -152,32 +184,38 @@ std::string ParquetFiles::Select(const Group& group, const Type& columns,
   for (const Field& column : columns.fields) values.push_back("NULL::" + SqlType(column.type));
   std::vector<std::string> names;
   std::vector<std::string> rescued{"''"};
-  for (const Field& stored : group.stored.fields) {
-    const std::string& value = names.emplace_back(fmt::format("s{}", names.size()));
+  std::vector<std::string> checks{"true"};
+  for (const Field& stored : group.columns.fields) {
+    const Type& physical = group.stored.fields[names.size()].type;
+    std::string value = names.emplace_back(fmt::format("s{}", names.size()));
+    if (!SameType(physical, stored.type)) {
+      value = fmt::format("CAST({} AS {})", value, SqlType(stored.type));
+    }
     const Field* column = FindMember(&columns, stored.name);
     std::string misfit = value + " IS NOT NULL";
     if (column != nullptr) {
-      Conversion conversion = Convert(value, stored.type, column->type);
+      Conversion conversion =
+          ConvertShared(value, stored.type, column->type, !options.rescued_column.empty());
       values[column - columns.fields.data()] = std::move(conversion.value);
       misfit = std::move(conversion.misfit);
     }
     if (misfit.empty() || (column == nullptr && options.rescued_column.empty())) continue;
     const std::string member =
         fmt::format("{} || to_json({})", QuoteString(JsonWriter().Key(stored.name).Take()), value);
-    const bool fails = options.mode == files::Mode::kFailFast || options.rescued_column.empty();
-    // Even where the query does not ask for what is rescued.
-    const std::string failure = fmt::format("error({} || ' does not fit the columns')", member);
-    if (fails && column != nullptr) {
-      std::string& kept = values[column - columns.fields.data()];
-      kept = fmt::format("CASE WHEN {} THEN {} ELSE {} END", misfit, failure, kept);
+    if (options.mode == files::Mode::kFailFast || options.rescued_column.empty()) {
+      // In a filter, so that it fails whichever columns the query asks for.
+      checks.push_back(
+          fmt::format("CASE WHEN {} THEN error({} || ' does not fit the columns') ELSE true END",
+                      misfit, options.conceals ? "'a value'" : member));
     }
     rescued.push_back(fmt::format("CASE WHEN {} THEN {} || ',' END", misfit, member));
   }
   for (size_t i = 0; i < values.size(); ++i) values[i] += fmt::format(" AS c{}", i);
   values.push_back(fmt::format("nullif(concat({}), '') AS rescued", fmt::join(rescued, ", ")));
-  return fmt::format("SELECT {}, [{}][file_index::BIGINT + 1] AS file FROM {} AS stored({})",
-                     fmt::join(values, ", "), fmt::join(group.indexes, ", "),
-                     ReadParquet(group.locations), fmt::join(names, ", "));
+  return fmt::format(
+      "SELECT {}, [{}][file_index::BIGINT + 1] AS file FROM {} AS stored({}) WHERE {}",
+      fmt::join(values, ", "), fmt::join(group.indexes, ", "), ReadParquet(group.locations),
+      fmt::join(names, ", "), fmt::join(checks, " AND "));
 }
 
 std::string ParquetFiles::Scan(const Type& columns, const files::Options& options) const {

@@ -2,9 +2,9 @@
 
 import bz2
 import csv
-import datetime as dt
 import gzip
 import io
+import itertools
 import json
 import random
 from decimal import Decimal
@@ -76,6 +76,8 @@ SPELLINGS = {
     "excel's sep": "sep=;\n" + CLEAN.replace(",", ";"),
     "last separator": CLEAN.replace("\n", ",\n"),
     "header again": CLEAN + "id,name,price,day\n",
+    "joined with marks": CLEAN.encode("utf-8-sig") + "id,name,price,day\n".encode("utf-8-sig"),
+    "groups of columns": "Who,,,Sale\n" + CLEAN,
     "german": "id;name;price;day\n1;Zoë;1.234,50;31.01.2024\n2;Bo;2,25;01.02.2024\n",
     "american": 'id,name,price,day\n1,Zoë,"1,234.50",1/31/2024\n2,Bo,2.25,2/1/2024\n',
     "british": "id,name,price,day\n1,Zoë,1234.5,31/01/2024\n2,Bo,2.25,01/02/2024\n",
@@ -113,15 +115,33 @@ def test_json_as_people_save_it(folder, layout):
 
 
 BIG = "123456789012345678901234567890"
+NANOS = "2024-01-31T10:00:00.123456789Z"
 # A file, the options, its columns, and its rows.
 CSV_CASES = [
     ("a\n\u22121.5\n", "", "a double", [["-1.5"]]),
     ("a,b\n007,+41\n8,5\n", "", "a string, b string", [["007", "+41"], ["8", "5"]]),
     (f"a\n{BIG}\n1\n", "", "a decimal(38,0)", [[BIG], ["1"]]),
     ("a\n9007199254740993\n0.5\n", "", "a decimal(38,1)", [["9007199254740993.0"], ["0.5"]]),
-    ("a,b\n01/02/2024,x\n", "", "a string, b string", [["01/02/2024", "x"]]),
+    ("a\n01/02/2024\n", "schemaHints => 'a STRING'", "a string", [["01/02/2024"]]),
+    ("a\n01/02/2024\nsoon\n", "", "a string", [["01/02/2024"], ["soon"]]),
+    ("a\n01/02/2024\n", "schema => 'a DATE'", "a date", [[None, {"a": "01/02/2024"}]]),
+    ("a\n01/02/2024\n", "dateFormat => 'd/M/yyyy'", "a date", [["2024-02-01"]]),
+    ("a\n1\u00a0200\n", "", "a bigint", [["1200"]]),
+    ("a,b,c\n(1.50),2.5-,(1)\n", "", "a double, b double, c string", [["-1.5", "-2.5", "(1)"]]),
+    (f"a\n{NANOS}\n", "", "a string", [[NANOS]]),
+    (f"a\n{NANOS}\n", "schema => 'a TIMESTAMP'", "a timestamp", [["2024-01-31T10:00:00.123456Z"]]),
+    ("# Source: x\na,b\nx,y\n", "", "a string, b string", [["x", "y"]]),
+    ("Made,2024-01-31\n\na,b\n1,2\n", "", "a bigint, b bigint", [["1", "2"]]),
+    ("Title\n\na\n1\n", "", "a bigint", [["1"]]),
+    # Neither a missing value nor Python's doubled line ends make a title of the header.
+    (
+        "a,b\nx,n/a,z\ny,1,z\nw,2\n",
+        "",
+        "a string, b bigint",
+        [["x", None, {"_c2": "z"}], ["y", "1", {"_c2": "z"}], ["w", "2"]],
+    ),
+    ("a\r\r\nx\r\r\ny, z\r\r\nv, w\r\r\n", "", "a string", [["x"], ["y, z"], ["v, w"]]),
     ("a\n01/02/24\n", "dateFormat => 'dd/MM/yy'", "a date", [["2024-02-01"]]),
-    ("a;b\n1.234;x\n", "", "a string, b string", [["1.234", "x"]]),
     ("a;b\n1.234;x\n", "decimalSeparator => ','", "a bigint, b string", [["1234", "x"]]),
     ("a,b\nNA,NA\n1,x\n", "", "a bigint, b string", [[None, "NA"], ["1", "x"]]),
     ("a,A,\n1,2,3\n", "", "a bigint, A_2 bigint, _c2 bigint", [["1", "2", "3"]]),
@@ -199,6 +219,52 @@ def test_json_values(folder, text, options, columns, rows):
     assert folder.put("a.json", text).read(options) == (columns, rows)
 
 
+SALES = "id,region,units\n1,North,20\n2,South,5\n"
+REGIONS = "region,units\nNorth,20\nSouth,5\n"
+
+
+@pytest.mark.parametrize(
+    ("clean", "line", "remark", "cause"),
+    [
+        (SALES, 1, ",,kg", "units"),
+        (SALES, 3, "Total,,25", "a total"),
+        (SALES, 2, ",Subtotal:,20", "a total"),
+        (SALES, 3, "(2 rows)", "a note"),
+        (SALES, 3, "Source: a survey,,", "a note"),
+        (REGIONS, 3, "TOTAL,25", "a total"),
+    ],
+)
+def test_units_totals_and_notes_are_no_data(folder, clean, line, remark, cause):
+    columns, rows = folder.put("a.csv", clean).read()
+    lines = clean.splitlines()
+    folder.put("a.csv", "\n".join([*lines[:line], remark, *lines[line:]]))
+    assert folder.read("mode => 'DROPMALFORMED'") == (columns, rows)
+    *values, rescued = folder.read()[1][line - 1]
+    assert not any(values)
+    assert rescued["_corrupt_record"] == remark
+    assert cause in rescued["_cause"]
+    assert any(folder.read("inferColumnTypes => false", "* EXCEPT (_rescued_data)")[1][line - 1])
+
+
+def test_a_row_that_keeps_the_pattern_is_data(folder):
+    assert folder.put("a.csv", REGIONS + "Total,7").read()[1][2] == ["Total", "7"]
+    assert folder.put("a.csv", SALES + "A3,,").read()[1][2] == ["A3", None, None]
+    late = REGIONS.replace("\n", "\nEast,late\n", 1)
+    assert folder.put("a.csv", late).read()[1][0] == ["East", "late"]
+    for unnamed in "a,,c\nx,y,late\nx,y,1\nx,y,2", "a,b,\nx,y,late\nx,y,1\nx,y,2":
+        assert folder.put("a.csv", unnamed).read()[1][0] == ["x", "y", "late"]
+
+
+def test_sparks_escapes_may_first_come_far_down(folder):
+    folder.put("a.csv", "a,b\n" + "1,x\n" * 200 + '2,"say \\"hi\\""\n')
+    assert folder.read(rest="WHERE a = 2")[1] == [["2", 'say "hi"']]
+
+
+def test_another_files_decimal_commas_do_not_change_a_comma_separated_one(folder):
+    folder.put("de.csv", "id;kg\n1;2,5\n").put("us.csv", "id,kg\n2,1.250\n")
+    assert folder.read()[1] == [["1", "2.5"], ["2", "1.25"]]
+
+
 def test_nested_values_are_rescued_in_place(folder):
     folder.put("a.json", '{"s":{"a":1,"b":"x"},"l":[1,"y"],"m":{"k":1,"j":2}}')
     hints = "schemaHints => 's.b INT, l.element INT, m MAP<STRING, INT>'"
@@ -216,6 +282,13 @@ def test_nested_values_are_rescued_in_place(folder):
         ("a.csv", "a\n1\n", "schema => 'a NUMBR'", "option schema"),
         ("a.csv", "1,x\n2,y\n", "", "a.csv: its first row.*header => false"),
         ("a.csv", "a\nこんにちは\n".encode("shift_jis"), "", "is not UTF-8.*encoding"),
+        ("a.csv", "NA,1\n5,2\n", "", "looks like values"),
+        ("a.csv", "2020,x\n2021,y\n", "", "looks like values"),
+        ("a.csv", "x,true\ny,false\n", "", "looks like values"),
+        ("a.csv", "1,x\n2,3\n4,y\n", "", "looks like values"),
+        ("a.csv", "a\n01/02/2024\n", "", 'a.csv: "01/02/2024" in the column a has two.*dateFormat'),
+        ("a.csv", "a;b\n1.234;x\n", "", "1.234.*two meanings.*decimalSeparator"),
+        ("a.csv", 'a,b\n"1,234",x\n', "", "1,234.*two meanings.*decimalSeparator"),
         ("a.csv", b"PK\3\4", "", "not text"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "", "a.csv.gz: cannot decompress"),
         ("a.json", "bad", "mode => 'FAILFAST'", "a.json.*bad"),
@@ -225,7 +298,7 @@ def test_nested_values_are_rescued_in_place(folder):
         ("t/metadata/v1.metadata.json", "{}", "", "t: it is an Iceberg table"),
         ("_SUCCESS", "x", "", "there are no files"),
     ],
-    ids=range(13),
+    ids=itertools.count(),
 )
 def test_refusals(folder, name, data, options, message):
     with pytest.raises(SqlError, match=message):
@@ -249,7 +322,7 @@ def test_many_files(folder):
 
 
 def test_parquet_files_of_several_schemas(folder):
-    at = pa.array([dt.datetime(2024, 1, 1)], pa.timestamp("ns"))
+    at = pa.array([1_704_067_200_000_000_123], pa.timestamp("ns"))
     folder.put(
         "p=1/a.parquet", pa.table({"id": pa.array([1], pa.int8()), "s": [{"x": 1}], "at": at})
     )
@@ -261,6 +334,17 @@ def test_parquet_files_of_several_schemas(folder):
     assert folder.read("schema => 'id INT, d BIGINT'", glob="p=2")[1] == [
         [None, None, {"ID": 2**40, "s": {"y": "b"}, "d": 1.5}]
     ]
+
+
+def test_parquet_under_a_schema(folder):
+    folder.put("k=50%fat/a.parquet", pa.table({"s": [{"x": 1, "y": 2}], "text": ["1.50"]}))
+    schema = "schema => 's STRUCT<x: INT>, text DOUBLE'"
+    assert folder.read(schema, "s.x, text, k, _rescued_data")[1] == [
+        ["1", "1.5", "50%fat", {"s": {"x": 1, "y": 2}}]
+    ]
+    assert folder.read(f"{schema}, schemaEvolutionMode => 'none'", "s.x")[1] == [["1"]]
+    with pytest.raises(SqlError, match="does not fit"):
+        folder.read("schema => 'text STRING', mode => 'FAILFAST'", "count(*)")
 
 
 @pytest.mark.parametrize("kind", ["csv", "lines", "array"])
@@ -277,3 +361,29 @@ def test_random_text_survives_being_cut_into_blocks(folder, kind, seed):
         out.write(json.dumps(rows) if kind == "array" else "\n".join(map(json.dumps, rows)))
     folder.put("a.csv" if kind == "csv" else "a.json", out.getvalue())
     assert folder.read(rest="ORDER BY id")[1] == [[str(row["id"]), row["text"]] for row in rows]
+
+
+def test_random_json_gives_what_python_reads(folder, seed):
+    """Keys come in any order and case, and strings on both sides of what DuckDB inlines."""
+    rng = random.Random(seed)
+    makers = {
+        "whole": lambda: rng.randrange(-(10 ** rng.randrange(19)), 10 ** rng.randrange(19)),
+        "wider": lambda: rng.randrange(10 ** rng.randrange(21)),
+        "ratio": lambda: rng.choice([7, round(rng.uniform(-99, 99), rng.randrange(18)), 1e-7]),
+        "label": lambda: "".join(rng.choices('a\0"é😀', k=rng.randrange(14))),
+        "items": lambda: [
+            rng.choice([None, "x" * rng.randrange(15)]) for _ in range(rng.randrange(5))
+        ],
+    }
+    records = [
+        {key: makers[key]() for key in rng.sample(list(makers), rng.randrange(6))} | {"id": i}
+        for i in range(5000)
+    ]
+    recased = ({rng.choice([k, k.upper()]): v for k, v in record.items()} for record in records)
+    folder.put("a.json", "\n".join(map(json.dumps, recased)))
+    columns, rows = folder.read(select=", ".join(f"{k} AS {k}" for k in makers), rest="ORDER BY id")
+    assert columns.startswith("whole bigint, wider decimal(38,0), ratio double, label string")
+    parsers = [int, int, float, str, json.loads]
+    for record, row in zip(records, rows, strict=True):
+        read = [cell and parse(cell) for parse, cell in zip(parsers, row, strict=True)]
+        assert read == [record.get(key) for key in makers]

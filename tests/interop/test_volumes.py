@@ -58,6 +58,18 @@ def test_files_go_in_and_come_out(server, on_s3):
     with pytest.raises(errors.NotFound):
         files.download(path)
 
+    files.upload(f"{root}/old/a", io.BytesIO(b"x"))
+    files.get_directory_metadata(f"{root}/old")
+    with pytest.raises(errors.BadRequest, match="not an empty folder"):
+        files.delete_directory(f"{root}/old")
+    files.delete(f"{root}/old/a")
+    for entry in files.list_directory_contents(root):
+        assert not entry.is_directory or not list(files.list_directory_contents(entry.path))
+    files.delete_directory(f"{root}/old")
+    with pytest.raises(errors.NotFound):
+        files.get_directory_metadata(f"{root}/old")
+    files.upload(f"{root}/old", io.BytesIO(b"x"))
+
 
 def test_grants_decide(server):
     name, root, _ = new_volume(server)
@@ -69,6 +81,16 @@ def test_grants_decide(server):
     server.sql(f"CREATE VIEW s.shown AS SELECT a FROM read_files('{root}') WHERE a RLIKE '^[0-9]'")
     server.sql("GRANT SELECT ON TABLE s.shown TO ann")
     assert server.sql("SELECT * FROM s.shown WHERE CAST(a AS INT) = 1", token) == [{"a": "1"}]
+    files_of(server).upload(f"{root}/c.csv", io.BytesIO(b"a,b\n1,2\n"))
+    strict = f"read_files('{root}/c.csv', schemaHints => 'b INT', mode => 'FAILFAST')"
+    server.sql(f"CREATE OR REPLACE VIEW s.strict AS SELECT a FROM {strict}")
+    server.sql("GRANT SELECT ON TABLE s.strict TO ann")
+    for text in b"a,b\n1,4711x", b"1,4711", b"a,b\n1,4711\x81", b'a,b,c\n1,2,"14,711"':
+        files_of(server).upload(f"{root}/c.csv", io.BytesIO(text), overwrite=True)
+        for reader, may_see in (None, True), (token, False):
+            with pytest.raises(SqlError, match=r"c\.csv") as caught:
+                server.sql("TABLE s.strict", reader)
+            assert ("711" in str(caught.value).replace(root, "")) == may_see
     files = files_of(server, token)
     with pytest.raises(errors.NotFound):
         files.download(f"{root}/a.json")
@@ -83,7 +105,7 @@ def test_grants_decide(server):
 def test_no_way_out(server, tmp_path):
     _, root, folder = new_volume(server)
     (tmp_path / "outside.csv").write_text("a\n1\n")
-    for way in ["../x", "%2e%2e/x", "..%2fx", "a%5c..%5cx", "a%00b"]:
+    for way in ["../x", "%2e%2e/x", "..%2fx", "a%5c..%5cx", "a%00b", "a%ff.csv"]:
         assert server.request(f"{FILES}{root}/{way}", "PUT", body=b"x").status == 400
     folder.mkdir(parents=True)
     (folder / "link").symlink_to(tmp_path)
@@ -99,8 +121,11 @@ def test_sizes_and_ranges(server):
     name, root, folder = new_volume(server)
     path, auth = f"{FILES}{root}/big", {"Authorization": f"Bearer {server.token}"}
     assert server.request(path, "PUT", body=bytes(17 << 20) + b"end").status == 204
-    part = server.request(path, headers={**auth, "Range": f"bytes={17 << 20}-"})
-    assert (part.status, part.body) == (206, b"end")
+    for asked in f"{17 << 20}-", "-3":
+        part = server.request(path, headers={**auth, "Range": f"bytes={asked}"})
+        assert (part.status, part.body) == (206, b"end")
+    for asked in "-", "-0", "--3", "2-1", f"{18 << 20}-":
+        assert server.request(path, headers={**auth, "Range": f"bytes={asked}"}).status == 416
     refused = server.request(path, "PUT", {**auth, "Content-Length": str(129 << 20)})
     assert refused.status == 413
     assert b"128" in refused.body
