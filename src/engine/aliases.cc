@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
+#include <memory>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -41,12 +43,13 @@ std::string CopyToScratch(ObjectStore& store, std::string_view url, std::string_
                           std::string_view tail) {
   std::string name = fmt::format("{}/.copy-{}.parquet", scratch_folder, RandomId());
   std::ofstream copy(name, std::ios::binary);
-  std::string bytes(kCopyBytes, '\0');
+  // Not cleared, so that a small file touches little of it.
+  const auto bytes = std::make_unique_for_overwrite<std::array<char, kCopyBytes>>();
   for (size_t offset = 0, count = kCopyBytes; count == kCopyBytes; offset += count) {
-    const auto read = store.ReadAt(url, static_cast<int64_t>(offset), bytes);
+    const auto read = store.ReadAt(url, static_cast<int64_t>(offset), *bytes);
     if (!read) throw Error(ErrorCode::kStorage, "{} is missing", url);
     count = *read;
-    copy << std::string_view(bytes).substr(0, count);
+    copy << std::string_view(bytes->data(), count);
   }
   if (copy << tail << std::flush) return name;
   throw Error(ErrorCode::kStorage, "cannot copy {} to {}", url, scratch_folder)

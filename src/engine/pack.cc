@@ -63,8 +63,9 @@ std::vector<DataFile> ChooseSources(ObjectStore& store, const table::Layout& lay
       mapping->second = job.mappings.size();
       job.mappings.push_back(std::move(*leaves));
     }
-    if (!mapping->second || file.size > largest || !file.position_deletes_id.empty() ||
-        !file.equality_deletes.empty()) {
+    // A scan corrects a size that the table has wrong.
+    if (!mapping->second || file.size <= 0 || file.size > largest ||
+        !file.position_deletes_id.empty() || !file.equality_deletes.empty()) {
       left.push_back(file);
       continue;
     }
@@ -78,7 +79,7 @@ std::vector<DataFile> ChooseSources(ObjectStore& store, const table::Layout& lay
 void Localise(Worker& worker, std::vector<PackSource>& sources) {
   ObjectStore& store = worker.store();
   std::vector<std::string> urls;
-  ParallelFor(sources.size(), CoreCount() * store.RequestsPerCore(sources.front().path),
+  ParallelFor(sources.size(), store.RequestsPerCore(sources.front().path),
               [&](size_t i, size_t /*worker*/) {
                 std::string& url = sources[i].path;
                 if (url.starts_with("file://")) return;
@@ -116,7 +117,7 @@ Packed PackFiles(Worker& worker, const table::Snapshot& snapshot, std::span<cons
   Localise(worker, job.sources);
   for (const PackedFile& made : DecodePackedFiles(worker.Pack(Encode(job)))) {
     packed.files.push_back(
-        DescribeFile(worker.store(), NormalizeUrl(made.path), stored, made.nan_leaves));
+        DescribeFile(worker.store(), NormalizeUrl(made.path), stored, made.unbounded_leaves));
     packed.files.back().partition = *options.partition;
   }
   if (packed.files.empty()) return none();

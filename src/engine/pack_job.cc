@@ -22,6 +22,11 @@ namespace tarn::engine {
 namespace {
 
 constexpr int64_t kBatch = 4096;
+// A page ends only between two writes, and a dictionary may make a batch any size.
+constexpr int64_t kMostWriteBytes = 1 << 20;
+// Sources whose dictionaries do not fit in one can grow without limit. DuckDB cuts those by rows.
+constexpr int64_t kMostGrowth = 2;
+constexpr int64_t kGrowthAllowance = 4 << 20;
 constexpr int64_t kMostGroupRows = 1 << 20;
 // About how much larger a footer is in memory than in its file.
 constexpr int64_t kFooterGrowth = 10;
@@ -86,12 +91,13 @@ class LeafCopier {
  public:
   using Value = Physical::c_type;
 
-  LeafCopier(const PackJob& job, int leaf, parquet::ColumnWriter& writer)
+  LeafCopier(const PackJob& job, int leaf, int64_t most_bytes, parquet::ColumnWriter& writer)
       : job_(job),
         leaf_(leaf),
+        most_bytes_(most_bytes),
         writer_(dynamic_cast<parquet::TypedColumnWriter<Physical>&>(writer)) {}
 
-  bool met_nan() const { return met_nan_; }
+  bool met_non_finite() const { return met_non_finite_; }
 
   void Copy(const Input& input) {
     const std::vector<int>& mapping = job_.mappings[input.source.mapping];
@@ -133,13 +139,35 @@ class LeafCopier {
 
   void Write(int64_t count, int64_t values) {
     if constexpr (std::is_floating_point_v<Value>) {
-      met_nan_ |= std::ranges::any_of(std::span(values_).first(values),
-                                      [](Value value) { return std::isnan(value); });
+      met_non_finite_ |= std::ranges::any_of(std::span(values_).first(values),
+                                             [](Value value) { return !std::isfinite(value); });
     }
     if constexpr (std::is_same_v<Value, int64_t>) {
       if (fill_) FillLineage(count, values);
     }
-    writer_.WriteBatch(count, definitions_.data(), repetitions_.data(), values_.data());
+    if constexpr (std::is_same_v<Value, parquet::ByteArray>) {
+      WriteInPieces(count);
+    } else {
+      WritePiece(0, count, 0);
+    }
+  }
+
+  void WriteInPieces(int64_t count) {
+    const int16_t present = writer_.descr()->max_definition_level();
+    for (int64_t end = 0, value = 0; end < count;) {
+      const int64_t first = end;
+      const int64_t first_value = value;
+      for (int64_t bytes = 0; end < count && bytes < kMostWriteBytes; ++end) {
+        if (definitions_[end] == present) bytes += values_[value++].len;
+      }
+      WritePiece(first, end - first, first_value);
+    }
+  }
+
+  void WritePiece(int64_t first, int64_t count, int64_t first_value) {
+    writer_.WriteBatch(count, definitions_.data() + first, repetitions_.data() + first,
+                       values_.data() + first_value);
+    Require(writer_.total_compressed_bytes_written() <= most_bytes_, "a size like the sources'");
   }
 
   // Backward, since only the values that are not null were read, and they lie together.
@@ -153,23 +181,26 @@ class LeafCopier {
 
   const PackJob& job_;
   const int leaf_;
+  const int64_t most_bytes_;
   parquet::TypedColumnWriter<Physical>& writer_;
   bool fill_ = false;  // NULL stands for next_, which grows by step_ with each row
   int64_t next_ = 0;
   int64_t step_ = 0;
-  bool met_nan_ = false;
+  bool met_non_finite_ = false;
   std::array<int16_t, kBatch> definitions_{};
   std::array<int16_t, kBatch> repetitions_{};
   std::array<Value, kBatch> values_{};
 };
 
-// Returns true if it met NaN.
+// Returns true if it met NaN or an infinity.
 template <typename Physical>
 bool CopyLeafAs(const PackJob& job, std::span<const Input> inputs, int leaf,
                 parquet::ColumnWriter& writer) {
-  LeafCopier<Physical> copier(job, leaf, writer);
+  int64_t most_bytes = kGrowthAllowance;
+  for (const Input& input : inputs) most_bytes += kMostGrowth * input.source.size;
+  LeafCopier<Physical> copier(job, leaf, most_bytes, writer);
   for (const Input& input : inputs) copier.Copy(input);
-  return copier.met_nan();
+  return copier.met_non_finite();
 }
 
 // In the order of parquet::Type.
@@ -253,7 +284,8 @@ class Lane {
     parquet::RowGroupWriter& group = *writer.AppendRowGroup();
     for (int leaf = 0; leaf < writer.num_columns(); ++leaf) {
       parquet::ColumnWriter& column = *group.NextColumn();
-      if (kLeafCopiers.at(column.type())(job_, inputs, leaf, column)) file.nan_leaves.insert(leaf);
+      if (kLeafCopiers.at(column.type())(job_, inputs, leaf, column))
+        file.unbounded_leaves.insert(leaf);
       Require(column.rows_written() == rows, "as many rows as the footers say");
     }
     group.Close();

@@ -32,11 +32,12 @@ struct PackJob {
 
 struct PackedFile {
   std::string path;
-  std::set<int> nan_leaves;  // their bounds in the footer leave NaN out
+  // Arrow's bounds leave NaN out, and give the greatest finite number as the least of infinities.
+  std::set<int> unbounded_leaves;
 };
 
-// Keeps the order of the rows. Gives nothing if some source cannot be read, or has a leaf that is
-// not stored as the model's is: a scan then converts it, or says what is wrong with it.
+// Keeps the order of the rows. Gives nothing if some source cannot be read, has a leaf that is not
+// stored as the model's is, or grows too much: a scan then converts it, or says what is wrong.
 std::vector<PackedFile> RunPackJob(const PackJob& job);
 
 // For the way between the server and the worker.

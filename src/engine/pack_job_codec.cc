@@ -7,7 +7,7 @@ namespace tarn::engine {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackSource, path, size, mapping, lineage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackJob, model, mappings, lineage, sources, file_bytes,
                                    group_bytes, threads)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackedFile, path, nan_leaves)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackedFile, path, unbounded_leaves)
 
 namespace {
 

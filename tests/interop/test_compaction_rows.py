@@ -1,6 +1,7 @@
 """Compaction changes no row and undoes no delete, whatever the keys and values."""
 
 import datetime as dt
+import json
 import math
 import random
 import uuid
@@ -9,6 +10,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
+from lakehouse import Lakehouse
+from pyarrow.fs import FileSelector
 from pyiceberg import manifest as mf
 from pyiceberg.table.refs import SnapshotRefType
 from pyiceberg.table.snapshots import Operation, Snapshot, Summary
@@ -16,6 +20,9 @@ from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
 from pyiceberg.transforms import BucketTransform
 from pyiceberg.typedef import Record
 
+from tools.readers import connect_duckdb
+
+from logs import Log, changed, field, list_of, mapped, with_ids
 from tables import local, was_packed
 
 UTC = dt.UTC
@@ -260,3 +267,151 @@ def test_packed_files_are_near_their_target_and_the_rest_is_scanned(server):
     assert len(sizes) == len(t.files()) - 1
     assert all(target * 0.6 < size < target * 1.3 for size in sizes), sizes
     assert t.ids() == [n for n in range(2500) if n != 7]
+
+
+@pytest.fixture
+def external(server, tmp_path):
+    """A log to write, and a call that compacts its table and returns the live files."""
+    log = Log(tmp_path / (name := f"t_{uuid.uuid4().hex[:8]}"))
+
+    def optimize():
+        server.sql(f"CREATE EXTERNAL LOCATION {name} URL '{tmp_path}'")
+        server.sql(f"CREATE TABLE s.{name} LOCATION '{log.root}'")
+        server.sql(f"OPTIMIZE s.{name}")
+        return [local(url) for url in DeltaTable(log.root).file_uris()]
+
+    return log, optimize
+
+
+def newest_stats(log):
+    actions = log.actions(DeltaTable(log.root).version())
+    (add,) = (action["add"] for action in actions if "add" in action)
+    return json.loads(add["stats"])
+
+
+WRITERS = {
+    "pages": ({"data_page_version": "2.0", "data_page_size": 100, "row_group_size": 700}, True),
+    "deltas": ({"use_dictionary": False, "column_encoding": {"s": "DELTA_BYTE_ARRAY"}}, True),
+    "int96": ({"use_deprecated_int96_timestamps": True}, False),
+    "milliseconds": ({"coerce_timestamps": "ms"}, False),
+    "fixed decimals": ({"store_decimal_as_integer": False}, False),
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_files_of_any_writer_keep_their_rows_and_bounds(external, writer):
+    (log, optimize), (options, is_packed) = external, WRITERS[writer]
+    log.create({"s": "string", "at": "timestamp", "d": "decimal(9,2)", "l": list_of("long")})
+    at = dt.datetime(1960, 1, 1, tzinfo=UTC)
+    parts = [
+        pa.table(
+            {
+                "s": [text] * 1000,
+                "at": [at + dt.timedelta(seconds=n) for n in range(1000)],
+                "d": pa.array([Decimal(n - 500) for n in range(1000)], pa.decimal128(9, 2)),
+                "l": [list(range(n % 30)) for n in range(1000)],
+            }
+        )
+        for text in ("", "z")
+    ]
+    usual = {"store_decimal_as_integer": True}
+    log.commit(log.add(parts[0], **usual | options), log.add(parts[1], **usual))
+    (file,) = optimize()
+    assert was_packed(file) == is_packed
+    order = [("s", "ascending"), ("at", "ascending")]
+    for rows in pq.read_table(file), connect_duckdb().sql(f"FROM '{file}'").to_arrow_table():
+        assert rows.sort_by(order).to_pylist() == pa.concat_tables(parts).to_pylist()
+    stats = newest_stats(log)
+    assert stats["minValues"] == {"s": "", "at": "1960-01-01T00:00:00.000Z", "d": -500}
+    assert stats["maxValues"] == {"s": "z", "at": "1960-01-01T00:16:39.000Z", "d": 499}
+
+
+@pytest.mark.parametrize("mode", ["id", "name"])
+def test_packing_follows_column_mapping(external, mode):
+    log, optimize = external
+    columns = [
+        mapped("a", "long", 7, "b"),
+        mapped("b", "long", 3, "a"),
+        mapped("p", "long", 9, "q"),
+    ]
+    settings = {"delta.columnMapping.mode": mode, "delta.columnMapping.maxColumnId": "9"}
+    log.create(columns, ["p"], settings, features=["columnMapping"])
+    ids = (3, 7, 1) if mode == "name" else (7, 3, 1)
+    rows = with_ids(pa.table({"a": [1], "b": [2], "dropped": [3]}), *ids)
+    log.commit(*(log.add(rows, {"q": "5"}) for _ in range(2)))
+    (file,) = optimize()
+    a, b = (2, 1) if mode == "name" else (1, 2)
+    assert (was_packed(file), pq.read_table(file).to_pylist()) == (True, [{"b": a, "a": b}] * 2)
+    assert [f.metadata[b"PARQUET:field_id"] for f in pq.read_schema(file)] == [b"7", b"3"]
+    assert newest_stats(log)["minValues"] == {"b": a, "a": b}
+
+
+@pytest.mark.parametrize("sizes", [(0, 0), (None, 0), (0, None), (20, None)])
+def test_a_size_that_the_log_has_wrong_does_no_harm(external, sizes):
+    log, optimize = external
+    log.create({"id": "long"})
+    for n, size in enumerate(sizes):
+        add = log.add(pa.table({"id": [n]}))
+        log.commit(add if size is None else changed(add, size=size))
+    (file,) = optimize()
+    assert sorted(pq.read_table(file)["id"].to_pylist()) == [0, 1]
+
+
+def test_a_bound_of_infinities_is_no_finite_number(server, external):
+    log, optimize = external
+    log.create({"up": "double", "down": "float"})
+    rows = pa.table({"up": [math.inf], "down": pa.array([-math.inf], "float32")})
+    log.commit(log.add(rows), log.add(rows))
+    optimize()
+    assert newest_stats(log)["minValues"] == newest_stats(log)["maxValues"] == {}
+    least = server.sql(f"SELECT min(up) AS up, max(down) AS down FROM s.{log.root.name}")
+    assert least == [{"up": "Infinity", "down": "-Infinity"}]
+
+
+def repeated(values, count):
+    return pa.table(
+        {"v": pa.DictionaryArray.from_arrays([n % len(values) for n in range(count)], values)}
+    )
+
+
+def test_large_values_of_a_dictionary_are_packed_in_little_memory(tarn, tmp_path):
+    log = Log(tmp_path / "lake/t")
+    log.create([field("v", "string")])
+    log.commit(*(log.add(repeated([letter * 600_000], 500)) for letter in "ab"))
+    with tarn.serve(tmp_path, "--statement-memory", "128MiB") as server:
+        server.sql(f"CREATE EXTERNAL LOCATION lake URL '{log.root.parent}'")
+        server.sql("CREATE SCHEMA s")
+        server.sql(f"CREATE TABLE s.t LOCATION '{log.root}'")
+        server.sql("OPTIMIZE s.t")
+    (file,) = map(local, DeltaTable(log.root).file_uris())
+    assert (was_packed(file), pq.read_metadata(file).num_rows) == (True, 1000)
+
+
+def test_dictionaries_that_do_not_fit_in_one_are_not_spelled_out(external):
+    (log, optimize), rng = external, random.Random(1)
+    log.create({"v": "binary"})
+    for _ in range(3):
+        log.commit(log.add(repeated([rng.randbytes(1000) for _ in range(900)], 18_000)))
+    before = sum(file.stat().st_size for file in log.root.glob("*.parquet"))
+    assert sum(file.stat().st_size for file in optimize()) < 2 * before
+
+
+@pytest.fixture(scope="module")
+def on_s3(tarn, minio, tmp_path_factory):
+    with Lakehouse.start(tarn, minio, tmp_path_factory.mktemp("server")) as lake:
+        yield lake
+
+
+@pytest.mark.parametrize("using", ["DELTA", "ICEBERG"])
+def test_files_on_an_object_store_are_packed(on_s3, minio, using):
+    name = f"lake.{using}_table"
+    on_s3.sql(f"CREATE TABLE {name} (id BIGINT, p INT) USING {using} PARTITIONED BY (p)")
+    for first in (0, 100, 200):
+        on_s3.sql(f"INSERT INTO {name} SELECT id, 7 FROM range({first}, {first + 100})")
+    before = on_s3.sql(f"SELECT * FROM {name} ORDER BY id")
+    assert on_s3.sql(f"OPTIMIZE {name}")[0]["num_files_added"] == "1"
+    assert on_s3.sql(f"SELECT * FROM {name} ORDER BY id") == before
+    folder = on_s3.sql(f"DESCRIBE DETAIL {name}")[0]["location"].removeprefix("s3://")
+    files = minio.fs.get_file_info(FileSelector(folder, recursive=True))
+    data = [minio.fs.open_input_file(f.path) for f in files if f.extension == "parquet"]
+    assert sum(map(was_packed, data)) == 1
