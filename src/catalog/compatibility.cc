@@ -87,7 +87,7 @@ Given Take(StringMap& properties) {
     if (format == "iceberg" || format == "delta") continue;
     throw Error(ErrorCode::kInvalidArgument, "{} cannot hold '{:.80}'", kEnabledFormatsProperty,
                 format)
-        .WithHint("beside 'compatibility' it takes 'iceberg', or 'delta' for an Iceberg table");
+        .WithHint("beside 'compatibility' it takes 'iceberg', and 'delta' for an Iceberg table");
   }
   if (!others.empty()) {
     properties.emplace(kEnabledFormatsProperty, fmt::to_string(fmt::join(others, ",")));
@@ -124,24 +124,6 @@ void Write(const std::optional<Compatibility>& copy, StringMap& settings) {
   CheckCopyIsUnprotected(settings);
 }
 
-// What to store in its place, or nothing if Delta's reader version 1 has a type for its values.
-std::string_view SubstituteFor(TypeKind kind) {
-  switch (kind) {
-    case TypeKind::kTimestamp:
-      return "a TIMESTAMP, which has a zone, or a STRING";
-    case TypeKind::kTime:
-    case TypeKind::kTimestampNs:
-    case TypeKind::kTimestampTzNs:
-    case TypeKind::kVariant:
-      return "a STRING";
-    case TypeKind::kGeometry:
-    case TypeKind::kGeography:
-      return "BINARY";
-    default:
-      return "";
-  }
-}
-
 }  // namespace
 
 std::optional<Compatibility> Compatibility::Read(const StringMap& settings) {
@@ -170,23 +152,24 @@ std::optional<Compatibility> FindCompatibility(Catalog& catalog, const RelationN
   return entry != nullptr ? Compatibility::Read(entry->settings) : std::nullopt;
 }
 
-bool ServesCopy(Catalog& catalog, const RelationName& table) {
-  if (!catalog.IsDelta(table)) return false;
+bool ServesCopy(Catalog& catalog, const Caller& caller, const RelationName& table) {
   const std::optional<Compatibility> copy = FindCompatibility(catalog, table);
-  return copy && !Lists(copy->formats, "iceberg");
+  if (!copy || Lists(copy->formats, "iceberg")) return false;
+  return copy->of_refreshed_table || catalog.IsDelta(table) ||
+         !catalog.access().Allows(caller, Action::kModify, Securable::Of(table));
 }
 
 bool IsCompatibilityProperty(std::string_view key) { return AsciiLower(key).starts_with(kPrefix); }
 
 void CheckCopyable(const Field& column) {
   VisitFields({.kind = TypeKind::kStruct, .fields = {column}}, [](auto& field, auto& path) {
-    const std::string_view substitute = SubstituteFor(field.type.kind);
-    if (substitute.empty()) return;
+    const TypeKind kind = field.type.kind;
+    const bool is_empty = kind == TypeKind::kStruct && field.type.fields.empty();
+    if (!is_empty && kind != TypeKind::kGeometry && kind != TypeKind::kGeography) return;
     throw Error(ErrorCode::kUnsupported,
-                "Compatibility Mode cannot copy column {}: Delta's reader version 1 has no {}",
-                path,
-                field.type.kind == TypeKind::kTimestamp ? "timestamp_ntz" : TypeName(field.type))
-        .WithHint(fmt::format("copy a materialized view that casts it to {}", substitute));
+                "Compatibility Mode cannot copy column {}: Tarn cannot write a {}", path,
+                is_empty ? "struct that has no fields" : TypeName(field.type))
+        .WithHint("drop the column, or copy a materialized view that leaves it out");
   });
 }
 

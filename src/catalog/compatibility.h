@@ -34,9 +34,9 @@ struct Compatibility {
 
 // These two never block.
 std::optional<Compatibility> FindCompatibility(Catalog& catalog, const RelationName& table);
-// True if Iceberg REST gives the copy for this name: it is a Delta table whose formats do not also
-// ask for 'iceberg', which needs no copy.
-bool ServesCopy(Catalog& catalog, const RelationName& table);
+// True if Iceberg REST gives this caller the copy. It does not if the formats also ask for
+// 'iceberg', which needs no copy, nor to one who may write the table through it.
+bool ServesCopy(Catalog& catalog, const Caller& caller, const RelationName& table);
 
 bool IsCompatibilityProperty(std::string_view key);
 

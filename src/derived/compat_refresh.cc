@@ -12,6 +12,8 @@
 #include "catalog/compatibility_folder.h"
 #include "delta/discovery.h"
 #include "delta/shape_rules.h"
+#include "derived/compat_passes.h"
+#include "derived/compat_values.h"
 #include "derived/copy_snapshot.h"
 #include "derived/copy_store.h"
 #include "engine/nested_sql.h"
@@ -31,19 +33,9 @@ using Files = std::vector<DataFile>;
 constexpr std::string_view kMarksProperty = "tarn.copy.columns";
 constexpr size_t kMostRowlessKeys = 1000;
 
-// Reader version 1 lacks these three, and has a type that holds each of their values.
-Type Plain(Type type) {
-  if (type.kind == TypeKind::kFixed) return {.kind = TypeKind::kBinary};
-  if (type.kind == TypeKind::kUuid || type.kind == TypeKind::kUnknown) {
-    return {.kind = TypeKind::kString};
-  }
-  for (Field& field : type.fields) field.type = Plain(std::move(field.type));
-  return type;
-}
-
 table::ColumnDefinition PlainColumn(const Layout& source, const Field& field) {
   table::ColumnDefinition column{
-      Plain(CopyColumns({.kind = TypeKind::kStruct, .fields = {field}})).fields.front()};
+      PlainType(CopyColumns({.kind = TypeKind::kStruct, .fields = {field}})).fields.front()};
   const auto rules = source.column_rules.find(field.id);
   if (rules != source.column_rules.end() && field.type.kind == TypeKind::kInt) {
     column.rules.narrow_type = rules->second.narrow_type;
@@ -174,7 +166,8 @@ void ScanInPasses(const CopyRefresh& work, const table::Snapshot& source,
     const auto some = files.first(FilesInNextPass(files, /*mixed=*/false));
     files = files.subspan(some.size());
     const auto worker = work.engine.Take(work.stop, {.owner = "compatibility", .awaited = true});
-    pass(*worker, some, PrepareScan(*worker, source, some, {.position = true}));
+    pass(*worker, some,
+         PrepareScan(*worker, source, some, {.position = true, .marks_binary = true}));
   }
 }
 
@@ -200,39 +193,74 @@ bool HoldsAny(const CopyRefresh& work, const table::Snapshot& source, const File
 std::string PlainSelect(const Layout& source, const std::string& scan) {
   std::vector<std::string> values;
   for (const Field& field : source.columns.fields) {
-    values.push_back(fmt::format("CAST({0} AS {1}) AS {0}", engine::QuoteName(field.name),
-                                 engine::SqlType(Plain(field.type))));
+    const std::string name = engine::QuoteName(field.name);
+    values.push_back(fmt::format("{} AS {}", PlainValue(field.type, name), name));
   }
   return fmt::format("SELECT {}, {} FROM ({})", fmt::join(values, ", "), engine::kFileColumn, scan);
 }
 
-// Adds the copies of the lacking files to `change`.
-void CopyFiles(const CopyRefresh& work, const table::Snapshot& source, Layout target,
-               Difference& difference, table::Change& change) {
+std::vector<Parts> CopyPass(engine::Worker& worker, const Layout& target,
+                            std::span<const DataFile> files, const std::string& select) {
+  engine::WriteOptions options;
+  if (files.size() == 1) options.partition = std::vector<Value>{int64_t{0}};
+  std::vector<Parts> parts;
+  for (const DataFile& file : files) parts.push_back({KeyOf(file), {}});
+  for (table::NewFile& part : WriteFiles(worker, target, select, options)) {
+    const int64_t number = std::get<int64_t>(std::exchange(part.partition, {}).at(0));
+    parts.at(number).second.push_back(std::move(part));
+  }
+  return parts;
+}
+
+void AddParts(const std::string& key, std::vector<table::NewFile> parts, Difference& difference,
+              table::Change& change) {
+  if (parts.empty()) difference.rowless_keys.push_back(key);
+  for (table::NewFile& part : parts) part.cluster_tag = TagOf(key, parts.size());
+  std::ranges::move(parts, std::back_inserter(change.added));
+}
+
+// Moves the lacking files that an earlier refresh has copied from `difference` to `change`.
+void Resume(CopyPasses& passes, Difference& difference, table::Change& change) {
+  PartsByKey done = passes.Load();
+  std::erase_if(difference.lacking, [&](const DataFile& file) {
+    auto parts = done.extract(KeyOf(file));
+    if (parts) AddParts(parts.key(), std::move(parts.mapped()), difference, change);
+    return !parts.empty();
+  });
+}
+
+// Copies the lacking files, and commits them with `change` as `version`. Gives null if there was
+// nothing to commit.
+table::SnapshotPtr CopyAndCommit(const CopyRefresh& work, const table::Snapshot& source,
+                                 table::Table& copy, const table::Snapshot& base, int64_t version,
+                                 Difference& difference, table::Change change) {
+  Layout target = PartitionedBySource(base.layout());
   target.data_folder = JoinUrl(work.url, catalog::kCopyDataFolder);
-  target = PartitionedBySource(std::move(target));
-  const auto copy = [&](engine::Worker& worker, auto files, const std::string& scan) {
-    engine::WriteOptions options;
-    if (files.size() == 1) options.partition = std::vector<Value>{int64_t{0}};
-    std::vector<std::vector<table::NewFile>> parts(files.size());
-    for (auto& file : WriteFiles(worker, target, PlainSelect(source.layout(), scan), options)) {
-      const int64_t number = std::get<int64_t>(std::exchange(file.partition, {}).at(0));
-      parts.at(number).push_back(std::move(file));
-    }
-    for (size_t i = 0; i < files.size(); ++i) {
-      const std::string key = KeyOf(files[i]);
-      if (parts[i].empty()) difference.rowless_keys.push_back(key);
-      for (table::NewFile& part : parts[i]) part.cluster_tag = TagOf(key, parts[i].size());
-      std::ranges::move(parts[i], std::back_inserter(change.added));
-    }
+  CopyPasses passes(work.store, target,
+                    fmt::format("{} {}", version, TextOf(MarksOf(source.layout()))));
+  const Files& lacking = difference.lacking;
+  const bool is_long =
+      !lacking.empty() && FilesInNextPass(lacking, /*mixed=*/false) < lacking.size();
+  if (is_long) Resume(passes, difference, change);
+  const auto pass = [&](engine::Worker& worker, auto files, const std::string& scan) {
+    const auto made = CopyPass(worker, target, files, PlainSelect(source.layout(), scan));
+    if (is_long) passes.Note(made);
+    for (const auto& [key, parts] : made) AddParts(key, parts, difference, change);
   };
   try {
-    ScanInPasses(work, source, difference.lacking, copy);
+    ScanInPasses(work, source, lacking, pass);
     work.check_wanted();
   } catch (const Error&) {
-    engine::DiscardFiles(work.store, change.added);
+    if (!is_long) engine::DiscardFiles(work.store, change.added);
+    if (is_long && work.is_ended()) passes.Finish({});
     throw;
   }
+  const bool changes_nothing = change.added.empty() && change.removed.empty();
+  if (changes_nothing && change.operation != table::Operation::kCreate) return nullptr;
+  if (!is_long) return engine::CommitFiles(work.store, copy, base, change).snapshot;
+  const table::SnapshotPtr committed = copy.Commit(base, change).snapshot;
+  passes.Finish(change.added);
+  return committed;
 }
 
 table::TablePtr OpenCopy(const CopyRefresh& work) {
@@ -289,11 +317,9 @@ void CopyRefresh::Run(catalog::CopyProgress& progress) const {
     change.operation =
         change.removed.empty() ? table::Operation::kAppend : table::Operation::kOverwrite;
   }
-  CopyFiles(*this, *source, base->layout(), difference, change);
-  if (!growth || !change.added.empty() || !change.removed.empty()) {
-    base = engine::CommitFiles(store, *copy, *base, change).snapshot;
-  }
-  const Files files = base->LoadFiles({});
+  const table::SnapshotPtr committed =
+      CopyAndCommit(*this, *source, *copy, *base, expected + 1, difference, std::move(change));
+  const Files files = (committed ? committed : base)->LoadFiles({});
   progress.files = std::ssize(files);
   progress.bytes = BytesOf(files);
   progress.copied_files += std::ssize(difference.lacking);
@@ -319,12 +345,16 @@ void CopyRefresh::Vacuum(int64_t retention_ms) const {
                                    {"defaultRetentionMillis", std::to_string(kCopyRetentionMs)}}});
     }
   }
-  DeleteFiles(store, JoinUrl(url, catalog::kCopyDataFolder),
-              [&](const std::string& file, const ObjectInfo& object) {
-                // A young file that the log has never named may be a refresh's, on another server.
-                return !use.needed.contains(file) &&
-                       (use.removed_ms.contains(file) || object.modified_ms < now_ms - kDayMs);
-              });
+  const std::string folder = JoinUrl(url, catalog::kCopyDataFolder);
+  // Notes go well before the files that they name, so that no refresh takes one that is due.
+  DeleteFiles(store, CopyPasses::FolderIn(folder), [&](const auto&, const ObjectInfo& note) {
+    return note.modified_ms < now_ms - (kDayMs / 2);
+  });
+  DeleteFiles(store, folder, [&](const std::string& file, const ObjectInfo& object) {
+    // A young file that the log has never named may be a refresh's, on another server.
+    return !use.needed.contains(file) &&
+           (use.removed_ms.contains(file) || object.modified_ms < now_ms - kDayMs);
+  });
 }
 
 }  // namespace tarn::derived

@@ -25,6 +25,7 @@ struct CopyRefresh {
   std::function<table::SnapshotPtr()> load_source;
   // Called between passes, and before each commit. It throws to abandon the work.
   std::function<void()> check_wanted;
+  std::function<bool()> is_ended;  // if so, nobody will go on with abandoned work
   std::stop_token stop;
 
   // Sets what `progress` tells of the source and the copy's files. Any number may run at once: of

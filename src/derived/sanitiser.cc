@@ -148,7 +148,6 @@ ViewPtr Sanitiser::Protect(const Principal& reader, const RelationName& table,
 
 ViewPtr Sanitiser::LoadSource(const RelationName& table) {
   if (!catalog_.IsDelta(table)) return catalog_.tables().Load(table);
-  if (ServesCopy(catalog_, table)) return compatibility_views_.Load(catalog_, table);
   const auto promise = std::make_shared<std::promise<catalog::Outcome<ViewPtr>>>();
   catalog_.LoadDelta(table, [promise](const auto& loaded) { promise->set_value(loaded); });
   const catalog::Outcome<ViewPtr> loaded = promise->get_future().get();
@@ -157,6 +156,11 @@ ViewPtr Sanitiser::LoadSource(const RelationName& table) {
   // Why a commit cannot be published may be a path or a value in it.
   if (catalog_.access().IsProtected(table)) Discreetly(table, [&] { throw Error(*loaded.error); });
   throw Error(*loaded.error);
+}
+
+ViewPtr Sanitiser::LoadFor(const catalog::Caller& caller, const RelationName& table) {
+  if (ServesCopy(catalog_, caller, table)) return compatibility_views_.Load(catalog_, table);
+  return LoadSource(table);
 }
 
 catalog::Footprint Sanitiser::FootprintFor(const Principal& reader, const RelationName& table,

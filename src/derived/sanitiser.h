@@ -44,6 +44,8 @@ class Sanitiser {
 
   // The table as it would be served if it had no policy. Throws NameError if there is none.
   catalog::ViewPtr LoadSource(const catalog::RelationName& table);
+  // The same, or its Compatibility Mode copy if this caller is to have that.
+  catalog::ViewPtr LoadFor(const catalog::Caller& caller, const catalog::RelationName& table);
 
   // `source` itself if the table has no policy. Otherwise its copies as an Iceberg table, in which
   // these snapshots can be read. Waits as a load does, and then throws kUnavailable while the work

@@ -79,10 +79,10 @@ class Refresher {
  private:
   void Refresh(const RelationName& name, const Compatibility& copy, CopyProgress& progress,
                const std::stop_token& stop) {
+    const auto is_ended = [&] { return !FindProgress(catalog_, copy.id); };
     const auto check_wanted = [&] {
       catalog_.ledger().metastore().CheckFence();
-      if (FindProgress(catalog_, copy.id)) return;
-      throw Error(ErrorCode::kUnavailable, "the copy was ended");
+      if (is_ended()) throw Error(ErrorCode::kUnavailable, "the copy was ended");
     };
     const derived::CopyRefresh work{catalog_.store(),
                                     catalog_.clock(),
@@ -91,6 +91,7 @@ class Refresher {
                                     AuthorizeOwnerToCopy(catalog_, name, copy.url).principal.name,
                                     [&] { return LoadSource(catalog_, name); },
                                     check_wanted,
+                                    is_ended,
                                     stop};
     MarkFolder(work.store, copy);
     const std::shared_ptr<publish::Publisher> publisher = PublisherOf(copy);

@@ -20,7 +20,7 @@ catalog::VendedPtr AuthorizeAndVend(RestCall& call, Action action) {
     return call.Vend(call.name, staged);
   }
   call.Authorize(action, call.name);
-  const catalog::ViewPtr source = call.sanitiser->LoadSource(call.name);
+  const catalog::ViewPtr source = call.sanitiser->LoadFor(call.caller, call.name);
   return call.Vend(call.name, call.sanitiser->FootprintFor(call.caller.principal, call.name,
                                                            source->footprint()));
 }

@@ -77,7 +77,7 @@ struct Job {
   }
 
   Plans::Outcome Plan() const {
-    const ViewPtr source = loaded ? loaded : sanitiser.LoadSource(name);
+    const ViewPtr source = loaded ? loaded : sanitiser.LoadFor(caller, name);
     table::RestScan scan = table::ParseRestScan(*body, source->metadata());
     const ViewPtr view = sanitiser.Protect(caller.principal, name, source,
                                            SnapshotsOf(scan.request, source->metadata()));
@@ -148,7 +148,7 @@ std::optional<Found> FindCurrent(RestCall& call, const std::string& id) {
     plan = Found::Of(*outcome);
   }
   if (!plan || plan->page_count == 0) return plan;
-  const ViewPtr source = call.sanitiser->LoadSource(call.name);
+  const ViewPtr source = call.sanitiser->LoadFor(call.caller, call.name);
   plan->footprint =
       call.sanitiser->FootprintFor(call.caller.principal, call.name, source->footprint());
   if (plan->made_from == IdentityOf(*source, plan->footprint)) return plan;
@@ -258,7 +258,7 @@ void NoteScanReport(RestCall& call, const Json& report) {
   if (IsForeign(call.catalog.grants(), call.name.space.catalog)) return;
   // The filter is only a hint for clustering, so one that cannot be read fails nothing.
   Attempt([&] {
-    const ViewPtr view = call.sanitiser->LoadSource(call.name);
+    const ViewPtr view = call.sanitiser->LoadFor(call.caller, call.name);
     const Type& columns = view->metadata().CurrentSchema().columns;
     const iceberg::ColumnNames names(columns, columns, /*case_sensitive=*/false);
     call.catalog.usage().NoteFilter(

@@ -120,7 +120,7 @@ Response ListRelations(catalog::Kind kind, RestCall& call) {
       [&](const std::string& name) {
         const catalog::RelationName table{call.name.space, name};
         return call.MaySee(table) &&
-               (ServesCopy(call.catalog, table) ||
+               (ServesCopy(call.catalog, call.caller, table) ||
                 !call.catalog.IsUnpublished(table, /*last_look_will_do=*/true));
       });
   return IdentifierList(call.name.space, paging.Take(names));

@@ -35,8 +35,8 @@ Snapshots SnapshotsWanted(const Request& request) {
 bool LoadWithoutWorker(RestCall& call) {
   const Snapshots snapshots = SnapshotsWanted(call.request);
   if (call.catalog.access().IsProtected(call.name)) return false;
+  if (ServesCopy(call.catalog, call.caller, call.name)) return false;
   if (call.catalog.IsDelta(call.name)) {
-    if (ServesCopy(call.catalog, call.name)) return false;
     call.catalog.LoadDelta(call.name, [call, snapshots](const catalog::Outcome<ViewPtr>& loaded) {
       if (loaded.error) return call.respond(ErrorResponse(*loaded.error));
       if (!loaded.value) return call.respond(NoSuchTable(call.name));
@@ -50,7 +50,7 @@ bool LoadWithoutWorker(RestCall& call) {
 }
 
 Response Load(RestCall& call) {
-  const ViewPtr source = call.sanitiser->LoadSource(call.name);
+  const ViewPtr source = call.sanitiser->LoadFor(call.caller, call.name);
   const ViewPtr view = call.sanitiser->Protect(call.caller.principal, call.name, source,
                                                derived::CurrentSnapshotIds(*source));
   return LoadResponse(call, view, SnapshotsWanted(call.request));
@@ -71,7 +71,7 @@ Response Exists(RestCall& call) {
     foreign->Load(call.name, &call.caller);
     return NoContent();
   }
-  if (ServesCopy(call.catalog, call.name)) return NoContent();
+  if (ServesCopy(call.catalog, call.caller, call.name)) return NoContent();
   if (call.catalog.IsUnpublished(call.name)) return NoSuchTable(call.name);
   if (!call.catalog.IsDelta(call.name)) call.catalog.relations().Get(Kind::kTable, call.name);
   return NoContent();

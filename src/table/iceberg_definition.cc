@@ -173,9 +173,10 @@ void CheckUserProperty(std::string_view key, std::string_view value, int format_
   if (key == "delta.universalFormat.enabledFormats") {
     for (const auto part : std::views::split(value, ',')) {
       const std::string format = AsciiLower(Trim({part.begin(), part.end()}));
-      Require(format == "delta" || format == "compatibility",
-              "{} of an Iceberg table may list 'delta' and 'compatibility', but not '{}'", key,
-              format);
+      Require(
+          format == "delta" || format == "iceberg" || format == "compatibility",
+          "{} of an Iceberg table may list 'delta', 'iceberg' and 'compatibility', but not '{}'",
+          key, format);
     }
     return;
   }

@@ -1,9 +1,11 @@
 """Compatibility Mode: real readers of the copy, what a refresh copies, and when it does."""
 
+import datetime as dt
 import random
 import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,7 +21,7 @@ from tools.program import Server, SqlError, Tarn
 from tools.readers import DuckDB
 
 from api import Api, path_of, setting
-from logs import Log, remove
+from logs import Log, remove, struct_of
 
 FORMATS = "delta.universalFormat.enabledFormats"
 LOCATION = "delta.universalFormat.compatibility.location"
@@ -147,9 +149,100 @@ def test_readers_open_the_copy_by_path(worn):
     assert "universalFormat" not in "".join(logs)
 
 
-def test_spark_opens_the_copy_by_path(worn, spark):
-    for kind in ("delta", "iceberg"):
-        assert ordered(spark.read.format(kind).load(str(worn.folder)).toArrow()) == WORN
+EVENTS = [
+    {"id": 1, "tags": ["a"], "at": {"x": 1}, "new one": None, "_rescued_data": None},
+    {"id": 2, "tags": None, "at": None, "new one": True, "_rescued_data": None},
+]
+
+
+def run_pipeline(sql, put, raw, names, folders):
+    """A streaming table and an Iceberg materialized view of it, which both end as EVENTS."""
+    source = f"STREAM read_files('{raw}', format => 'json')"
+    put(f"{raw}/1.json", b'{"id": 1, "tags": ["a"], "at": {"x": 1}}')
+    sql(
+        f"CREATE OR REFRESH STREAMING TABLE {names[0]} TBLPROPERTIES ({mode(folders[0])}) "
+        f"AS SELECT * FROM {source}"
+    )
+    put(f"{raw}/2.json", b'{"id": 2, "new one": true}')
+    sql(f"REFRESH STREAMING TABLE {names[0]}")
+    sql(
+        f"CREATE MATERIALIZED VIEW {names[1]} USING ICEBERG TBLPROPERTIES ({mode(folders[1])}) "
+        f"AS SELECT * FROM {names[0]}"
+    )
+
+
+@pytest.fixture(scope="module")
+def refreshed(server):
+    tables, raw = [Copied(server), Copied(server)], server.folder / "out/raw"
+    raw.mkdir()
+    names, folders = [t.name for t in tables], [t.folder for t in tables]
+    run_pipeline(server.sql, lambda path, data: Path(path).write_bytes(data), raw, names, folders)
+    for t in tables:
+        assert t.described()["Copy lag"] == "0 ms"
+    return tables
+
+
+def test_readers_open_a_streaming_table_and_a_view_by_path(refreshed):
+    assert [t.rows() for t in refreshed] == [EVENTS, EVENTS]
+
+
+def test_spark_opens_the_copy_by_path(worn, refreshed, spark):
+    for t, rows in [(worn, WORN), *((t, EVENTS) for t in refreshed)]:
+        for kind in ("delta", "iceberg"):
+            assert ordered(spark.read.format(kind).load(str(t.folder)).toArrow()) == rows
+
+
+def test_a_timestamp_without_a_zone_is_in_utc_and_a_variant_is_json(t):
+    texts = ['{"a":[0.05,null,"é"]}', "null", '"text"']
+    t.sql(
+        "CREATE TABLE $t (id INT, day TIMESTAMP_NTZ, v VARIANT, "
+        "deep ARRAY<STRUCT<m: MAP<STRING, TIMESTAMP_NTZ>, v: VARIANT>>) "
+        f"PARTITIONED BY (day) TBLPROPERTIES ({mode(t.folder)})",
+        "INSERT INTO $t SELECT id, day, parse_json(v), "
+        "array(named_struct('m', map('k', day), 'v', parse_json(v))) FROM VALUES "
+        + ", ".join(
+            f"({n}, TIMESTAMP_NTZ '1500-03-29 02:30:00', '{v}')" for n, v in enumerate(texts)
+        )
+        + " AS given(id, day, v)",
+        "INSERT INTO $t (id, deep) VALUES (3, array(NULL))",
+        "REFRESH $t SYNC UNIFORM",
+    )
+    day = dt.datetime(1500, 3, 29, 2, 30, tzinfo=dt.UTC)
+    assert t.rows() == [
+        *(
+            {"id": n, "day": day, "v": v, "deep": [{"m": [("k", day)], "v": v}]}
+            for n, v in enumerate(texts)
+        ),
+        {"id": 3, "day": None, "v": None, "deep": [None]},
+    ]
+
+
+def test_binary_in_a_variant_is_base64(mounted):
+    log = Log(mounted.source)
+    log.create({"id": "long", "v": "variant"}, features=["variantType"])
+    variant = {"value": b"\x3c\x02\0\0\0\xff\0", "metadata": b"\x01\0\0"}
+    log.commit(log.add(pa.table({"id": [1], "v": [variant]})))
+    mounted.enable()
+    mounted.sync()
+    assert mounted.rows() == [{"id": 1, "v": '"/wA="'}]
+
+
+def test_times_and_nanoseconds_are_text(server, t):
+    def creation(*kinds):
+        fields = [
+            {"id": n + 1, "name": k, "type": k, "required": False} for n, k in enumerate(kinds)
+        ]
+        properties = {"format-version": "3", FORMATS: "compatibility", LOCATION: str(t.folder)}
+        schema = {"type": "struct", "fields": fields}
+        return Api(server).creation(t.name, schema=schema, properties=properties)
+
+    assert "cannot copy column geometry" in Api(server).send(*creation("geometry")).body.decode()
+    Api(server).ok(*creation("time", "timestamp_ns", "timestamptz_ns"))
+    time, early = "01:02:03.000004", "1969-12-31T23:59:59.999999001"
+    t.sql(f"INSERT INTO $t VALUES ('{time}', '{early}', '{early}')", "REFRESH $t SYNC UNIFORM")
+    assert DeltaTable(t.folder).to_pyarrow_table().to_pylist() == [
+        {"time": time, "timestamp_ns": early, "timestamptz_ns": early + "+00:00"}
+    ]
 
 
 def test_a_refresh_copies_only_what_changed(t):
@@ -188,6 +281,37 @@ def test_copied_files_are_never_read_again(mounted):
     assert (mounted.sync(), DeltaTable(mounted.folder).version()) == (0, version)
     log.commit(log.add(pa.table({"id": [70]})))
     assert (mounted.sync(), mounted.ids()) == (1, list(range(71)))
+
+
+def test_a_long_refresh_goes_on_from_where_it_stopped(mounted):
+    log = Log(mounted.source)
+    log.create({"id": "long", "text": "string"})
+    large = {"compression": "none", "write_statistics": False}  # each file takes a pass
+    for n in range(3):
+        log.commit(log.add(pa.table({"id": [n], "text": ["x" * 17_000_000]}), name=str(n), **large))
+    (mounted.source / "1").rename(aside := mounted.source / "aside")
+    mounted.enable()
+    with pytest.raises(SqlError, match="missing"):
+        mounted.sync()
+    assert not (mounted.folder / "_delta_log").exists()
+    (done,) = mounted.files()
+    aside.rename(mounted.source / "1")
+    mounted.sync()
+    assert (mounted.ids(), len(mounted.files() - {done})) == ([0, 1, 2], 2)
+    stats = pa.table(DeltaTable(mounted.folder).get_add_actions(flatten=True))
+    assert sorted(stats["max.id"].to_pylist()) == [0, 1, 2]
+    assert (mounted.sync(), list(mounted.folder.glob("files/passes/*"))) == (0, [])
+
+
+def test_a_file_that_is_listed_twice_is_copied_twice(server, t):
+    t.sql(f"CREATE TABLE $t USING ICEBERG TBLPROPERTIES ({mode(t.folder)}) AS SELECT 1 AS id")
+    table = server.catalog().load_table(t.name)
+    (task,) = table.scan().plan_files()
+    for count in (2, 3, 4):
+        with table.transaction() as change, change.update_snapshot().fast_append() as append:
+            append.append_data_file(task.file)
+        t.sync()
+        assert t.ids() == [1] * count
 
 
 def test_widened_types_are_rewritten(mounted):
@@ -300,13 +424,13 @@ def test_the_interval_decides_when_an_outside_commit_arrives(server, mounted):
 
 def test_a_failing_copy_is_never_served_in_silence(server, mounted):
     log = Log(mounted.source)
-    log.create({"id": "long"}, features=["timestampNtz"])
+    log.create({"id": "long"})
     log.commit(added := log.add(pa.table({"id": [1]})))
     mounted.enable("0 MINUTES")
     mounted.sync()
-    log.commit(log.metadata({"id": "long", "at": "timestamp_ntz"}))
+    log.commit(log.metadata({"id": "long", "at": struct_of()}))
     assert "cannot copy column at" in Api(server).send("GET", path_of(mounted.name)).body.decode()
-    assert "timestamp_ntz" in mounted.described()["Last refresh error"]
+    assert "no fields" in mounted.described()["Last refresh error"]
     assert mounted.ids() == [1]
     log.commit(log.metadata({"id": "long"}), remove(added))
     mounted.sync()
@@ -359,7 +483,8 @@ def test_a_materialized_view_is_copied_at_each_commit(server, t, using):
     assert t.described()["Target refresh interval"] == "0 ms"
     t.sql("INSERT INTO $t_base VALUES (2)", "REFRESH MATERIALIZED VIEW $t")
     wait_for(lambda: t.ids() == [2, 3], "the copy to follow")
-    assert ids(server.catalog().load_table(t.name).scan().to_arrow()) == [2, 3]
+    served = server.catalog().load_table(t.name)
+    assert (served.location(), ids(served.scan().to_arrow())) == (t.folder.as_uri(), [2, 3])
     t.sql(f"ALTER TABLE $t UNSET TBLPROPERTIES ('{FORMATS}')")
     assert list(t.folder.iterdir()) == []
 
@@ -423,12 +548,15 @@ def on_s3(tarn, minio, tmp_path_factory):
         lake.sql(f"CREATE TABLE lake.t (id INT) TBLPROPERTIES ({RICH}, {mode(copy + '/', '0s')})")
         lake.sql("INSERT INTO lake.t VALUES (1), (2), (3)")
         lake.sql("DELETE FROM lake.t WHERE id = 2")
+        url = lake.location()[1]
+        names, folders = ["lake.events", "lake.view"], [f"{url}/events", f"{url}/view"]
+        run_pipeline(lake.sql, lake.put, f"{url}/raw", names, folders)
         yield lake, copy, lake.principal(lake="SELECT, MODIFY")
 
 
 def test_rest_lists_loads_and_vends_the_copy_read_only(on_s3, minio):
     lake, copy, principal = on_s3
-    assert principal.api.tables("lake") == ["t"]
+    assert principal.api.tables("lake") == ["events", "t", "view"]
     principal.api.ok("HEAD", path_of("lake.t"))
     for planning in ("client", "server"):
         settings = vended.oauth(principal) | {"scan-planning-mode": planning}
@@ -444,6 +572,36 @@ def test_rest_lists_loads_and_vends_the_copy_read_only(on_s3, minio):
     assert Principal(lake.server).api.send("GET", path_of("lake.t"), headers=VEND).status == 404
 
 
+@pytest.mark.parametrize("name", ["events", "view"])
+def test_rest_serves_the_copy_of_a_streaming_table_and_of_a_view(on_s3, name):
+    lake, _, principal = on_s3
+    table = RestCatalog("tarn", **vended.oauth(principal)).load_table(f"lake.{name}")
+    assert ordered(table.scan().to_arrow()) == EVENTS
+    assert table.location().endswith(f"/{name}")
+    assert not table.location().startswith(f"{lake.root}/storage")
+    bucket = Bucket(principal.load(f"lake.{name}")["config"])
+    assert bucket.powers(table.metadata_location) == {"read", "list"}
+
+
+def test_rest_gives_an_iceberg_table_to_its_writers_and_the_copy_to_the_rest(on_s3):
+    lake, copy, writer = on_s3
+    copy, reader = copy + "-iceberg", lake.principal(lake="SELECT")
+    lake.sql(f"CREATE TABLE lake.i (id BIGINT) USING ICEBERG TBLPROPERTIES ({mode(copy, '0s')})")
+    table = RestCatalog("tarn", **vended.oauth(writer)).load_table("lake.i")
+    table.append(pa.table({"id": [1]}))
+    for planning in ("client", "server"):
+        settings = vended.oauth(reader) | {"scan-planning-mode": planning}
+        served = RestCatalog("tarn", **settings).load_table("lake.i")
+        assert (served.location(), ids(served.scan().to_arrow())) == (copy, [1])
+    (renewed,) = reader.api.ok("GET", path_of("lake.i") + "/credentials")["storage-credentials"]
+    bucket = Bucket(reader.load("lake.i")["config"] | renewed["config"])
+    assert bucket.powers(served.metadata_location) == {"read", "list"}
+    assert bucket.powers(table.metadata_location) == set()
+    lake.sql(f"ALTER TABLE lake.i SET TBLPROPERTIES ('{FORMATS}' = 'iceberg, compatibility')")
+    assert reader.load("lake.i")["metadata"]["location"] == table.location()
+    lake.sql("DROP TABLE lake.i")
+
+
 def test_no_table_can_be_staged_over_the_copy(on_s3):
     lake, copy, _ = on_s3
     lake.sql("REFRESH lake.t SYNC UNIFORM")
@@ -456,6 +614,11 @@ def test_trino_reads_the_copy_over_rest(on_s3, trino):
     lake, _, principal = on_s3
     engine = vended.Trino(lake, trino, {"token": principal.token})
     assert sorted(map(tuple, engine.sql(f"SELECT * FROM {engine.catalog}.lake.t"))) == [(1,), (3,)]
+    for name in ("events", "view"):
+        query = (
+            f'SELECT id, tags[1], "at".x, "new one" FROM {engine.catalog}.lake.{name} ORDER BY 1'
+        )
+        assert list(map(tuple, engine.sql(query))) == [(1, "a", 1, None), (2, None, None, True)]
 
 
 def test_two_replicas_keep_one_copy(tmp_path, postgres, monkeypatch):

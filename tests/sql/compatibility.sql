@@ -68,12 +68,11 @@ REFRESH s.u SYNC UNIFORM;
 CREATE TABLE s.b LOCATION '${lake}/b' TBLPROPERTIES ('delta.universalFormat.enabledFormats' = 'compatibility',
   'delta.universalFormat.compatibility.location' = '${lake}/copies/b');
 REFRESH s.b SYNC UNIFORM;
-CREATE TABLE s.no (id INT, s STRUCT<at: TIMESTAMP_NTZ>) USING ICEBERG TBLPROPERTIES (
-  'delta.universalFormat.enabledFormats' = 'compatibility',
-  'delta.universalFormat.compatibility.location' = '${lake}/copies/no');
---! cannot copy column s.at: Delta's reader version 1 has no timestamp_ntz
-ALTER TABLE s.t ADD COLUMN v VARIANT;
---! cannot copy column v
+CREATE TABLE s.i USING ICEBERG TBLPROPERTIES (
+  'delta.universalFormat.enabledFormats' = 'iceberg, compatibility',
+  'delta.universalFormat.compatibility.location' = '${lake}/copies/i') AS SELECT 1 AS id;
+REFRESH s.i SYNC UNIFORM;
+DROP TABLE s.i;
 
 -- Both formats at once: only 'iceberg' reaches the log.
 ALTER TABLE s.t SET TBLPROPERTIES ('delta.enableIcebergCompatV2' = 'true',
