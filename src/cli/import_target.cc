@@ -19,6 +19,8 @@ using Kind = SourcePrincipal::Kind;
 
 constexpr std::string_view kEveryone = "account users";
 constexpr size_t kJournalBatch = 200;
+// Well within what the server takes as one statement.
+constexpr size_t kMemberBatchBytes = 32 << 10;
 // In the order of Kind.
 constexpr auto kKeywords = std::to_array<std::string_view>({"USER", "SERVICE PRINCIPAL", "GROUP"});
 
@@ -86,7 +88,45 @@ ImportTarget::ImportTarget(SqlClient& client, const ImportSource& source, bool d
   }
 }
 
+// `names` begins with the catalog's column. No remote is asked, since nothing goes into its
+// catalog.
+ImportTarget::Rows ImportTarget::QueryOwnCatalogs(std::string_view table, std::string_view names,
+                                                  std::string_view more) {
+  std::string query =
+      fmt::format("SELECT {}{} FROM system.information_schema.{} WHERE true", more, names, table);
+  for (const std::string& name : foreign_catalogs_) {
+    query +=
+        fmt::format(" AND {} <> {}", names.substr(0, names.find(',')), query::StringToken(name));
+  }
+  return Query(query);
+}
+
+// A grant on a catalog or a schema reaches all that is in it, at any depth.
+void ImportTarget::LoadHolders() {
+  const auto add = [&](const std::string& catalog_name, const std::string& schema) {
+    parents_.insert(Securable{SecurableType::kSchema, {catalog_name, schema}}.Key());
+  };
+  for (const std::string_view kind : {"volume", "routine"}) {
+    const std::string names = fmt::format("{0}_catalog, {0}_schema", kind);
+    for (const auto& row : QueryOwnCatalogs(fmt::format("{}s", kind), names, "")) {
+      add(row.at(0), row.at(1));
+    }
+  }
+  for (const auto& row : QueryOwnCatalogs("schemata", "catalog_name, schema_name", "")) {
+    const size_t dot = row.at(1).find('.');
+    if (dot != std::string::npos) add(row[0], row[1].substr(0, dot));
+  }
+}
+
 void ImportTarget::LoadObjects() {
+  for (const auto& catalog_row :
+       Query("SELECT catalog_name FROM system.information_schema.catalogs")) {
+    const std::string& name = catalog_row.at(0);
+    const std::vector<std::string> foreign = {"Catalog Type", "Foreign"};
+    if (std::ranges::count(Query("DESCRIBE CATALOG " + NameToken(name)), foreign) > 0) {
+      foreign_catalogs_.insert(name);
+    }
+  }
   const struct {
     SecurableType type;
     std::string_view table, names, owner;
@@ -95,14 +135,14 @@ void ImportTarget::LoadObjects() {
       {SecurableType::kSchema, "schemata", "catalog_name, schema_name", "schema_owner"},
       {SecurableType::kTable, "tables", "table_catalog, table_schema, table_name", "table_owner"}};
   for (const auto& [type, table, names, owner] : lists) {
-    for (const auto& row : Query(fmt::format(
-             "SELECT {}, comment, {} FROM system.information_schema.{}", owner, names, table))) {
+    for (const auto& row : QueryOwnCatalogs(table, names, fmt::format("{}, comment, ", owner))) {
       const Securable object{type, {row.begin() + 2, row.end()}};
       if (object.path.size() > 1 && object.path[1] == catalog::kInformationSchema) continue;
       objects_[object.Key()] = {FoldName(row[0]), row[1]};
       if (object.path.size() > 1) parents_.insert(object.Parent().Key());
     }
   }
+  LoadHolders();
   for (const auto& row : Query("SHOW EXTERNAL LOCATIONS")) {
     objects_[Securable::ExternalLocation(row.at(0)).Key()] = {FoldName(row.at(3)), row.at(4)};
     location_urls_.push_back(row.at(1));
@@ -118,6 +158,10 @@ const ImportTarget::Object* ImportTarget::Find(const Securable& object) const {
 
 bool ImportTarget::HoldsAnything(const Securable& object) const {
   return parents_.contains(object.Key());
+}
+
+bool ImportTarget::IsForeign(const std::string& catalog_name) const {
+  return foreign_catalogs_.contains(FoldName(catalog_name));
 }
 
 bool ImportTarget::HasCredential(std::string_view name) const {
@@ -204,18 +248,25 @@ std::string ImportTarget::Need(const std::string& name) {
 void ImportTarget::Create(const std::string& key, const SourcePrincipal& principal) {
   const std::string text =
       fmt::format("{} {}", KeywordOf(principal.kind), catalog::QuoteName(principal.name));
-  std::string members;
+  std::vector<std::string> batches(1);
   for (const std::string& member : principal.members) {
     const std::string obstacle = Need(member);
-    if (obstacle.empty()) members += " " + SqlText(*InSource(member));
-    if (!obstacle.empty())
+    if (!obstacle.empty()) {
       report_.Leave(fmt::format("the member {} of {}", member, text), obstacle);
+      continue;
+    }
+    if (batches.back().size() >= kMemberBatchBytes) batches.emplace_back();
+    batches.back() += " " + SqlText(*InSource(member));
   }
   if (principal.has_unknown_members) {
     report_.Leave("some members of " + text, "the source does not list them");
   }
+  const std::string& members = batches.front();
   // A service principal's first secret is thrown away unseen.
   Change(fmt::format("CREATE {}{}{}", SqlText(principal), members.empty() ? "" : " WITH", members));
+  for (size_t i = 1; i < batches.size(); ++i) {
+    Change(fmt::format("ALTER {} ADD{}", SqlText(principal), batches[i]));
+  }
   report_.items.push_back({ImportReport::Outcome::kImported, text});
   JoinEarlierGroups(key, principal);
   Record(JournalKey(key));

@@ -53,9 +53,10 @@ class ImportTarget {
 
   const std::string& importer() const { return importer_; }  // folded
 
-  // These four tell how things stood at the start.
+  // These five tell how things stood at the start.
   const Object* Find(const catalog::Securable& object) const;
   bool HoldsAnything(const catalog::Securable& object) const;
+  bool IsForeign(const std::string& catalog_name) const;
   bool HasCredential(std::string_view name) const;
   const std::vector<std::string>& location_urls() const { return location_urls_; }
 
@@ -77,7 +78,9 @@ class ImportTarget {
   bool NeedWholeGroup(const std::string& name);
 
  private:
+  Rows QueryOwnCatalogs(std::string_view table, std::string_view names, std::string_view more);
   void LoadObjects();
+  void LoadHolders();
   std::string FindObstacle(const std::string& key, const SourcePrincipal& principal) const;
   void Create(const std::string& key, const SourcePrincipal& principal);
   void JoinEarlierGroups(const std::string& key, const SourcePrincipal& principal);
@@ -91,6 +94,7 @@ class ImportTarget {
   std::string importer_;
   std::map<std::string, Object> objects_;  // by key
   std::set<std::string> parents_;          // the keys of those that hold another
+  std::set<std::string> foreign_catalogs_;
   std::set<std::string> credentials_;
   std::vector<std::string> location_urls_;
   std::map<std::string, SourcePrincipal::Kind> principals_;  // by folded name

@@ -273,6 +273,10 @@ class Importer {
 
   void Catalog(const Item& item, bool named) {
     if (FoldName(item.FullName()) == kImportCatalog) throw Obstacle("the import uses that name");
+    if (target_.IsForeign(item.FullName())) {
+      throw Obstacle("a foreign catalog has its name here")
+          .WithHint("drop that catalog, and import again");
+    }
     if (item.Text("isolation_mode") == "ISOLATED" && !named) {
       throw Obstacle("it is bound to some workspaces, and its grants would hold everywhere here")
           .WithHint("name it with --catalog to import it all the same");

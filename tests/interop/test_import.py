@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from databricks_workspace import TOKEN, Workspace
 from deltalake import write_deltalake
+from remote import Remote
 
 from tools.program import SqlError, Tarn
 from tools.unity_server import UnityApi, UnityServer
@@ -356,6 +357,43 @@ def test_what_was_made_here_gains_no_readers_and_gives_none(move, source):
         set(),
         {(ANN, "USE CATALOG")},
     )
+
+
+def test_a_foreign_catalog_or_a_schema_without_tables_is_not_taken_for_empty(
+    move, source, tmp_path
+):
+    grants = {ANN: "ALL_PRIVILEGES"}
+    source.add("catalogs", "far", grants=grants)
+    source.add("catalogs", "main")
+    for schema in "files", "code", "nest":
+        move.sql(f"CREATE SCHEMA {schema}")
+        source.add("schemas", "main", schema, grants=grants)
+    with Remote() as remote:
+        for statement in (
+            "CREATE VOLUME files.v",
+            "CREATE FUNCTION code.f() RETURN 1",
+            "CREATE SCHEMA main.nest.inside",
+            f"CREATE EXTERNAL LOCATION theirs URL '{tmp_path}/theirs'",
+            f"CREATE CONNECTION c TYPE ICEBERG_REST OPTIONS (uri '{remote.url}')",
+            f"""CREATE FOREIGN CATALOG far USING CONNECTION c OPTIONS (
+                  authorized_paths '{tmp_path}/theirs', storage_root '{tmp_path}/theirs/root')""",
+        ):
+            move.sql(statement)
+        assert "a foreign catalog has its name" in move.run()["left_behind"]["CATALOG far"]
+        assert not remote.seen
+    for securable in "CATALOG far", "SCHEMA main.files", "SCHEMA main.code", "SCHEMA main.nest":
+        assert move.grants(securable) == set()
+
+
+def test_a_group_too_large_for_one_statement_comes_whole(move, source):
+    names = [f"{n}{'x' * 230}@example.com" for n in range(1000, 1140)]
+    for name in names:
+        source.user(name)
+    source.group("everyone", *names)
+    source.grants["prod.gold"] = {"everyone": "SELECT"}
+    assert sum("`everyone`" in s and "xxx" in s for s in move.run()["statements"]) == 2
+    for name in names[0], names[-1]:
+        assert "everyone" in {row["name"] for row in move.sql(f"SHOW GROUPS WITH USER `{name}`")}
 
 
 def test_a_run_that_stops_leaves_nothing_open_and_the_next_ends_it(move, source):
