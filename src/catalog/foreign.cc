@@ -89,12 +89,18 @@ bool ForeignCatalog::Allows(const NamespaceName& space, bool or_leads_to_one) co
       FoldName(space.levels.front()) == kInformationSchema) {
     return false;
   }
-  const std::string text = FoldName(space.Text()) + '.';
+  // A level may hold a dot, and is not for that beneath another.
+  const auto allows = [&](const std::string& given) {
+    const std::string allowed = FoldName(given) + '.';
+    std::string text;
+    for (const std::string& level : space.levels) {
+      text += FoldName(level) + '.';
+      if (text == allowed) return true;
+    }
+    return or_leads_to_one && allowed.starts_with(text);
+  };
   return definition_.allowed_namespaces.empty() ||
-         std::ranges::any_of(definition_.allowed_namespaces, [&](const std::string& given) {
-           const std::string allowed = FoldName(given) + '.';
-           return text.starts_with(allowed) || (or_leads_to_one && allowed.starts_with(text));
-         });
+         std::ranges::any_of(definition_.allowed_namespaces, allows);
 }
 
 // Asks the remote. Null if it has no such namespace.

@@ -73,7 +73,7 @@ Upkeep::Readers Upkeep::ChooseReaders(const RelationName& table, const Basis& ba
   return readers;
 }
 
-Upkeep::Seen Upkeep::Look(const RelationName& table, const Policy& policy,
+Upkeep::Seen Upkeep::Look(const RelationName& table, const Policy& policy, const Seen& before,
                           const std::stop_token& stop) {
   Seen now{.rows = std::to_string(catalog_.clock().NowMs() / kHourMs)};
   // The job reports what fails here.
@@ -84,38 +84,52 @@ Upkeep::Seen Upkeep::Look(const RelationName& table, const Policy& policy,
     const Basis basis = sanitiser_.policies().LoadBasis(table, policy, stop);
     now.access = fmt::format("{} {} {}", catalog_.grants().version(),
                              catalog_.principals().directory().version(), basis.text);
-    const auto before = seen_.find(policy.id);
     now.readers =
-        before != seen_.end() && before->second.access == now.access
-            ? before->second.readers
+        before.access == now.access
+            ? before.readers
             : fmt::to_string(fmt::join(ChooseReaders(table, basis) | std::views::keys, " "));
   });
   return now;
 }
 
-void Upkeep::Survey(const std::stop_token& stop) {
+void Upkeep::SurveyCatalog(const std::vector<RelationName>& tables, SeenCatalog& before,
+                           const std::stop_token& stop) {
+  const std::unique_lock lock(before.looking, std::try_to_lock);
+  if (!lock) return;  // the last look still waits
   std::map<std::string, Seen> seen;
-  std::set<std::string> silent;  // foreign catalogs, each of which may cost one time-out
-  for (const RelationName& table : ListProtected(catalog_)) {
+  for (const RelationName& table : tables) {
     const std::optional<Policy> policy = FindPolicy(catalog_, table);
-    if (!policy || stop.stop_requested() || silent.contains(table.space.catalog)) continue;
-    if (IsSilent(catalog_, table)) {
-      silent.insert(table.space.catalog);
-      continue;
-    }
-    const Seen& now = seen[policy->id] = Look(table, *policy, stop);
-    const Seen& before = seen_[policy->id];
-    if (now.readers != before.readers) {
+    if (!policy || stop.stop_requested()) continue;
+    if (IsSilent(catalog_, table)) break;
+    const Seen& then = before.tables[policy->id];
+    const Seen& now = seen[policy->id] = Look(table, *policy, then, stop);
+    if (now.readers != then.readers) {
       RequestUpkeep(catalog_, table, "its readers, or what they may see, changed");
-    } else if (now.rows != before.rows) {
+    } else if (now.rows != then.rows) {
       RequestUpkeep(catalog_, table, "it changed, or an hour passed");
     }
   }
-  seen_ = std::move(seen);
-  if (swept_at_ != catalog_.grants().policy_version()) DeleteDropped(stop);
+  before.tables = std::move(seen);
+}
+
+void Upkeep::Survey(const std::stop_token& stop) {
+  std::map<std::string, std::vector<RelationName>> by_catalog;
+  for (const RelationName& table : ListProtected(catalog_)) {
+    by_catalog[table.space.catalog].push_back(table);
+  }
+  std::erase_if(seen_, [&](const auto& seen) { return !by_catalog.contains(seen.first); });
+  for (auto& [name, tables] : by_catalog) {
+    std::shared_ptr<SeenCatalog>& seen = seen_[name];
+    if (!seen) seen = std::make_shared<SeenCatalog>();
+    relay_.Run([this, all = std::move(tables), seen, stop] { SurveyCatalog(all, *seen, stop); },
+               stop);
+  }
+  DeleteDropped(stop);
 }
 
 void Upkeep::DeleteDropped(const std::stop_token& stop) {
+  const std::scoped_lock lock(sweeping_);
+  if (swept_at_ == catalog_.grants().policy_version()) return;
   std::set<std::string> dropped = sanitiser_.ListPolicies();
   catalog_.ledger().changes().CatchUp();  // another replica may have made one of those just now
   const uint64_t version = catalog_.grants().policy_version();
@@ -191,7 +205,7 @@ std::string Upkeep::Refresh(const RelationName& table, const Policy& policy,
 }
 
 std::string Upkeep::Run(const catalog::Job& job, const std::stop_token& stop) {
-  if (swept_at_ != catalog_.grants().policy_version()) DeleteDropped(stop);
+  DeleteDropped(stop);
   const RelationName table = Securable::OfKey(job.subject).Name();
   const std::optional<Policy> policy = FindPolicy(catalog_, table);
   // An earlier attempt may have ended between a deletion and the news of it.

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/log.h"
+#include "base/long_waits.h"
 #include "base/parallel.h"
 #include "base/worker_pool.h"
 #include "engine/fence.h"
@@ -19,6 +20,39 @@ namespace {
 constexpr int64_t kSpareMs = 30 * kSecondMs;
 // DuckDB needs about this much for each thread that scans.
 constexpr int64_t kBytesPerThread = 128 << 20;
+
+// A lease's slot. Others have it while the lease's thread waits long for another server.
+class Seat {
+ public:
+  Seat(Slots& slots, Lease terms) : slots_(slots), terms_(std::move(terms)) {}
+
+  // Waits for a slot, unless it has one.
+  void Take() {
+    if (const std::scoped_lock lock(mutex_); ticket_) return;
+    std::stop_source either;
+    const auto stop = [&] { either.request_stop(); };
+    const std::stop_callback on_cancel(terms_.cancel, stop);
+    const std::stop_callback on_shutdown(terms_.shutdown, stop);
+    std::optional<Slots::Ticket> ticket;
+    while (!ticket) {
+      if (auto error = terms_.Interruption()) throw std::move(*error);
+      ticket = slots_.Acquire(terms_.limits, either.get_token(), terms_.deadline_ms);
+    }
+    const std::scoped_lock lock(mutex_);
+    ticket_ = ticket;
+  }
+
+  void Leave() {
+    const std::scoped_lock lock(mutex_);
+    if (const auto ticket = std::exchange(ticket_, std::nullopt)) slots_.Release(*ticket);
+  }
+
+ private:
+  Slots& slots_;
+  const Lease terms_;
+  std::mutex mutex_;  // the worker may have passed to another thread
+  std::optional<Slots::Ticket> ticket_;
+};
 
 }  // namespace
 
@@ -45,11 +79,13 @@ class Engine::Pool {
                 .scratch_folder = fmt::format("{}/{}", settings_.scratch_folder, ++leases_),
                 .cancel = stop,
                 .shutdown = shutdown_.get_token()};
-    const Slots::Ticket ticket = AwaitSlot(lease);
+    const auto seat = std::make_shared<Seat>(slots_, lease);
+    seat->Take();
+    lease.resume = [seat, turn = Turn([seat] { seat->Leave(); })] { seat->Take(); };
     lease.take = [this, background = limits.background] { return TakeSpare(background); };
-    lease.give_back = [this, ticket](std::unique_ptr<Process> process) {
+    lease.give_back = [this, seat](std::unique_ptr<Process> process) {
       if (process) KeepSpare(std::move(process));
-      slots_.Release(ticket);
+      seat->Leave();
     };
     return StartWorker(std::move(lease));
   }
@@ -74,18 +110,6 @@ class Engine::Pool {
           std::clamp<size_t>(limits.memory_bytes / kBytesPerThread, 1, CoreCount()));
     }
     return limits;
-  }
-
-  Slots::Ticket AwaitSlot(const Lease& lease) {
-    std::stop_source either;
-    const auto stop = [&] { either.request_stop(); };
-    const std::stop_callback on_cancel(lease.cancel, stop);
-    const std::stop_callback on_shutdown(lease.shutdown, stop);
-    for (;;) {
-      if (auto error = lease.Interruption()) throw std::move(*error);
-      const auto ticket = slots_.Acquire(lease.limits, either.get_token(), lease.deadline_ms);
-      if (ticket) return *ticket;
-    }
   }
 
   // A process cannot regain its priority, so background work has spares of its own.

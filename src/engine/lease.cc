@@ -182,6 +182,7 @@ class LeasedWorker final : public Worker {
 
   Message Call(Kind kind, std::string_view body) {
     if (kind == Kind::kBegin) idle_ = true;
+    lease_.resume();
     Post(kind, body);
     std::optional<Message> reply = Receive(process_->socket(), wait_);
     if (!reply) throw Death();

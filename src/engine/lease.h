@@ -21,6 +21,8 @@ struct Lease {
   std::stop_token shutdown;
   // Gives a process that has been started or told to end, and whose kReady is unread.
   std::function<std::unique_ptr<Process>()> take;
+  // Called before each request to the process. It may wait, and throws an Interruption.
+  std::function<void()> resume;
   // Takes back such a process, or null. It is called exactly once.
   std::function<void(std::unique_ptr<Process>)> give_back;
 

@@ -5,8 +5,9 @@
 #include <ctime>
 
 #include "base/json.h"
+#include "base/long_waits.h"
 #include "base/url.h"
-#include "base/worker_pool.h"
+#include "federation/haste.h"
 
 namespace tarn::federation {
 namespace {
@@ -16,9 +17,11 @@ using std::chrono::milliseconds;
 constexpr int kMostAttempts = 4;
 constexpr int64_t kFirstBackoffMs = 100;
 constexpr int64_t kLongestPauseMs = kMinuteMs;
-// A remote that has answered nothing for this long keeps only a few shared threads waiting.
+// A remote that has answered nothing for this long is silent, and only so many statements and
+// jobs are let wait for it.
 constexpr int64_t kSilenceMs = 2 * kSecondMs;
-constexpr int kMostWaitingInSilence = 4;
+constexpr int kMostWaitingInSilence = 16;
+constexpr int64_t kHastyMs = 500;
 constexpr int64_t kMaxReplyValues = 4'000'000;
 constexpr size_t kMaxQuoteBytes = 900;
 
@@ -105,6 +108,11 @@ HttpReply Session::Get(std::string_view path, std::string_view query, Deadline d
                 "foreign catalogs lead through more than {} servers, or in a loop", kMaxHops)
         .WithHint("connect to the catalog that owns the tables");
   }
+  if (const std::scoped_lock lock(mutex_);
+      answered_ms_ < 0 || (in_flight_ > 0 && SteadyMs() >= waiting_since_ms_ + kSilenceMs)) {
+    NoteWait(kLongWaitMs);
+    if (Haste::IsOn()) deadline.ms = std::min(deadline.ms, SteadyMs() + kHastyMs);
+  }
   std::string token;
   for (bool again = false;; again = true) {
     HttpRequest request{
@@ -190,17 +198,26 @@ HttpReply Session::SendPatiently(HttpRequest request, Deadline deadline) {
 
 // A kept connection may have been closed meanwhile, so what was sent in vain is sent once more.
 HttpReply Session::Send(HttpRequest& request, int64_t not_before_ms, Deadline deadline) {
-  request.is_abandoned = is_stopping_;
+  int64_t noted_ms = 0;
+  request.is_abandoned = [&] {
+    const int64_t now_ms = SteadyMs();
+    return !NoteWait(now_ms - std::exchange(noted_ms, now_ms)) || is_stopping_();
+  };
   request.ca_file = endpoint_.ca_file;
   for (bool again = false;; again = true) {
     Enter(not_before_ms, deadline);
-    request.timeout_ms = std::max<int64_t>(deadline.ms - SteadyMs(), 0) + 2;
+    noted_ms = SteadyMs();
+    request.timeout_ms = std::max<int64_t>(deadline.ms - noted_ms, 0) + 2;
     HttpReply reply;
     bool sent = false;
     const auto error = Attempt([&] { reply = http_.Send(request, sent); });
     Leave(/*answered=*/!error);
     if (!error) return reply;
-    if (SteadyMs() >= deadline.ms) throw TimedOut();
+    if (SteadyMs() >= deadline.ms) {
+      const std::scoped_lock lock(mutex_);
+      answered_ms_ = -1;
+      throw TimedOut();
+    }
     if (again || !sent) throw error->WithHint("check that it is up, and the connection's uri");
   }
 }
@@ -210,6 +227,7 @@ void Session::Enter(int64_t not_before_ms, Deadline deadline) {
   for (;;) {
     const int64_t now_ms = SteadyMs();
     if (is_stopping_()) throw Error(ErrorCode::kUnavailable, "the server is shutting down");
+    if (!NoteWait(0)) throw Error(ErrorCode::kUnavailable, "the wait for it was cancelled");
     if (now_ms >= deadline.ms) throw TimedOut();
     if (paused_until_ms_ >= deadline.ms) {
       throw Error(ErrorCode::kUnavailable, "it is limiting the rate of requests (HTTP 429)")
@@ -227,7 +245,9 @@ void Session::Enter(int64_t not_before_ms, Deadline deadline) {
                   (now_ms - waiting_since_ms_) / kSecondMs, in_flight_)
           .WithHint("try again once it answers");
     }
-    changed_.wait_for(lock, milliseconds(std::min(until_ms - now_ms, kSecondMs)));
+    const int64_t wait_ms = std::min(until_ms - now_ms, kSecondMs);
+    NoteWait(wait_ms);
+    changed_.wait_for(lock, milliseconds(wait_ms));
   }
   if (in_flight_++ == 0) waiting_since_ms_ = SteadyMs();
 }

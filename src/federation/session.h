@@ -81,7 +81,7 @@ class Session {
   std::string token_;
   int64_t renew_at_ms_ = 0;
   int in_flight_ = 0;
-  int64_t answered_ms_ = 0;       // when the last reply came
+  int64_t answered_ms_ = 0;       // when the last reply came; negative if one timed out since
   int64_t waiting_since_ms_ = 0;  // for the next one
   int64_t paused_until_ms_ = 0;   // at the remote's request
 };

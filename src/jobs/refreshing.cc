@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/long_waits.h"
 #include "base/worker_pool.h"
 #include "catalog/definer.h"
 #include "derived/refresh_sources.h"
@@ -86,14 +87,16 @@ class Watch : public std::enable_shared_from_this<Watch> {
   Watch(catalog::Catalog& catalog, Securable table) : catalog_(catalog), table_(std::move(table)) {}
 
   // On a thread of `pool`, so that a source which does not answer holds up no other table.
-  void Start(WorkerPool& pool, const Schedule& schedule, const std::string& definer_id) {
+  void Start(WorkerPool& pool, Relay& relay, const Schedule& schedule,
+             const std::string& definer_id) {
     if (is_looking_ || SteadyMs() < next_look_ms_) return;
     is_looking_ = true;
-    pool.Post([self = shared_from_this(), schedule, definer_id] {
+    const Task look = [self = shared_from_this(), schedule, definer_id] {
       const auto error = Attempt([&] { self->Look(schedule, definer_id); });
       self->is_looking_ = false;
       if (error) throw Error(*error);
-    });
+    };
+    pool.Post([&relay, look] { relay.Run(look); });
   }
 
  private:
@@ -173,7 +176,7 @@ class Surveyor {
       if (stop.stop_requested()) return;
       if (!catalog_.replicas().Holds(key)) continue;
       if (table.schedule.FollowsSources()) {
-        table.watch->Start(lookers_, table.schedule, table.definer_id);
+        table.watch->Start(lookers_, relay_, table.schedule, table.definer_id);
       } else if (SteadyMs() >= table.next_plan_ms) {
         // Each job plans the next, unless its server died as it began.
         table.next_plan_ms = SteadyMs() + (10 * kMinuteMs);
@@ -221,6 +224,7 @@ class Surveyor {
   catalog::Catalog& catalog_;
   std::optional<uint64_t> grants_version_;
   std::map<std::string, Scheduled> tables_;  // by key
+  Relay relay_;
   WorkerPool lookers_{kMostLooksAtOnce};
 };
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <future>
+#include <condition_variable>
+#include <mutex>
 
 #include "base/log.h"
 #include "base/worker_pool.h"
@@ -25,6 +26,7 @@ Scheduler::Scheduler(catalog::JobQueue& queue, std::vector<JobKind> kinds)
 void Scheduler::Stop() {
   for (std::jthread& thread : threads_) thread.request_stop();
   threads_.clear();
+  relay_.Stop();
 }
 
 void Scheduler::Work(const JobKind& kind, const std::stop_token& stop) {
@@ -43,7 +45,7 @@ void Scheduler::Work(const JobKind& kind, const std::stop_token& stop) {
         if (failure) throw Error(*failure);
       }
       job = queue_.Take(kind.name);
-      if (job) Run(kind, *job, stop);
+      if (job) relay_.Run([this, &kind, job, stop] { Run(kind, *job, stop); }, stop);
     });
     if (error) {
       Log(LogLevel::kError, "cannot run jobs").With("kind", kind.name).With("error", error->what());
@@ -52,24 +54,31 @@ void Scheduler::Work(const JobKind& kind, const std::stop_token& stop) {
   }
 }
 
-void Scheduler::Run(const JobKind& kind, const catalog::Job& job, const std::stop_token& stop) {
-  std::stop_source cancel;
-  const std::stop_callback forward(stop, [&] { cancel.request_stop(); });
-  auto outcome = std::async(std::launch::async, [&] {
-    const auto fence = catalog::JobQueue::FenceOf(job);
-    queue_.CatchUp();
-    return kind.run(job, cancel.get_token());
-  });
-  // A metastore that is away for less than the lease does not end the job.
+// A metastore that is away for less than the lease does not end the job.
+void Scheduler::KeepLease(const catalog::Job& job, std::stop_source& cancel,
+                          const std::stop_token& ended) {
   const std::chrono::milliseconds renewal_period(queue_.lease_ms() / 4);
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any never;
   for (int64_t renewed_ms = SteadyMs();
-       outcome.wait_for(renewal_period) != std::future_status::ready;) {
+       !never.wait_for(lock, ended, renewal_period, [&] { return ended.stop_requested(); });) {
     bool held = SteadyMs() < renewed_ms + queue_.lease_ms();
     if (!Attempt([&] { held = queue_.Renew(job); })) renewed_ms = SteadyMs();
     if (!held) cancel.request_stop();
   }
+}
+
+void Scheduler::Run(const JobKind& kind, const catalog::Job& job, const std::stop_token& stop) {
+  std::stop_source cancel;
+  const std::stop_callback forward(stop, [&] { cancel.request_stop(); });
   std::string text;
-  const auto error = Attempt([&] { text = outcome.get(); });
+  const auto error = Attempt([&] {
+    const std::jthread keeper([&](const std::stop_token& ended) { KeepLease(job, cancel, ended); });
+    const auto fence = catalog::JobQueue::FenceOf(job);
+    queue_.CatchUp();
+    text = kind.run(job, cancel.get_token());
+  });
   if (!error) return queue_.Succeed(job, text);
   if (stop.stop_requested()) return queue_.Release(job);
   Log(LogLevel::kWarning, "a job failed").With("kind", job.kind).With("error", error->what());

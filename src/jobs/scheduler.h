@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/long_waits.h"
 #include "catalog/job_queue.h"
 
 namespace tarn::jobs {
@@ -20,7 +21,8 @@ struct JobKind {
   int64_t survey_period_ms = kMinuteMs;
 };
 
-// Each kind has one thread, so a long job holds up only its own kind.
+// Each kind has one thread, so a long job holds up only its own kind. One that waits long for
+// another server holds up nothing: the kind's next jobs, and its survey, then run beside it.
 class Scheduler {
  public:
   Scheduler(catalog::JobQueue& queue, std::vector<JobKind> kinds);
@@ -32,9 +34,11 @@ class Scheduler {
  private:
   void Work(const JobKind& kind, const std::stop_token& stop);
   void Run(const JobKind& kind, const catalog::Job& job, const std::stop_token& stop);
+  void KeepLease(const catalog::Job& job, std::stop_source& cancel, const std::stop_token& ended);
 
   catalog::JobQueue& queue_;
   const std::vector<JobKind> kinds_;
+  Relay relay_;
   std::vector<std::jthread> threads_;
 };
 

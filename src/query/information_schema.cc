@@ -2,8 +2,9 @@
 // may browse it.
 #include <algorithm>
 #include <array>
+#include <map>
 
-#include "base/worker_pool.h"
+#include "base/long_waits.h"
 #include "catalog/foreign.h"
 #include "catalog/functions.h"
 #include "catalog/listing.h"
@@ -11,6 +12,7 @@
 #include "catalog/policies.h"
 #include "catalog/refreshed.h"
 #include "catalog/volumes.h"
+#include "federation/haste.h"
 #include "query/data_type.h"
 #include "query/system_scan.h"
 
@@ -24,12 +26,18 @@ using catalog::NamespaceName;
 using catalog::Securable;
 using engine::TextRow;
 
+constexpr size_t kMostRemotesAtOnce = 16;
+// A remote whose failures have cost one scan this long is not asked again.
+constexpr int64_t kMostLostMs = kSecondMs;
+
 std::vector<NamespaceName> CatalogsOf(const SystemScan& scan) {
   std::vector<NamespaceName> catalogs;
   for (const std::string& name : scan.catalog().catalogs().List()) {
     const bool named =
         scan.catalog_name() == catalog::kSystemCatalog || scan.catalog_name() == name;
-    if (named && scan.Wants("table_catalog", name)) catalogs.push_back({.catalog = name});
+    if (named && scan.Wants("table_catalog", name) && scan.Wants("catalog_name", name)) {
+      catalogs.push_back({.catalog = name});
+    }
   }
   std::erase_if(catalogs, [&](const auto& name) {
     return !scan.Allows(Action::kBrowse, Securable::Of(name));
@@ -37,25 +45,68 @@ std::vector<NamespaceName> CatalogsOf(const SystemScan& scan) {
   return catalogs;
 }
 
+bool IsOfAll(const SystemScan& scan) { return scan.catalog_name() == catalog::kSystemCatalog; }
+
 // A remote that fails has no rows in `system`, and hides no other catalog's. Its own catalog's
 // information_schema says why.
-template <typename List>
-auto Listed(const SystemScan& scan, const NamespaceName& space, const List& list) {
-  decltype(list()) items;
-  const auto error = Attempt([&] { items = list(); });
-  if (!error) return items;
-  const bool of_one_schema = !space.levels.empty() && error->code() != ErrorCode::kUnavailable;
-  const bool of_all = scan.catalog_name() == catalog::kSystemCatalog;
-  if (!IsForeign(scan.catalog().grants(), space.catalog) || !(of_all || of_one_schema))
-    throw Error(*error);
-  return items;
+class Failures {
+ public:
+  explicit Failures(const SystemScan& scan) : scan_(scan) {}
+
+  // Returns what `load` threw, unless that must end the scan.
+  std::optional<Error> Try(const NamespaceName& space, const Task& load) {
+    if (!IsForeign(scan_.catalog().grants(), space.catalog)) return Attempt(load);
+    auto& [lost_ms, last] = by_catalog_[space.catalog];
+    if (lost_ms >= kMostLostMs) return last;
+    const int64_t start_ms = SteadyMs();
+    auto error = Attempt(load);
+    if (!error || error->code() != ErrorCode::kUnavailable) return error;
+    lost_ms += SteadyMs() - start_ms;
+    if (lost_ms >= kMostLostMs && !IsOfAll(scan_)) throw Error(*error);
+    return last = error;
+  }
+
+  template <typename List>
+  auto Listed(const NamespaceName& space, const List& list) {
+    decltype(list()) items;
+    const auto error = Try(space, [&] { items = list(); });
+    if (!error) return items;
+    const bool of_one_schema = !space.levels.empty() && error->code() != ErrorCode::kUnavailable;
+    if (!IsForeign(scan_.catalog().grants(), space.catalog) || !(IsOfAll(scan_) || of_one_schema))
+      throw Error(*error);
+    return items;
+  }
+
+ private:
+  const SystemScan& scan_;
+  std::map<std::string, std::pair<int64_t, std::optional<Error>>> by_catalog_;
+};
+
+// By catalog. The remotes are asked together, so that their waits do not add up.
+std::vector<std::vector<NamespaceName>> AllSchemasOf(const SystemScan& scan) {
+  const std::vector<NamespaceName> catalogs = CatalogsOf(scan);
+  std::vector<std::vector<NamespaceName>> schemas(catalogs.size());
+  const auto fill = [&](size_t i) {
+    const auto list = [&] { return ListSchemas(scan.catalog(), catalogs[i].catalog); };
+    schemas[i] = Failures(scan).Listed(catalogs[i], list);
+  };
+  std::vector<size_t> remotes;
+  for (size_t i = 0; i < catalogs.size(); ++i) {
+    const bool may_be_left_out =
+        IsOfAll(scan) && IsForeign(scan.catalog().grants(), catalogs[i].catalog);
+    may_be_left_out ? remotes.push_back(i) : fill(i);
+  }
+  WaitInParallel(remotes.size(), kMostRemotesAtOnce, [&](size_t i) {
+    const federation::Haste haste;
+    fill(remotes[i]);
+  });
+  return schemas;
 }
 
 std::vector<NamespaceName> SchemasOf(const SystemScan& scan) {
   std::vector<NamespaceName> schemas;
-  for (const NamespaceName& parent : CatalogsOf(scan)) {
-    const auto list = [&] { return ListSchemas(scan.catalog(), parent.catalog); };
-    for (NamespaceName& name : Listed(scan, parent, list)) {
+  for (std::vector<NamespaceName>& of_one : AllSchemasOf(scan)) {
+    for (NamespaceName& name : of_one) {
       if (scan.Wants("table_schema", name.Text()) &&
           scan.Allows(Action::kBrowse, Securable::Of(name))) {
         schemas.push_back(std::move(name));
@@ -67,9 +118,10 @@ std::vector<NamespaceName> SchemasOf(const SystemScan& scan) {
 
 std::vector<ListedRelation> RelationsOf(const SystemScan& scan) {
   std::vector<ListedRelation> relations;
+  Failures failures(scan);
   for (const NamespaceName& schema : SchemasOf(scan)) {
     const auto list = [&] { return ListRelations(scan.catalog(), schema); };
-    for (ListedRelation& relation : Listed(scan, schema, list)) {
+    for (ListedRelation& relation : failures.Listed(schema, list)) {
       if (scan.Wants("table_name", relation.name.name) &&
           scan.Allows(Action::kBrowse, Securable::Of(relation.name))) {
         relations.push_back(std::move(relation));
@@ -139,10 +191,11 @@ std::string BareType(std::string_view type) {
 }
 
 void FillColumns(SystemScan& scan) {
+  Failures failures(scan);
   for (const ListedRelation& relation : RelationsOf(scan)) {
     table::Layout layout;
     // A table that cannot be opened has no rows here, and hides no other's. DESCRIBE says why.
-    if (Attempt([&] { layout = LayoutOf(scan, relation); })) continue;
+    if (failures.Try(relation.name.space, [&] { layout = LayoutOf(scan, relation); })) continue;
     for (int64_t position = 0; const Field& field : layout.columns.fields) {
       const table::ColumnRules& rules = layout.column_rules[field.id];
       const std::string type = DataTypeName(field.type, rules.narrow_type);
@@ -226,11 +279,12 @@ void FillVolumePrivileges(SystemScan& scan) {
 
 template <bool kMasks>
 void FillPolicies(SystemScan& scan) {
+  Failures failures(scan);
   for (const ListedRelation& relation : RelationsOf(scan)) {
     const auto policy = FindPolicy(scan.catalog(), relation.name);
     if (!policy) continue;
     table::Layout layout;  // without it, columns go by the names that they were set under
-    Attempt([&] { layout = LayoutOf(scan, relation); });
+    failures.Try(relation.name.space, [&] { layout = LayoutOf(scan, relation); });
     const auto add = [&](const catalog::PolicyCall& call, TextRow row) {
       row.emplace_back(Securable::Function(call.function).FullName());
       row.push_back(UnlessEmpty(call.ArgumentsText(layout, kMasks ? 1 : 0)));

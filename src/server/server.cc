@@ -45,6 +45,7 @@ Server::~Server() {
   engine_.Stop();
   catalog_.Stop();
   sanitiser_.Stop();
+  upkeep_.Stop();
   http_.Drain(kSecondMs);
   catalog_.ledger().changes().Stop();
   errands_.Stop();

@@ -6,6 +6,7 @@
 #include "base/url.h"
 #include "catalog/compatibility.h"
 #include "catalog/foreign.h"
+#include "catalog/foreign_manifests.h"
 #include "catalog/yielding.h"
 #include "derived/upkeep.h"
 #include "server/delegation.h"
@@ -53,6 +54,7 @@ Response Load(RestCall& call) {
   const ViewPtr source = call.sanitiser->LoadFor(call.caller, call.name);
   const ViewPtr view = call.sanitiser->Protect(call.caller.principal, call.name, source,
                                                derived::CurrentSnapshotIds(*source));
+  CheckForeignManifests(call.catalog, call.name, *view);
   return LoadResponse(call, view, SnapshotsWanted(call.request));
 }
 

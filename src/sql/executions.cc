@@ -74,10 +74,13 @@ void Executions::Submit(catalog::Caller caller, Submission submission, Answer an
     timer_.At(SteadyMs() + submission.wait_ms,
               [this, id, cancel = submission.cancel_after_wait] { EndWait(id, cancel); });
   }
-  lane.workers.Post(
-      [this, execution, caller = std::move(caller), submission = std::move(submission)]() mutable {
-        Run(*execution, caller, submission);
-      });
+  Task run = [this, execution, caller = std::move(caller),
+              submission = std::move(submission)]() mutable {
+    Run(*execution, caller, submission);
+  };
+  lane.workers.Post([this, run = std::move(run), stop = execution->stop.get_token()]() mutable {
+    relay_.Run(std::move(run), stop);
+  });
 }
 
 void Executions::Run(Execution& execution, catalog::Caller& caller, const Submission& submission) {
@@ -232,6 +235,7 @@ void Executions::Stop() {
   readers_.Stop();
   for (const auto& [id, execution] : all) execution->stop.request_stop();
   for (auto& [principal_id, lane] : lanes_) lane.workers.Stop();
+  relay_.Stop();
   for (const auto& [id, execution] : all) {
     Lock lock(mutex_);
     if (execution->status.state != State::kPending) continue;

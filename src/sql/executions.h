@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/long_waits.h"
 #include "base/worker_pool.h"
 #include "catalog/catalog.h"
 #include "query/services.h"
@@ -106,6 +107,7 @@ class Executions {
   size_t ended_bytes_ = 0;
   int64_t ended_file_bytes_ = 0;
 
+  Relay relay_;  // so that a statement that waits for a remote is no longer one of its lane's
   std::map<std::string, Lane> lanes_;  // by principal
   WorkerPool readers_{4};
   Timer timer_;

@@ -172,11 +172,13 @@ class Refresher {
     result_.rows.push_back({name.space.Text(), name.name, Cell()});
   }
 
-  // What is wrong with one table hides no other, but a remote that is down ends the statement.
+  // What is wrong with one table hides no other, but failures that are slow end the statement.
   void Noting(const RelationName& name, const std::function<void()>& work) {
+    const int64_t start_ms = SteadyMs();
     const auto error = Attempt(work);
     if (!error) return;
-    if (error->code() == ErrorCode::kUnavailable) throw Error(*error);
+    if (error->code() == ErrorCode::kUnavailable) lost_ms_ += SteadyMs() - start_ms;
+    if (lost_ms_ >= kSecondMs || session_.stop.stop_requested()) throw Error(*error);
     result_.rows.push_back(
         {name.space.Text(), name.name.empty() ? Cell() : name.name, error->what()});
   }
@@ -184,6 +186,7 @@ class Refresher {
   Session& session_;
   const catalog::Caller server_{.principal = {.is_admin = true}};  // no row is read
   std::shared_ptr<catalog::ForeignCatalog> foreign_;
+  int64_t lost_ms_ = 0;
   Result result_{.columns = {"schema", "table", "error"}};
 };
 

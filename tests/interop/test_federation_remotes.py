@@ -9,6 +9,7 @@ import random
 import socket
 import ssl
 import subprocess
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -178,11 +179,11 @@ def sigv4(request, secret, scope):
         names,
         hashlib.sha256(request.body).hexdigest(),
     ]
-    time = request.headers["x-amz-date"]
-    scope = f"{time[:8]}/{scope}/aws4_request"
+    date = request.headers["x-amz-date"]
+    scope = f"{date[:8]}/{scope}/aws4_request"
     digest = hashlib.sha256("\n".join(canonical).encode()).hexdigest()
     key = f"AWS4{secret}".encode()
-    for part in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{time}\n{scope}\n{digest}"]:
+    for part in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{date}\n{scope}\n{digest}"]:
         key = hmac.digest(key, part.encode(), "sha256")
     return f"AWS4-HMAC-SHA256 Credential=id/{scope}, SignedHeaders={names}, Signature={key.hex()}"
 
@@ -337,14 +338,76 @@ def test_a_slow_remote_holds_up_no_other_catalog(site, remote):
         assert {load.result().status for load in loads} <= {200, 503}
 
 
-def test_the_server_stops_without_waiting_for_a_remote(remote, tmp_path):
-    remote.intercept = remote.stall
+def state_of(server, statement):
+    path = f"/api/2.0/sql/statements/{statement['statement_id']}"
+    return server.request(path).json()["status"]["state"]
+
+
+def test_two_silent_remotes_keep_no_thread_worker_or_job_from_the_rest(site, remote):
+    server, view = site.server, "MATERIALIZED VIEW"
+    with Remote() as first, Remote() as second:
+        first.tables = second.tables = remote.tables
+        stuck = [site.link(slow, ", timeout '2m'") for slow in (first, second)]
+        healthy = site.link(remote)
+        site.sql(f"CREATE {view} s.stuck AS TABLE {stuck[0]}.s.t")
+        site.sql(f"CREATE {view} s.healthy AS TABLE {healthy}.s.t")
+        first.intercept, second.intercept = first.stall, second.stall
+        first.seen.clear()
+        site.sql(f"REFRESH {view} s.stuck ASYNC")
+        wait_for(lambda: first.seen, "the job to reach the remote")
+        # More than a principal has threads. The scans of information_schema hold every worker too.
+        names = ["s.t"] * 4 + ["information_schema.tables"] * 2
+        waiting = [server.submit(f"TABLE {f}.{n}", wait_timeout="0s") for f in stuck for n in names]
+        wait_for(lambda: len(first.seen) == 7, "the statements to reach the remote")
+
+        remote.tables["s", "t"] = site.write("SELECT 2 AS id")
+        site.sql(f"REFRESH {view} s.healthy ASYNC")
+        wait_for(lambda: site.rows("TABLE s.healthy") == [("2",)], "the other view's refresh")
+        schemas = "SELECT catalog_name FROM system.information_schema.schemata"
+        assert site.rows(f"{schemas} WHERE catalog_name = 'main'") == [("main",)]
+        wait_for(lambda: len(second.seen) == 6, "the statements to reach the other remote")
+        time.sleep(2)  # after which a remote counts as silent
+        assert sorted(site.rows(schemas)) == [(healthy,), ("main",)]
+        assert {state_of(server, statement) for statement in waiting} == {"RUNNING"}
+
+        for statement in waiting[3:5]:
+            server.request(f"/api/2.0/sql/statements/{statement['statement_id']}/cancel", "POST")
+        wait_for(lambda: {state_of(server, s) for s in waiting[3:5]} == {"CANCELED"}, "the cancels")
+        first.released.set()
+        second.released.set()
+        rest = waiting[:3] + waiting[5:]
+        wait_for(lambda: {state_of(server, s) for s in rest} == {"SUCCEEDED"}, "the answers")
+        for name in "stuck", "healthy":
+            site.sql(f"DROP {view} s.{name}")
+        site.unlink_all()
+
+
+def test_one_broken_table_hides_no_other_and_silent_ones_are_not_all_waited_for(site, remote):
+    remote.tables = {("s", name): site.plain for name in "abcdef"}
+    far = site.link(remote, ", timeout '1s'")
+    remote.intercept = lambda request: request.path.endswith("/a") and failure(500, "broken")
+    refreshed = site.rows(f"REFRESH FOREIGN CATALOG {far}")
+    assert [error and "broken" in error for *_, error in refreshed] == [True] + [None] * 5
+    columns = f"SELECT table_name FROM {far}.information_schema.columns"
+    assert sorted(site.rows(columns)) == [(name,) for name in "bcdef"]
+
+    remote.intercept = lambda request: "/tables/" in request.path and remote.stall(request)
+    remote.seen.clear()
+    assert "timed out" in site.refusal(columns)
+    assert sum("/tables/" in request.path for request in remote.seen) == 1
+
+
+def test_the_server_stops_without_waiting_for_a_remote(site, remote, tmp_path):
     with Tarn().serve(tmp_path) as server:
-        lake = tmp_path / "lake"
-        server.sql(f"CREATE EXTERNAL LOCATION lake URL '{lake}'")
-        far = link(server, lake, remote, ", timeout '2m'")
+        server.sql(f"CREATE EXTERNAL LOCATION lake URL '{site.lake}'")
+        far = link(server, site.lake, remote, ", timeout '2m'")
+        server.sql("CREATE SCHEMA s")
+        server.sql(f"CREATE MATERIALIZED VIEW s.copy AS TABLE {far}.s.t")
+        remote.intercept = remote.stall
+        remote.seen.clear()
+        server.sql("REFRESH MATERIALIZED VIEW s.copy ASYNC")
         server.submit(f"TABLE {far}.s.t", wait_timeout="0s")
-        wait_for(lambda: remote.seen, "the request to reach the remote")
+        wait_for(lambda: len(remote.seen) == 2, "a job and a statement to reach the remote")
         assert server.stop() == 0
 
 
@@ -360,12 +423,12 @@ def test_names_match_in_any_case_unless_that_is_ambiguous(site, remote):
     del remote.tables["GOLD", "EU", "ORDERS"], remote.tables["GOLD", "TOP"]
     assert site.rows(f"TABLE {far}.gold.eu.orders") == [("2",)]
 
-    remote.tables["Gold", "top"] = other
+    remote.tables["Gold", "top"] = remote.tables["Gold.Eu.apart", "t"] = other
     site.sql(f"ALTER CATALOG {far} OPTIONS (allowed_namespaces 'gold.eu')")
     tables = f"SELECT table_schema, table_name, table_type FROM {far}.information_schema.tables"
     assert site.rows(tables) == [("Gold.Eu", "Orders", "FOREIGN")]
     assert site.rows(f"SHOW SCHEMAS IN {far}") == [("Gold",)]
-    for name in "gold.top", "raw.`a/b?`":
+    for name in "gold.top", "raw.`a/b?`", "`gold.eu.apart`.t":
         assert "does not exist" in site.refusal(f"TABLE {far}.{name}")
 
 
@@ -444,6 +507,7 @@ def test_a_manifest_cannot_lead_outside_or_into_a_table_of_tarns(site, remote):
         for message in (
             site.refusal(f"TABLE {far}.s.t"),
             Api(site.server, far).refusal(403, "POST", path_of("s.t") + "/plan", {}),
+            Api(site.server, far).refusal(403, "GET", path_of("s.t")),
         ):
             assert f"{folder}/x.parquet" in message
             assert cause in message
