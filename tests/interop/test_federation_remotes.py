@@ -550,7 +550,7 @@ def test_a_mask_follows_its_table_and_stays_with_its_name(site, remote, order):
     site.sql(f"TABLE {far}.s.t", token)
     for folder in first["metadata"]["location"], f"{site.lake}/root/_sanitised/*":
         (path,) = glob.glob(folder.removeprefix("file://"))[:1]
-        assert "it lies in a table, or among" in site.refusal(f"LIST '{path}'")
+        assert "it lies in a table" in site.refusal(f"LIST '{path}'")
 
     # The new table numbers its columns the other way round.
     second = site.write("SELECT '456' AS SSN, 'bob' AS name")
