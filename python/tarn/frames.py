@@ -8,11 +8,21 @@ from typing import NoReturn
 from tarn.quoting import Value, dotted, literal
 
 AUTO_LOADER = "cloudfiles"
+SKIP_CHANGES = "skipchangecommits"
+# Strings and comments, in which a word means nothing.
+UNREAD = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|--[^\n]*|/\*.*?\*/""", re.S)
+STREAM = re.compile(r"\b(?:FROM|JOIN)\s+STREAM\b\s*[(`\w]", re.I)
 
 
 def closed(sql: str) -> str:
     """A comment at its end must not swallow what follows."""
     return sql + "\n" if "--" in sql else sql
+
+
+def selected(column: str) -> str:
+    if column.endswith(".*"):
+        return dotted(column.removesuffix(".*")) + ".*"
+    return column if column == "*" else dotted(column)
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class DataFrame:
         return f"SELECT {self.selected} FROM {self.source}{where}"
 
     def select(self, *columns: str) -> "DataFrame":
-        return self.selectExpr(*(name if name == "*" else dotted(name) for name in columns))
+        return self.selectExpr(*map(selected, columns))
 
     def selectExpr(self, *expressions: str) -> "DataFrame":
         return replace(self._unprojected(), selected=", ".join(map(closed, expressions)))
@@ -80,9 +90,14 @@ class Reader:
         return self._frame(f"read_files({literal(os.fspath(path))}{options})")
 
     def table(self, name: str) -> DataFrame:
-        if self._options:
-            raise ValueError(f"reading a table takes no option, such as {min(self._options)}")
-        return self._frame(dotted(name))
+        """As in Spark, a table is read in its own format, whichever is given."""
+        known = {"format", SKIP_CHANGES} if self._streaming else {"format"}
+        if unknown := self._options.keys() - known:
+            raise ValueError(f"reading a table does not take the option {min(unknown)}")
+        if SKIP_CHANGES not in self._options:
+            return self._frame(dotted(name))
+        skips = literal(self._options[SKIP_CHANGES])
+        return self._frame(f"{dotted(name)} WITH (skipChangeCommits = {skips})")
 
     def _frame(self, source: str) -> DataFrame:
         return DataFrame(f"STREAM {source}" if self._streaming else source, self._streaming)
@@ -103,5 +118,5 @@ class Session:
         return self.read.table(name)
 
     def sql(self, query: str) -> DataFrame:
-        """A query over whole tables. A stream starts at `readStream`."""
-        return DataFrame(f"({closed(query.strip().removesuffix(';'))})", isStreaming=False)
+        streams = STREAM.search(UNREAD.sub(" ", query)) is not None
+        return DataFrame(f"({closed(query.strip().removesuffix(';'))})", streams)

@@ -78,6 +78,25 @@ def test_queries_chain(lake):
     assert lake.sql("SELECT * FROM lake.total") == [{"n": "100"}]
 
 
+def test_streams_take_options_and_may_be_written_in_sql(lake):
+    lake.sql("CREATE TABLE lake.changing AS SELECT named_struct('id', 1) AS row")
+
+    def lenient():
+        reader = spark.readStream.format("delta").option("skipChangeCommits", True)
+        return reader.table("changing").select("row.*")
+
+    def joined():
+        return spark.sql("SELECT id FROM STREAM(lenient) JOIN range(9) USING (id)")
+
+    dp.table(lenient)
+    lake.sql("DELETE FROM lake.changing")
+    lake.sql("INSERT INTO lake.changing SELECT named_struct('id', 2)")
+    dp.table(lenient)
+    dp.table(joined)
+    assert lake.sql("SELECT sum(id) AS n FROM lake.joined") == [{"n": "3"}]
+    assert not spark.sql("SELECT 'FROM STREAM t' FROM streams -- FROM STREAM t").isStreaming
+
+
 def test_text_stays_text(lake):
     lake.sql("CREATE TABLE lake.one USING ICEBERG AS SELECT 1 AS `a.b``c`")
 
