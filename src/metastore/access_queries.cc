@@ -1,6 +1,14 @@
 #include "metastore/access_queries.h"
 
 namespace tarn::metastore {
+namespace {
+
+// Why a job failed may quote rows, and the name's next owner would be shown it.
+void ForgetFailures(Connection& db, std::string_view key) {
+  db.Execute("UPDATE jobs SET outcome = '' WHERE subject = $1 AND state <> 'succeeded'", {key});
+}
+
+}  // namespace
 
 std::vector<SecurableRow> LoadSecurables(Connection& db, std::optional<std::string_view> key) {
   const std::string all = "SELECT key, owner_id, comment, settings FROM securables";
@@ -42,6 +50,7 @@ void PutSecurable(Connection& db, const SecurableRow& row) {
 }
 
 void DeleteSecurable(Connection& db, std::string_view key) {
+  ForgetFailures(db, key);
   db.Execute("DELETE FROM securables WHERE key = $1", {key});
   db.Execute("DELETE FROM grants WHERE key = $1", {key});
 }
@@ -49,6 +58,7 @@ void DeleteSecurable(Connection& db, std::string_view key) {
 void MoveSecurable(Connection& db, std::string_view from, std::string_view to) {
   if (from == to) return;
   DeleteSecurable(db, to);
+  ForgetFailures(db, from);
   db.Execute("UPDATE securables SET key = $1 WHERE key = $2", {to, from});
   db.Execute("UPDATE grants SET key = $1 WHERE key = $2", {to, from});
 }
