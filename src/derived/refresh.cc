@@ -13,9 +13,10 @@
 #include "base/worker_pool.h"
 #include "catalog/definer.h"
 #include "derived/refresh_columns.h"
+#include "derived/refresh_values.h"
 #include "derived/upserts.h"
 #include "engine/write.h"
-#include "query/conform.h"
+#include "query/term.h"
 
 namespace tarn::derived {
 namespace {
@@ -90,6 +91,17 @@ void CheckContinues(const RefreshDefinition& before, const RefreshDefinition& no
   throw Error(ErrorCode::kInvalidArgument,
               "a streaming table that keeps its rows keeps its partitions, KEYS and SEQUENCE BY")
       .WithHint("CREATE OR REPLACE STREAMING TABLE makes it again from its sources");
+}
+
+// A refresh sets the properties before it writes its rows.
+void PutBack(table::Table& table, const catalog::Caller& caller, const RefreshDefinition& failed,
+             const RefreshDefinition& kept) {
+  const auto error = Attempt([&] {
+    const table::SnapshotPtr head = table.Load();
+    const auto edits = Redeclaration(head->layout(), failed.table, kept.table);
+    if (!edits.empty()) table.Alter(*head, edits, caller.principal.name);
+  });
+  if (error) Log(LogLevel::kWarning, "cannot put properties back").With("error", error->what());
 }
 
 }  // namespace
@@ -176,7 +188,7 @@ class Refresher::Batch {
     } else if (!waits) {
       const table::Layout& layout = base_->layout();
       modified.change.added = engine::WriteFiles(
-          query.worker(), layout, Conform(query, layout, select, columns, {.by_name = true}));
+          query.worker(), layout, Fitted(query, definition_, layout, select, columns));
       modified.inserted = engine::CountRows(modified.change.added);
     }
     CommitRows(std::move(modified), std::move(next));
@@ -241,6 +253,9 @@ class Refresher::Batch {
     if (base_ && (!afresh_ || (old_.definition.LayoutText() == definition_.LayoutText() &&
                                KeepsColumns(base_->layout(), wanted, !is_protected)))) {
       operation_ = afresh_ ? Operation::kOverwrite : Operation::kAppend;
+      if (!afresh_ && old_.definition.LayoutText() != definition_.LayoutText()) {
+        CheckDeclaration(base_->layout(), definition_.table);
+      }
       Grow(wanted, sources);
     } else if (base_ && is_protected) {
       throw Error(ErrorCode::kInvalidArgument,
@@ -265,7 +280,7 @@ class Refresher::Batch {
       for (const auto& [key, learned] : sources.learned()) settled.learned[key] = learned;
       Commit({.operation = Operation::kAppend}, std::move(settled));
     }
-    std::ranges::move(Redeclaration(old_.definition.table, definition_.table),
+    std::ranges::move(Redeclaration(base_->layout(), old_.definition.table, definition_.table),
                       std::back_inserter(edits));
     if (!edits.empty()) Take(table_.Alter(*base_, edits, definer_.principal.name));
   }
@@ -404,15 +419,20 @@ Refreshed Refresher::Redefine(catalog::Caller& caller,
   try {
     return Refresh();
   } catch (const Error&) {
-    if (after.generation == before.generation || CommittedGeneration(caller) >= after.generation) {
+    const bool differs = after.generation != before.generation;
+    if (differs ? CommittedGeneration(caller) >= after.generation
+                : !takes_over || definer_id == caller.principal.id) {
       throw;
     }
+    bool stands = false;
     grants.EditSettings(caller, object, [&](StringMap& settings) {
-      if (DefinitionIn(settings, object).generation != after.generation) return;
-      before.generation = after.generation + 1;
+      stands = DefinitionIn(settings, object).ToText() == after.ToText();
+      if (!stands) return;
+      if (differs) before.generation = after.generation + 1;
       before.StoreIn(settings);
       settings[definer_key] = definer_id;
     });
+    if (stands) PutBack(*OpenTable(services_.catalog, caller, name_), caller, after, before);
     throw;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "query/conform.h"
 #include "query/data_type.h"
 #include "query/store_value.h"
 #include "query/term.h"
@@ -33,12 +34,30 @@ Field Loosened(const Field& field, bool is_map_key = false) {
   return loose;
 }
 
+// Gives a declared type the fields that a stream's value has besides.
+void Extend(Type& declared, const Type& given) {
+  if (!MatchesByName(declared, given)) return;
+  for (const Field& member : given.fields) {
+    if (const Field* own = FindPart(declared, member.name)) {
+      Extend(declared.fields[own - declared.fields.data()].type, member.type);
+    } else {
+      declared.fields.push_back(Loosened(member));
+    }
+  }
+}
+
+// True if `own` is of the declared type, but for fields that it has gained.
+bool HasGrownFrom(const Type& own, const Type& declared) {
+  if (own.kind != declared.kind || !own.IsNested()) return query::SameType(own, declared);
+  return std::ranges::all_of(declared.fields, [&](const Field& member) {
+    const Field* part = FindPart(own, member.name);
+    return part == nullptr || HasGrownFrom(part->type, member.type);
+  });
+}
+
 void AddMissing(const Type& has, const Field& wanted, table::ColumnPath& parent,
                 std::vector<table::Edit>& edits) {
-  // A map's value is its last member, as a list's element is.
-  const Field* own = has.kind == TypeKind::kStruct ? query::FindMember(has, wanted.name)
-                     : wanted.name == "key"        ? &has.fields.front()
-                                                   : &has.fields.back();
+  const Field* own = FindPart(has, wanted.name);
   if (own == nullptr) {
     edits.emplace_back(edit::AddColumn{parent, {.field = Loosened(wanted)}});
   } else if (own->type.kind == wanted.type.kind) {
@@ -49,6 +68,18 @@ void AddMissing(const Type& has, const Field& wanted, table::ColumnPath& parent,
 }
 
 }  // namespace
+
+const Field* FindPart(const Type& parent, std::string_view name) {
+  if (parent.kind == TypeKind::kStruct) return query::FindMember(parent, name);
+  // A map's value is its last member, as a list's element is.
+  return name == "key" ? &parent.fields.front() : &parent.fields.back();
+}
+
+bool MatchesByName(const Type& column, const Type& value) {
+  return column.kind == value.kind && std::ranges::any_of(value.fields, [&](const Field& member) {
+           return FindPart(column, member.name) != nullptr;
+         });
+}
 
 // A stream's columns may grow, so those that have types go by name. A view's go by name if they
 // can, as an item such as count(*) has none.
@@ -77,6 +108,7 @@ table::Definition TableFor(const RefreshDefinition& definition, const Type& colu
   for (ColumnDefinition& column : table.columns) {
     const Field* given = query::FindMember(columns, column.field.name);
     if (given != nullptr && IsUntyped(column)) column.field.type = Loosened(*given).type;
+    if (given != nullptr && !definition.IsView()) Extend(column.field.type, given->type);
     declared.fields.push_back(column.field);
   }
   for (const Field& field : columns.fields) {
@@ -102,11 +134,34 @@ bool KeepsColumns(const table::Layout& layout, const table::Definition& wanted, 
   });
 }
 
+void CheckDeclaration(const table::Layout& layout, const table::Definition& declared) {
+  for (const ColumnDefinition& column : declared.columns) {
+    const Field* own = query::FindMember(layout.columns, column.field.name);
+    if (own == nullptr || IsUntyped(column)) continue;
+    table::ColumnRules rules = column.rules;
+    if (layout.format == table::Format::kIceberg) rules.narrow_type.clear();
+    if (HasGrownFrom(own->type, column.field.type) && own->required == column.field.required &&
+        query::RulesOf(layout, *own) == rules) {
+      continue;
+    }
+    throw Error(ErrorCode::kInvalidArgument,
+                "a streaming table that keeps its rows keeps the type and rules of its column {}",
+                own->name)
+        .WithHint(
+            "SHOW CREATE TABLE shows them, and CREATE OR REPLACE STREAMING TABLE makes it again "
+            "from its sources");
+  }
+}
+
 std::vector<table::Edit> Additions(const table::Layout& layout, const table::Definition& wanted) {
   std::vector<table::Edit> edits;
   table::ColumnPath path;
   for (const ColumnDefinition& column : wanted.columns) {
-    AddMissing(layout.columns, column.field, path, edits);
+    if (query::FindMember(layout.columns, column.field.name) == nullptr) {
+      edits.emplace_back(edit::AddColumn{.column = column});
+    } else {
+      AddMissing(layout.columns, column.field, path, edits);
+    }
   }
   const auto mapping = Lookup(wanted.properties, kMappingProperty);
   if (!edits.empty() && mapping && !layout.properties.contains(kMappingProperty)) {
@@ -116,16 +171,18 @@ std::vector<table::Edit> Additions(const table::Layout& layout, const table::Def
   return edits;
 }
 
-std::vector<table::Edit> Redeclaration(const table::Definition& before,
+std::vector<table::Edit> Redeclaration(const table::Layout& layout, const table::Definition& before,
                                        const table::Definition& after) {
   std::vector<table::Edit> edits;
   edit::UnsetProperties unset;
   for (const auto& [key, value] : before.properties) {
-    // A table's files cannot do without their mapping.
-    if (!after.properties.contains(key) && key != kMappingProperty) unset.keys.push_back(key);
+    // Its files cannot do without their mapping, and a key such as format-version is no property.
+    if (after.properties.contains(key) || key == kMappingProperty) continue;
+    if (layout.properties.contains(key)) unset.keys.push_back(key);
   }
   if (!unset.keys.empty()) edits.emplace_back(std::move(unset));
-  if (!std::ranges::includes(before.properties, after.properties)) {
+  if (!std::ranges::includes(before.properties, after.properties) &&
+      !std::ranges::includes(layout.properties, after.properties)) {
     edits.emplace_back(edit::SetProperties{after.properties});
   }
   if (before.cluster_by != after.cluster_by)

@@ -69,11 +69,13 @@ std::optional<Progress> ProgressFolder::Load(int64_t number) const {
                     .basis = GetString(json, "basis"),
                     .watched = FindStrings(json, "watched")};
   for (const Json& table : FindArray(json, "tables")) {
-    progress.tables[GetString(table, "key")] = {GetString(table, "id"),
-                                                FindInt64(table, "version")};
+    progress.tables[GetString(table, "key")] = {
+        {GetString(table, "id"), FindInt64(table, "version")},
+        FindString(table, "witness").value_or("")};
   }
   for (const Json& call : FindArray(json, "watched_files")) {
-    progress.watched_files.push_back({GetString(call, "path"), FindStringMap(call, "options")});
+    progress.watched_files.push_back({{GetString(call, "path"), FindStringMap(call, "options")},
+                                      FindString(call, "reader").value_or("")});
   }
   return progress;
 }
@@ -86,13 +88,14 @@ void ProgressFolder::Save(const Progress& progress) const {
                {"keys", RunsJson(progress.keys)},
                {"basis", progress.basis},
                {"watched", progress.watched}};
-  for (const auto& [key, bookmark] : progress.tables) {
-    Json table = {{"key", key}, {"id", bookmark.table_id}};
-    if (bookmark.version) table["version"] = *bookmark.version;
+  for (const auto& [key, place] : progress.tables) {
+    Json table = {{"key", key}, {"id", place.bookmark.table_id}, {"witness", place.witness}};
+    if (place.bookmark.version) table["version"] = *place.bookmark.version;
     json["tables"].push_back(std::move(table));
   }
-  for (const query::FileCall& call : progress.watched_files) {
-    json["watched_files"].push_back({{"path", call.path}, {"options", call.options}});
+  for (const auto& [call, reader_id] : progress.watched_files) {
+    json["watched_files"].push_back(
+        {{"path", call.path}, {"options", call.options}, {"reader", reader_id}});
   }
   store_.Put(RecordUrl(url_, progress.number), ToText(json));
 }

@@ -29,20 +29,33 @@ struct Run {
 // leaves a logarithmic number of runs, and writes each entry a logarithmic number of times.
 std::vector<Run> TakeRunsToMerge(std::vector<Run>& runs, int64_t count);
 
+// How far a table has been read.
+struct Place {
+  table::Bookmark bookmark;
+  // Of that version's commit, if it is Delta's. A log that is restored from a backup keeps its id,
+  // and gives the same numbers to other commits.
+  std::string witness;
+};
+
+struct WatchedFiles {
+  query::FileCall call;
+  std::string reader_id;  // the definer of the view that holds the call; empty for the query's own
+};
+
 struct Progress {
   int64_t number = 0;  // 0 if there is none
   int64_t refreshed_ms = 0;
   RefreshDefinition definition;
 
-  std::map<std::string, table::Bookmark> tables;  // by key
-  StringMap learned;                              // the columns of files: see query::FileRows
-  std::vector<Run> files;                         // those that have been read, oldest first
-  std::vector<Run> keys;                          // the sequence that each has reached
-  std::string basis;                              // all else that a view's rows depend on
+  std::map<std::string, Place> tables;  // by key
+  StringMap learned;                    // the columns of files: see query::FileRows
+  std::vector<Run> files;               // those that have been read, oldest first
+  std::vector<Run> keys;                // the sequence that each has reached
+  std::string basis;                    // all else that a view's rows depend on
 
   // What to watch for changes: the keys of tables and views, and files.
   std::vector<std::string> watched;
-  std::vector<query::FileCall> watched_files;
+  std::vector<WatchedFiles> watched_files;
 };
 
 // Every call blocks.

@@ -10,6 +10,8 @@
 #include "base/url.h"
 #include "base/worker_pool.h"
 #include "catalog/open_table.h"
+#include "delta/commit.h"
+#include "delta/log.h"
 #include "query/data_type.h"
 
 namespace tarn::derived {
@@ -117,17 +119,53 @@ void Sources::CheckOneStream(bool is_another) const {
       .WithHint("join the streams with UNION ALL in a streaming table, and read that");
 }
 
+// Empty if there is no such commit, or no longer is.
+std::string Sources::WitnessOf(const table::Snapshot& head, std::optional<int64_t> version) const {
+  if (head.layout().format != table::Format::kDelta || !version) return "";
+  const std::string& location = head.layout().location;
+  const auto commit = catalog_.store().Stat(delta::CommitUrl(location, *version));
+  if (!commit) return "";
+  return delta::LoadCommitStart(catalog_.store(), location, *version, *commit).fingerprint.Hex();
+}
+
+table::Feed Sources::LoadFeedAfter(const Place& place, table::Table& table,
+                                   const table::Snapshot& head, size_t most_steps) const {
+  const std::string witness = place.witness.empty() ? "" : WitnessOf(head, place.bookmark.version);
+  if (!witness.empty() && witness != place.witness) {
+    throw Error(ErrorCode::kNotFound, "it was replaced or rolled back");
+  }
+  return LoadFeed(table, head, place.bookmark, most_steps);
+}
+
+// A table that has been renamed goes on from where it was, or all of its rows would come again.
+std::string Sources::FindReadAs(const Followed& source) const {
+  std::string key = source.name.Key();
+  if (!read_.tables.contains(key)) {
+    const std::string id = BookmarkOf(*source.table, *source.head).table_id;
+    const auto found = std::ranges::find_if(
+        read_.tables, [&](const auto& read) { return read.second.bookmark.table_id == id; });
+    if (found == read_.tables.end()) return "";
+    key = found->first;
+  }
+  for (const Followed& other : tables_ | std::views::values) {
+    if (other.read_as != key) continue;
+    throw Error(ErrorCode::kInvalidArgument, "{} and {} are one table, or copies of one",
+                Securable::Of(other.name).FullName(), Securable::Of(source.name).FullName())
+        .WithHint("CREATE OR REPLACE STREAMING TABLE reads both from the start");
+  }
+  return key;
+}
+
 Sources::Followed& Sources::Follow(const catalog::RelationName& name, OnChange on_change) {
   const std::string key = name.Key();
   if (const auto found = tables_.find(key); found != tables_.end()) return found->second;
   CheckOneStream(!tables_.empty() || streamed_);
   Followed followed{name, on_change, catalog::OpenTable(catalog_, definer_, name)};
   followed.head = followed.table->Load();
-  const auto bookmark = read_.tables.find(key);
+  followed.read_as = FindReadAs(followed);
+  const Place place = followed.read_as.empty() ? Place() : read_.tables.at(followed.read_as);
   try {
-    followed.feed = LoadFeed(*followed.table, *followed.head,
-                             bookmark == read_.tables.end() ? table::Bookmark() : bookmark->second,
-                             kStepsPerCommit);
+    followed.feed = LoadFeedAfter(place, *followed.table, *followed.head, kStepsPerCommit);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kNotFound) throw;
     throw Error(ErrorCode::kInvalidArgument, "cannot go on streaming from {}: {}",
@@ -157,8 +195,8 @@ table::SnapshotPtr Sources::OpenTable(const catalog::RelationName& name, OnChang
 }
 
 void Sources::CheckFilesRemain() const {
-  for (const auto& [key, source] : tables_) {
-    if (!read_.tables.contains(key)) continue;
+  for (const Followed& source : tables_ | std::views::values) {
+    if (source.read_as.empty()) continue;
     for (const table::Step& step : source.feed.steps) {
       // The oldest go first.
       if (step.added.empty() || catalog_.store().Stat(step.added.front().url)) continue;
@@ -180,6 +218,7 @@ void Sources::KeepNew(Listed& listed) {
   int64_t files_left = limit(source.max_files_per_trigger(), kFilesPerCommit);
   int64_t bytes_left = limit(source.max_bytes_per_trigger(), kBytesPerCommit);
   for (query::SourceFile& file : std::exchange(listed.files, {})) {
+    if (file.size == 0) continue;  // its writer may only have opened it
     const SeenFile seen = SeenAs(file);
     const auto stamp = FindStamp(runs, seen.url);
     if (stamp == seen.stamp) continue;
@@ -207,7 +246,12 @@ Sources::Listed& Sources::List(catalog::Caller& rights, const query::FileCall& c
   if (const auto found = files_.find(key); found != files_.end()) return found->second;
   Listed listed{.call = call, .files = source->List()};
   listed.source = std::move(source);
+  if (rights.principal.id != definer_.principal.id) listed.reader_id = rights.principal.id;
   if (!stream) {
+    if (listed.files.empty() && !listed.source->has_schema()) {
+      throw Error(ErrorCode::kNotFound, "there are no files at {}", call.path)
+          .WithHint("with the option schema, read_files gives no rows for an empty folder");
+    }
     basis_.insert(key + ListingText(listed.files));
   } else if (streamed_) {
     throw Error(ErrorCode::kUnsupported, "a streaming table reads one STREAM of files")
@@ -260,12 +304,12 @@ std::string Sources::Basis(const query::Query& query) const {
 
 bool Sources::HasSameRows(const query::Dependence& dependence) const {
   for (size_t place = 0; const auto& [name, snapshot] : dependence.snapshots) {
-    const auto bookmark = read_.tables.find(PlaceKey(name, place++));
-    if (bookmark == read_.tables.end()) return false;
+    const auto read = read_.tables.find(PlaceKey(name, place++));
+    if (read == read_.tables.end()) return false;
     const table::TablePtr table = catalog::OpenTable(catalog_, definer_, name);
     table::Feed feed;
-    if (Attempt([&] { feed = LoadFeed(*table, *snapshot, bookmark->second, 1); })) return false;
-    const bool was_empty = !bookmark->second.version;
+    if (Attempt([&] { feed = LoadFeedAfter(read->second, *table, *snapshot, 1); })) return false;
+    const bool was_empty = !read->second.bookmark.version;
     if (!feed.steps.empty() || (!was_empty && feed.end.version != snapshot->version()))
       return false;
   }
@@ -285,8 +329,8 @@ bool Sources::HasNews(query::Query& query) {
   }
   // A bookmark moves past a compaction too, or it would fall out of the source's history.
   return !newly_seen_.empty() || std::ranges::any_of(tables_, [&](const auto& table) {
-    const auto bookmark = read_.tables.find(table.first);
-    return bookmark == read_.tables.end() || bookmark->second != table.second.feed.end;
+    const auto read = read_.tables.find(table.first);
+    return read == read_.tables.end() || read->second.bookmark != table.second.feed.end;
   });
 }
 
@@ -312,16 +356,20 @@ void Sources::Advance(const query::Query& query, const ProgressFolder& folder, P
     if (!Flows() || tables_.contains(name.Key())) next.watched.push_back(Securable::Of(name).Key());
   }
   for (const auto& [key, listed] : files_) {
-    if (!Flows() || key == streamed_) next.watched_files.push_back(listed.call);
+    if (!Flows() || key == streamed_) next.watched_files.push_back({listed.call, listed.reader_id});
   }
   for (const auto& [key, learned] : learned_) next.learned[key] = learned;
-  for (const auto& [key, followed] : tables_) next.tables[key] = followed.feed.end;
+  for (const auto& [key, source] : tables_) {
+    next.tables.erase(source.read_as);
+    next.tables[key] = {source.feed.end, WitnessOf(*source.head, source.feed.end.version)};
+  }
   if (!newly_seen_.empty()) SaveSeen(folder, next);
   if (Flows()) return;
   next.basis = Basis(query);
   for (size_t place = 0; const auto& [name, snapshot] : query.dependence().snapshots) {
-    next.tables[PlaceKey(name, place++)] =
-        BookmarkOf(*catalog::OpenTable(catalog_, definer_, name), *snapshot);
+    next.tables[PlaceKey(name, place++)] = {
+        BookmarkOf(*catalog::OpenTable(catalog_, definer_, name), *snapshot),
+        WitnessOf(*snapshot, snapshot->version())};
   }
 }
 

@@ -59,6 +59,7 @@ class Sources final : public query::Streams {
     table::TablePtr table;
     table::SnapshotPtr head;
     table::Feed feed;
+    std::string read_as;  // the key that it had when it was last read; empty if it is new
   };
   // For upserts, which have one stream. Null if it is of files.
   const Followed* followed() const { return tables_.empty() ? nullptr : &tables_.begin()->second; }
@@ -73,11 +74,16 @@ class Sources final : public query::Streams {
  private:
   struct Listed {
     query::FileCall call;
+    std::string reader_id;  // as in WatchedFiles
     std::unique_ptr<query::FileSource> source;
     std::vector<query::SourceFile> files;  // to read
   };
 
   Followed& Follow(const catalog::RelationName& name, query::OnChange on_change);
+  std::string FindReadAs(const Followed& source) const;
+  std::string WitnessOf(const table::Snapshot& head, std::optional<int64_t> version) const;
+  table::Feed LoadFeedAfter(const Place& place, table::Table& table, const table::Snapshot& head,
+                            size_t most_steps) const;
   Listed& List(catalog::Caller& rights, const query::FileCall& call, bool stream);
   void KeepNew(Listed& listed);
   void CheckOneStream(bool is_another) const;

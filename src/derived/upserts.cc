@@ -6,6 +6,7 @@
 
 #include "base/url.h"
 #include "derived/copy_snapshot.h"
+#include "derived/refresh_values.h"
 #include "engine/scan.h"
 #include "engine/sql_text.h"
 #include "engine/write.h"
@@ -111,8 +112,7 @@ class Upserter {
   }
 
   std::string Conformed(const std::string& select, std::string_view carried = "") const {
-    return Conform(batch_.query, layout_, select, columns_,
-                   {.by_name = true, .carried = std::string(carried)});
+    return Fitted(batch_.query, batch_.definition, layout_, select, columns_, carried);
   }
 
   // Adds the keys and their hash to a SELECT of these columns, and of perhaps more.
@@ -161,6 +161,13 @@ class Upserter {
     std::vector<int32_t> ids;
     for (const Field& key : keys_.fields) {
       ids.push_back(columns.fields.emplace_back(query::ColumnNamed(source, key.name)).id);
+    }
+    // A delete holds only in its partition, where the key's row need not be.
+    for (const iceberg::PartitionSpec& spec : source.specs) {
+      const auto is_key = [&](const auto& field) {
+        return std::ranges::count(ids, field.source_id) > 0;
+      };
+      if (!std::ranges::all_of(spec.fields, is_key)) return std::nullopt;
     }
     std::vector<table::DataFile> files;
     for (const table::EqualityDeletes& deletes : step.equality_deletes) {

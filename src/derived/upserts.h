@@ -2,8 +2,7 @@
 // come.
 //
 // The table need not hold the sequence, and holds nothing of a deleted key. So each key's sequence
-// is kept beside it, in the runs of Progress::keys, under a hash that tells nothing of an erased
-// key.
+// is kept beside it, in the runs of Progress::keys, under a hash of the key.
 #pragma once
 #include "derived/refresh_sources.h"
 #include "query/row_changes.h"

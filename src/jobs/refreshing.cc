@@ -133,9 +133,13 @@ class Watch : public std::enable_shared_from_this<Watch> {
       if (row && row->kind != catalog::Kind::kDelta) continue;
       text += std::to_string(OpenTable(catalog_, caller, name)->Load()->version().value_or(-1));
     }
-    for (const query::FileCall& call : progress_.watched_files) {
+    for (const auto& [call, reader_id] : progress_.watched_files) {
+      const auto reader =
+          reader_id.empty() ? definer : catalog_.principals().directory().Resolve(reader_id);
+      if (!reader) continue;
+      catalog::Caller rights{*reader, JobOrigin()};
       auto& source = folders_[call.path + fmt::format("{}", call.options)];
-      if (!source) source = std::make_unique<query::FileSource>(catalog_, caller, call);
+      if (!source) source = std::make_unique<query::FileSource>(catalog_, rights, call);
       text += ' ' + derived::ListingText(source->List());
     }
     return text;

@@ -71,6 +71,24 @@ void CheckReadable(const Type& columns) {
   });
 }
 
+// A stream's options may be stated again, when its columns are known.
+void Redeclare(Type& known, const Type& declared, const std::string& path) {
+  for (const Field& field : declared.fields) {
+    const std::string name = path.empty() ? field.name : path + '.' + field.name;
+    const auto own = std::ranges::find_if(
+        known.fields, [&](const Field& each) { return SameName(each.name, field.name); });
+    if (own == known.fields.end()) {
+      known.fields.push_back(field);
+    } else if (own->type.IsNested() && own->type.kind == field.type.kind) {
+      Redeclare(own->type, field.type, name);
+    } else if (!SameType(own->type, field.type)) {
+      throw Error(ErrorCode::kInvalidArgument, "{} has been read as {}, and is now declared as {}",
+                  name, TypeText(own->type), TypeText(field.type))
+          .WithHint("CREATE OR REPLACE STREAMING TABLE reads every file again, with the new type");
+    }
+  }
+}
+
 std::string NoRows(const Type& columns) {
   std::string values;
   for (size_t i = 0; i < columns.fields.size(); ++i) {
@@ -118,6 +136,7 @@ struct FileSource::State {
     if (format && !options.format) job.options["format"] = NameOf(*format);
     job.declared = declared;
     if (known.empty() && !options.schema.empty()) job.columns = declared;
+    if (!known.empty()) Redeclare(job.columns, declared, "");
     job.threads = std::max(CoreCount(),
                            std::min(kMostRemoteReads, catalog.store().RequestsPerCore(place.url)));
     std::vector<std::string> urls;

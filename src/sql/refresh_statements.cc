@@ -6,6 +6,7 @@
 #include "publish/uniform_switch.h"
 #include "sql/helpers.h"
 #include "sql/refresh_syntax.h"
+#include "table/feed.h"
 
 namespace tarn::sql {
 namespace {
@@ -147,6 +148,8 @@ Result RunCreate(Session& session, const RelationName& name, RefreshClauses clau
                  IfThere if_there) {
   RefreshDefinition& definition = clauses.definition;
   CheckProperties(definition.table.properties);
+  // SHOW TBLPROPERTIES lists it, so it may have been copied with the rest.
+  definition.table.properties.erase(std::string(table::kProgressKey));
   CheckOneArrangement(definition.table, clauses.clustering);
   definition.catalog = session.current_catalog;
   definition.schema = session.current_schema;

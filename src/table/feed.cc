@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "delta/log.h"
+#include "delta/state_loader.h"
 #include "delta/transaction.h"
 #include "table/delta_snapshot.h"
 #include "table/iceberg_history.h"
@@ -71,6 +72,28 @@ bool Gather(size_t count, const std::function<Step(size_t)>& load, size_t most_s
   return true;
 }
 
+const std::string& StoredName(const Field& field) {
+  return field.physical_name.empty() ? field.name : field.physical_name;
+}
+
+std::vector<std::string> PartitionNames(const Layout& layout) {
+  std::vector<std::string> names;
+  for (const auto& field : layout.Spec(layout.default_spec_id).fields) {
+    names.push_back(StoredName(*FindField(layout.columns, field.source_id)));
+  }
+  return names;
+}
+
+// A feed's files are read with the head's layout. An overwrite may give a table another, in which
+// the columns of older files would read as NULL.
+void CheckReadAlike(const Layout& before, const Layout& head) {
+  if (PartitionNames(before) != PartitionNames(head)) throw Replaced();
+  for (const Field& old : before.columns.fields) {
+    const auto now = std::ranges::find(head.columns.fields, old.name, &Field::name);
+    if (now != head.columns.fields.end() && StoredName(*now) != StoredName(old)) throw Replaced();
+  }
+}
+
 Step DeltaStep(const DeltaSnapshot& head, int64_t version, int64_t after) {
   const std::string& table = head.state()->table;
   const auto object = head.store().Stat(delta::CommitUrl(table, version));
@@ -87,6 +110,10 @@ Step DeltaStep(const DeltaSnapshot& head, int64_t version, int64_t after) {
   // What a RESTORE adds has been read before.
   const bool removes = std::ranges::any_of(actions.removes, &delta::FileAction::data_change) ||
                        (operation == "RESTORE" && !adds.empty());
+  if (removes && !actions.table_actions.metadata.empty()) {
+    const delta::StatePtr before = delta::LoadState(head.store(), table, version - 1);
+    CheckReadAlike(DeltaLayout(table, *before->shape), head.layout());
+  }
   return {.version = version,
           .parent = version - 1,
           .added = head.Describe(adds, {}),

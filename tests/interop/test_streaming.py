@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -157,6 +158,77 @@ def test_arrays_and_maps_outlast_a_second_file(lake):
     ]
 
 
+def test_a_file_that_was_empty_is_new_once_it_is_written(lake):
+    lake.arrive("e/1.json", {"id": 1})
+    lake.arrive("e/2.json")
+    lake.sql(f"CREATE STREAMING TABLE s.e AS {files('e')}")
+    lake.arrive("e/2.json", {"id": 2})
+    lake.refresh("s.e")
+    assert lake.ids("s.e") == [1, 2]
+
+
+def test_a_schema_that_is_stated_again_holds_or_is_refused(lake):
+    def state(schema):
+        query = files("r", f", schema => '{schema}'")
+        lake.sql(f"CREATE OR REFRESH STREAMING TABLE s.r AS {query}")
+
+    lake.arrive("r/1.json", {"id": 1, "at": {"x": 1}})
+    state("id INT, at STRUCT<x: INT>")
+    lake.arrive("r/2.json", {"id": 2, "at": {"y": 3}, "more": 4})
+    with pytest.raises(SqlError, match=r"at\.x has been read as .*OR REPLACE"):
+        state("id INT, at STRUCT<x: ARRAY<INT>>")
+    state("more INT, id INT, at STRUCT<y: INT, x: INT>")
+    query = "SELECT at.y, more, _rescued_data FROM s.r WHERE id = 2"
+    assert lake.rows(query) == [("3", "4", None)]
+
+
+def test_a_view_of_files_follows_them_and_keeps_its_rows_if_they_go(lake):
+    file = lake.arrive("v/1.json", {"id": 1})
+    lake.sql("CREATE MATERIALIZED VIEW s.v AS FROM read_files('/Volumes/main/s/raw/v')")
+    assert lake.refresh("s.v").startswith("skipped")
+    lake.arrive("v/1.json", {"id": 22})
+    lake.refresh("s.v")
+    file.unlink()
+    with pytest.raises(SqlError, match="there are no files"):
+        lake.refresh("s.v")
+    assert lake.ids("s.v") == [22]
+
+
+def test_a_source_that_is_restored_from_a_backup_is_noticed(lake, tmp_path):
+    source = lake.folder / "lake/restored"
+    write_deltalake(source, pa.table({"id": [0]}))
+    shutil.copytree(source, tmp_path / "backup")
+    write_deltalake(source, pa.table({"id": [1]}), mode="append")
+    lake.sql("CREATE STREAMING TABLE s.restored AS SELECT * FROM STREAM lake.restored")
+    lake.sql("CREATE MATERIALIZED VIEW s.restored_view AS FROM lake.restored")
+    shutil.rmtree(source)
+    shutil.copytree(tmp_path / "backup", source)
+    write_deltalake(source, pa.table({"id": [2]}), mode="append")
+    with pytest.raises(SqlError, match="rolled back"):
+        lake.refresh("s.restored")
+    lake.refresh("s.restored_view")
+    assert lake.ids("s.restored_view") == [0, 2]
+
+
+def test_files_are_not_read_by_a_layout_that_an_overwrite_gave_later(lake):
+    source, rows = lake.folder / "lake/repartitioned", pa.table({"id": [1], "day": ["mon"]})
+    write_deltalake(source, rows, partition_by=["day"])
+    query = "SELECT * FROM STREAM lake.repartitioned WITH (skipChangeCommits)"
+    lake.sql(f"CREATE STREAMING TABLE s.repartitioned AS {query}")
+    write_deltalake(source, rows, mode="append")
+    # delta-rs cannot change partitions, so this is the commit that Spark's overwriteSchema makes.
+    log = source / "_delta_log"
+    actions = [json.loads(line) for line in (log / f"{0:020}.json").read_text().splitlines()]
+    (metadata,) = [action["metaData"] for action in actions if "metaData" in action]
+    commit = [{"metaData": metadata | {"partitionColumns": []}}] + [
+        {"remove": {"path": str(file.relative_to(source)), "dataChange": True}}
+        for file in source.glob("day=*/*.parquet")
+    ]
+    (log / f"{2:020}.json").write_text("".join(json.dumps(action) + "\n" for action in commit))
+    with pytest.raises(SqlError, match="it was replaced"):
+        lake.refresh("s.repartitioned")
+
+
 @pytest.mark.parametrize("using", ["DELTA", "ICEBERG"])
 def test_progress_outlasts_maintenance_and_stays_small(lake, using):
     name = fresh("t")
@@ -243,6 +315,20 @@ def test_schedules_and_triggers_run_by_themselves(lake):
     assert len(lake.jobs("s.asked")) == 10 + 1
 
 
+def test_a_trigger_follows_files_that_only_a_view_may_read(lake):
+    lake.arrive("w/1.json", {"id": 1})
+    lake.sql("CREATE VIEW s.window AS SELECT id FROM read_files('/Volumes/main/s/raw/w')")
+    lake.sql("CREATE MATERIALIZED VIEW s.pane TRIGGER CONTINUOUS AS FROM s.window")
+    lake.sql("CREATE USER ann")
+    for grant in ("USE CATALOG ON CATALOG main", "USE SCHEMA ON SCHEMA s", "SELECT ON s.window"):
+        lake.sql(f"GRANT {grant} TO ann")
+    lake.sql("ALTER MATERIALIZED VIEW s.pane OWNER TO ann")
+    for number in (2, 3, 4):  # the change of owner itself brings refreshes
+        lake.arrive(f"w/{number}.json", {"id": number})
+        wait_for(lambda number=number: number in lake.ids("s.pane"), f"file {number}")
+    lake.sql("DROP TABLE s.pane")
+
+
 @pytest.mark.soak
 def test_upserts_keep_the_highest_sequence_however_they_come(lake, seed, scale):
     rng, name = random.Random(seed), fresh("events")
@@ -278,6 +364,18 @@ def test_an_equality_delete_deletes_its_key(lake, key):
     bronze.append((0, key))
     lake.refresh(f"{bronze.name}_silver")
     assert lake.ids(f"{bronze.name}_silver") == [2]
+
+
+def test_an_equality_delete_in_another_partition_deletes_nothing(lake):
+    bronze = compaction.Table(lake.server, {"p": pa.string()})
+    bronze.py.update_spec().add_identity("p").commit()
+    bronze.append((1, "new"), (2, "old"))
+    bronze.sql(
+        "CREATE STREAMING TABLE $t_silver FLOW AUTO CDC FROM STREAM $t KEYS (id) SEQUENCE BY id"
+    )
+    bronze.delete_equal("id", [1, 2], ["old"])
+    lake.refresh(f"{bronze.name}_silver")
+    assert lake.ids(f"{bronze.name}_silver") == [1]
 
 
 @pytest.mark.jvm

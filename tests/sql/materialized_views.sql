@@ -149,3 +149,24 @@ DROP MATERIALIZED VIEW s.sales;
 --! is not a materialized view
 DROP MATERIALIZED VIEW s.hers;
 DROP MATERIALIZED VIEW IF EXISTS s.hers;
+
+-- Stating it again without the right to its sources does not take it over.
+CREATE STREAMING TABLE s.his AS SELECT CAST(shop AS INT) AS n FROM STREAM s.sales WHERE amount > 8;
+GRANT MANAGE, REFRESH ON TABLE s.his TO bob;
+GRANT CREATE TABLE ON SCHEMA s TO bob;
+--as bob
+CREATE OR REFRESH STREAMING TABLE s.his AS SELECT CAST(shop AS INT) AS n FROM STREAM s.sales WHERE amount > 8;
+--! sales
+REFRESH TABLE s.his;
+
+-- Why it failed is not told to whoever has its name next.
+--as admin
+INSERT INTO s.sales VALUES ('secret', 9);
+REFRESH TABLE s.his;
+--! secret
+DROP TABLE s.his;
+--as bob
+CREATE TABLE s.his (n INT);
+SHOW JOBS LIMIT 1;
+--> id | kind | table | operation | state | attempts | created_at | reason | outcome
+--> * | refresh | main.s.his | * | failed | * | * | * |

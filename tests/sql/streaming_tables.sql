@@ -81,6 +81,70 @@ SELECT l[0].x AS x, l[0].y AS y, m['k'].y AS z FROM deeper ORDER BY x;
 --> 1 | NULL | NULL
 --> 2 | 3 | 5
 
+-- A source that is renamed goes on from where it was.
+CREATE TABLE first AS SELECT 1 AS id;
+CREATE STREAMING TABLE follower AS SELECT * FROM STREAM first;
+ALTER TABLE first RENAME TO second;
+INSERT INTO second VALUES (2);
+CREATE OR REFRESH STREAMING TABLE follower AS SELECT * FROM STREAM second;
+ALTER TABLE second RENAME TO first;
+INSERT INTO first VALUES (3);
+CREATE OR REFRESH STREAMING TABLE follower AS SELECT * FROM STREAM first;
+SELECT count(*) AS n, sum(id) AS total FROM follower;
+--> n | total
+--> 3 | 6
+
+-- No value is rounded unasked, and a field that the source loses is NULL.
+CREATE TABLE prices USING ICEBERG AS
+  SELECT CAST(0.5 AS FLOAT) AS price, array(named_struct('x', 1, 'y', 2)) AS l;
+CREATE STREAMING TABLE priced AS SELECT * FROM STREAM prices;
+CREATE STREAMING TABLE cents (price DECIMAL(3, 2), l ARRAY<STRUCT<x: INT>>) AS
+  SELECT price / 3 AS price, l FROM STREAM prices;
+SELECT price, l[0].y AS y FROM cents;
+--> price | y
+--> 0.17 | 2
+CREATE STREAMING TABLE no (price INT) AS SELECT price FROM STREAM prices;
+--! the value 0.5 does not fit column price, which is int
+ALTER TABLE prices DROP COLUMN l.element.x;
+INSERT INTO prices SELECT 0.25, array(named_struct('y', 3));
+CREATE OR REFRESH STREAMING TABLE priced AS SELECT price * 1D AS price, l FROM STREAM prices;
+SELECT price, l[0].x AS x, l[0].y AS y FROM priced ORDER BY y;
+--> price | x | y
+--> 0.5 | 1 | 2
+--> 0.25 | NULL | 3
+INSERT INTO prices SELECT 1, NULL;
+CREATE OR REFRESH STREAMING TABLE priced AS SELECT price / 10D AS price, l FROM STREAM prices;
+--! the value 0.1 does not fit column price, which is float
+
+-- What is declared anew holds, or is refused.
+CREATE OR REFRESH STREAMING TABLE follower (id BIGINT) AS SELECT * FROM STREAM first;
+--! keeps the type and rules of its column id
+CREATE OR REFRESH STREAMING TABLE follower (id INT NOT NULL) AS SELECT * FROM STREAM first;
+--! keeps the type and rules of its column id
+CREATE OR REFRESH STREAMING TABLE follower (id INT, more INT NOT NULL) AS SELECT * FROM STREAM first;
+--! NOT NULL
+CREATE OR REFRESH STREAMING TABLE follower (id INT, more TINYINT COMMENT 'new') AS
+  SELECT * FROM STREAM first;
+DESCRIBE follower;
+--> col_name | data_type | comment
+--> id | int | NULL
+--> more | tinyint | new
+
+-- Properties follow the statement that stands.
+CREATE STREAMING TABLE marked USING ICEBERG TBLPROPERTIES ('format-version' = '2', 'a' = 'old') AS
+  SELECT * FROM STREAM first;
+INSERT INTO first VALUES (4);
+CREATE OR REFRESH STREAMING TABLE marked TBLPROPERTIES ('b' = 'new') AS
+  SELECT CAST(id || 'x' AS INT) AS id FROM STREAM first;
+--! 4x
+SHOW CREATE TABLE marked;
+--> createtab_stmt
+--> *TBLPROPERTIES (???'a' = 'old',???'format-version' = '2',*
+CREATE OR REFRESH STREAMING TABLE marked TBLPROPERTIES ('tarn.progress' = '1') AS
+  SELECT * FROM STREAM first;
+--> outcome
+--> inserted 1 rows
+
 -- What is not row by row.
 CREATE STREAMING TABLE no AS SELECT count(*) AS n FROM STREAM d;
 --! cannot be used with GROUP BY or an aggregate
