@@ -160,7 +160,10 @@ class Refresher::Batch {
   }
 
   // What went wrong may have come of another refresh's tidying up.
-  bool WasOvertaken() const { return base_ && ProgressOf(*table_.Load()) != old_.number; }
+  bool WasOvertaken() const {
+    catalog_.ledger().changes().CatchUp();  // with another replica's commit to an Iceberg table
+    return base_ && ProgressOf(*table_.Load()) != old_.number;
+  }
 
  private:
   void Write(query::Query& query, Sources& sources,
@@ -384,6 +387,7 @@ Refreshed Refresher::Create(catalog::Caller& caller, const Creation& creation) {
 }
 
 int64_t Refresher::CommittedGeneration(catalog::Caller& caller) const {
+  services_.catalog.ledger().changes().CatchUp();
   const table::SnapshotPtr head = OpenTable(services_.catalog, caller, name_)->Load();
   const auto progress =
       ProgressFolder(services_.catalog.store(), head->layout().location).Load(ProgressOf(*head));

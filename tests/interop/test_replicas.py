@@ -342,9 +342,9 @@ def test_replicas_may_start_together_but_only_with_the_same_key(postgres, tmp_pa
 def test_refreshes_that_race_take_each_commit_once(cluster, name, using):
     cluster[0].sql(f"CREATE TABLE {name}_source (id INT)")
     cluster[0].sql(f"CREATE STREAMING TABLE {name} USING {using} AS FROM STREAM {name}_source")
-    for number in range(3):
-        cluster[number].sql(f"INSERT INTO {name}_source VALUES ({number})")
+    for number in range(10):
+        cluster[number % 3].sql(f"INSERT INTO {name}_source VALUES ({number})")
         answers = at_once(lambda server: server.sql(f"REFRESH TABLE {name}"), list(cluster))
         outcomes = sorted(rows[0]["outcome"] for rows in answers)
         assert outcomes == ["inserted 1 rows", *["skipped: no source has changed"] * 2]
-    assert sorted(row["id"] for row in cluster[1].sql(f"FROM {name}")) == ["0", "1", "2"]
+    assert sorted(row["id"] for row in cluster[1].sql(f"FROM {name}")) == list("0123456789")
