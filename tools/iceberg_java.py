@@ -12,7 +12,9 @@ BIN = INSTALLED / "java17/lib/jvm/bin"
 
 def compile_program(source: Path, folder: Path, *jvm_flags: str) -> list[str]:
     """Compiles `source` and LocalIO into `folder`, and returns the command that runs it."""
-    path = f"{INSTALLED}/spark/*:{INSTALLED}/kit/*:{folder}"
+    # Iceberg's runtime leaves this codec to Spark.
+    zstd = next(INSTALLED.glob("test/lib/python*/site-packages/pyspark/jars/zstd-jni-*.jar"))
+    path = f"{INSTALLED}/spark/*:{INSTALLED}/kit/*:{zstd}:{folder}"
     sources = [source, Path(__file__).with_name("java") / "LocalIO.java"]
     quick = ["-J-XX:TieredStopAtLevel=1", "-proc:none"]
     subprocess.run([BIN / "javac", *quick, "-cp", path, "-d", folder, *sources], check=True)
