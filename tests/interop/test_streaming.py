@@ -386,7 +386,7 @@ def test_upserts_from_flinks_writer(lake, tmp_path):
     direct, nested = flow.format("STREAM s.bronze"), flow.format("(SELECT * FROM STREAM s.bronze)")
     lake.sql(f"CREATE STREAMING TABLE s.silver {PUBLISHED} TRIGGER CONTINUOUS {direct}")
     lake.sql(f"CREATE STREAMING TABLE s.at_once {direct}")
-    lake.sql(f"CREATE STREAMING TABLE s.nested {nested}")
+    lake.sql(f"CREATE STREAMING TABLE s.inner_query {nested}")
     lake.sql("CREATE STREAMING TABLE s.appended AS SELECT * FROM STREAM s.bronze")
 
     def silver():
@@ -404,7 +404,7 @@ def test_upserts_from_flinks_writer(lake, tmp_path):
             commit(checkpoint)
             wait_for(lambda want=want: silver() == want, f"the upserts {checkpoint}")
     lake.sql("OPTIMIZE s.bronze")
-    for table in ("s.at_once", "s.nested"):
+    for table in ("s.at_once", "s.inner_query"):
         lake.refresh(table)
         assert {int(key): name for key, name in lake.rows(f"FROM {table}")} == want
     with pytest.raises(SqlError, match=r"deleted or changed rows.*AUTO CDC"):
