@@ -186,13 +186,17 @@ class Upserter {
         "CREATE OR REPLACE TEMP TABLE __tarn_gone AS SELECT DISTINCT * FROM ({}) WHERE key NOT IN "
         "(SELECT key FROM {} WHERE step = {})",
         named ? *named : KeysIn(Affected(source, step)), kEvents, place));
-    if (!named && Any("FROM __tarn_gone")) {
-      worker_.Execute(fmt::format("DELETE FROM __tarn_gone WHERE key IN (SELECT key FROM ({}))",
-                                  KeysIn(source.head)));
-    }
     // Other deletes may be those of a log's old events, which say nothing of their keys.
-    if (step.equality_deletes.empty() && source.on_change != OnChange::kPropagate &&
-        Any("FROM __tarn_gone")) {
+    const bool deletes_keys =
+        !step.equality_deletes.empty() || source.on_change == OnChange::kPropagate;
+    if (!named && Any("FROM __tarn_gone")) {
+      // A row that comes later must outrank the delete to undo it, but spares the failure below.
+      const table::SnapshotPtr left =
+          deletes_keys ? source.table->Load({.version = step.version}) : source.head;
+      worker_.Execute(
+          fmt::format("DELETE FROM __tarn_gone WHERE key IN (SELECT key FROM ({}))", KeysIn(left)));
+    }
+    if (!deletes_keys && Any("FROM __tarn_gone")) {
       throw ChangedSource(source.name, step,
                           "WITH (propagateDeletes) deletes the keys that have no row left");
     }

@@ -230,3 +230,14 @@ REFRESH STREAMING TABLE mirror;
 SELECT id, name FROM mirror;
 --> id | name
 --> 1 | A
+
+-- A late event does not undo a delete, though one refresh takes both.
+INSERT INTO bronze VALUES (3, 'c', 5, 0), (4, 'd', 5, 0);
+REFRESH STREAMING TABLE mirror;
+DELETE FROM bronze WHERE id > 2;
+INSERT INTO bronze VALUES (3, 'late', 4, 0), (4, 'back', 5, 0);
+REFRESH STREAMING TABLE mirror;
+SELECT id, name FROM mirror ORDER BY id;
+--> id | name
+--> 1 | A
+--> 4 | back
