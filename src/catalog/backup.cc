@@ -17,12 +17,13 @@
 #include "base/ids.h"
 #include "base/worker_pool.h"
 #include "catalog/home_secret.h"
+#include "catalog/key_marks.h"
 #include "catalog/restored.h"
 #include "catalog/vault.h"
-#include "metastore/access_queries.h"
 #include "metastore/contents.h"
 #include "metastore/migrations.h"
 #include "metastore/postgres.h"
+#include "metastore/replica_queries.h"
 #include "metastore/sqlite.h"
 
 namespace tarn::catalog {
@@ -171,13 +172,21 @@ void CheckKnown(std::string_view what, int64_t schema) {
 }
 
 // Returns the number of its schema. Throws unless the vault has this metastore's key.
-int64_t CheckMetastore(Connection& db, const Vault& vault) {
+int64_t CheckMetastore(Connection& db, const Vault& vault, const Settings& settings) {
   const int64_t schema = db.Query("SELECT count(*) FROM migrations").front().Number(0);
   CheckKnown("the metastore", schema);
+  if (db.IsShared()) CheckKey(db, vault, settings.home);
   for (const Row& row : db.Query("SELECT sealed_options FROM storage_credentials")) {
     vault.Open(row.Text(0));
   }
   return schema;
+}
+
+// One that did could open no secret afterwards, and would seal new ones with the old key.
+void CheckNoneServes(Connection& db) {
+  if (ListReplicas(db, SharedNowMs(db)).empty()) return;
+  throw Error(ErrorCode::kConflict, "a server is using this metastore")
+      .WithHint("stop every replica first; one that was killed counts for 10 s more");
 }
 
 // A secret is sealed as bytes, or in hexadecimal within text. Its tag tells it from anything else.
@@ -210,7 +219,7 @@ BackupSummary BackUp(const Settings& settings, const Clock& clock, const std::st
   const Vault vault = ExistingVault(settings);
   const auto db = Connect(settings, /*claims=*/false);
   db->Begin(metastore::Access::kRead);
-  BackupSummary summary{.taken_ms = clock.NowMs(), .schema = CheckMetastore(*db, vault)};
+  BackupSummary summary{.taken_ms = clock.NowMs(), .schema = CheckMetastore(*db, vault, settings)};
   Writer out(path);
   out.Put(Row{{summary.schema, summary.taken_ms, vault.Seal(kMark)}});
   for (const TableShape& table : metastore::ShapesAfter(summary.schema)) {
@@ -256,8 +265,11 @@ BackupSummary Restore(const Settings& settings, const Clock& clock, const std::s
     }
   }
   Migrate(*db, metastore::Migrations());
-  PutSetting(*db, kRestoredSetting, std::to_string(clock.NowMs()));
-  if (db->IsShared()) db->Script("ANALYZE");  // or PostgreSQL plans as if for empty tables
+  NoteRestore(*db, summary.taken_ms, clock.NowMs());
+  if (db->IsShared()) {
+    MarkKey(*db, vault);
+    db->Script("ANALYZE");  // or PostgreSQL plans as if for empty tables
+  }
   db->Execute("COMMIT");
   return summary;
 }
@@ -267,7 +279,8 @@ int64_t RotateEncryptionKey(const Settings& settings) {
   if (settings.metastore.empty()) Connect(settings, /*claims=*/false);  // it must be there
   const auto db = Connect(settings, /*claims=*/true);
   db->Begin(metastore::Access::kWrite);
-  const int64_t schema = CheckMetastore(*db, old);
+  const int64_t schema = CheckMetastore(*db, old, settings);
+  if (db->IsShared()) CheckNoneServes(*db);
   // The key is durable before anything depends on it.
   RenewHomeSecret(settings.home, kEncryptionKeyFile,
                   LoadHomeSecrets(settings.home, kEncryptionKeyFile));
@@ -284,6 +297,7 @@ int64_t RotateEncryptionKey(const Settings& settings) {
       if (count != before) UpdateRow(*db, table, row);
     });
   }
+  if (db->IsShared()) MarkKey(*db, vault);
   db->Execute("COMMIT");
   return count;
 }

@@ -160,7 +160,8 @@ void MetadataFiles::Rewrite(std::span<const UnsyncedFile> files, bool only_if_da
     metastore_.Read([&](Connection& db) {
       kept = LoadUnsyncedBytes(db, files[first].number - 1, static_cast<int64_t>(count));
     });
-    for (size_t i = 0; i < count; ++i) {
+    // After a restore, another replica may have finished with them meanwhile.
+    for (size_t i = 0; i < kept.size(); ++i) {
       const std::string& url = files[first + i].url;
       std::string scratch;
       const std::string_view json =

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/ids.h"
-#include "catalog/home_secret.h"
+#include "catalog/key_marks.h"
 #include "catalog/locations.h"
 #include "metastore/access_queries.h"
 #include "metastore/replica_queries.h"
@@ -13,7 +13,6 @@ namespace {
 
 using metastore::Connection;
 
-constexpr std::string_view kKeySetting = "replicas.key";
 constexpr std::string_view kStorageSetting = "replicas.storage";
 constexpr int64_t kLongestShareLeaseMs = 10 * kSecondMs;
 
@@ -21,15 +20,10 @@ constexpr int64_t kLongestShareLeaseMs = 10 * kSecondMs;
 
 Settings AgreeWithReplicas(Ledger& ledger, const Vault& vault, Settings settings) {
   if (!ledger.shared()) return settings;
-  const std::string mark = ToHex(AsBytes(vault.Sign(kKeySetting)));
   ledger.metastore().Write([&](Connection& db) {
-    if (FindSetting(db, kKeySetting).value_or(mark) != mark) {
-      throw Error(ErrorCode::kInvalidArgument, "{}/{} is not the key of this metastore",
-                  settings.home, kEncryptionKeyFile)
-          .WithHint("replace it, and admin.token, with copies from the home of another replica");
-    }
+    CheckKey(db, vault, settings.home);
+    MarkKey(db, vault);
     if (settings.storage.empty()) settings.storage = FindSetting(db, kStorageSetting).value_or("");
-    PutSetting(db, kKeySetting, mark);
     PutSetting(db, kStorageSetting, StorageFolder(settings));
   });
   return settings;

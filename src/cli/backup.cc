@@ -33,7 +33,9 @@ int Restore(const Arguments& arguments) {
   const auto done = catalog::Restore(SettingsOf(arguments), clock, arguments.Get("FILE"));
   fmt::print(
       "Restored {} rows from a backup that is {} minutes old\n"
-      "No file will be vacuumed or purged until an admin runs: ALTER METASTORE RESUME CLEANING\n",
+      "No table will be optimized, vacuumed or purged until an admin runs:\n"
+      "  ALTER METASTORE RECOVER COMMITS;\n"
+      "  ALTER METASTORE RESUME CLEANING;\n",
       done.rows, (clock.NowMs() - done.taken_ms) / kMinuteMs);
   return 0;
 }

@@ -7,7 +7,6 @@
 #include "catalog/cleaning.h"
 #include "catalog/open_table.h"
 #include "catalog/predictive.h"
-#include "catalog/restored.h"
 #include "engine/write.h"
 #include "maintain/auto_keys.h"
 #include "maintain/optimize.h"
@@ -113,8 +112,7 @@ std::vector<catalog::NewJob> TendedTable::Assess(bool daily) const {
     });
     if (error && error->code() != ErrorCode::kUnsupported) throw Error(*error);
   }
-  ProposeCleaning(EstimateCleaning(catalog, caller, name), daily && !IsCleaningHeld(catalog),
-                  proposals);
+  ProposeCleaning(EstimateCleaning(catalog, caller, name), daily, proposals);
 
   const std::string key = Securable::Of(name).Key();
   const int64_t since_ms = catalog.clock().NowMs() - kReadWindowMs;

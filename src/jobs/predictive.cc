@@ -16,6 +16,7 @@
 #include "catalog/foreign.h"
 #include "catalog/listing.h"
 #include "catalog/predictive.h"
+#include "catalog/restored.h"
 #include "catalog/spark.h"
 #include "jobs/assessment.h"
 #include "maintain/optimize.h"
@@ -66,6 +67,8 @@ class Tender {
   Tender(catalog::Catalog& catalog, engine::Engine& engine) : catalog_(catalog), engine_(engine) {}
 
   void Survey(const std::stop_token& stop) {
+    // A commit would part a restored table from those that it has yet to recover.
+    if (IsCleaningHeld(catalog_)) return;
     budget_.Start();
     for (const auto& [key, daily] : TakeCandidates()) {
       if (stop.stop_requested()) return;
@@ -86,6 +89,7 @@ class Tender {
 
   // Returns its metrics, as a JSON object.
   std::string Run(const catalog::Job& job, const std::stop_token& stop) {
+    if (IsCleaningHeld(catalog_)) return R"({"skipped":"the metastore was restored"})";
     budget_.Start();
     catalog::Caller caller = Tarn();
     const auto table = TendedTable::Open(catalog_, caller, Securable::OfKey(job.subject).Name());

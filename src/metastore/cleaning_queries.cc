@@ -25,13 +25,10 @@ std::map<std::string, int64_t> LastEndedJobs(Connection& db, std::string_view ki
   return last;
 }
 
-std::vector<std::pair<std::string, std::string>> ListMetadataLocations(Connection& db) {
-  std::vector<std::pair<std::string, std::string>> found;
-  for (const Row& row : db.Query("SELECT name, metadata_location FROM relations "
-                                 "WHERE kind <> 'delta' AND state <> 'staged'")) {
-    found.emplace_back(row.Text(0), row.Text(1));
-  }
-  return found;
+void PostponeExpiry(Connection& db, int64_t ms) {
+  db.Execute(
+      "UPDATE relations SET expires_ms = expires_ms + $1 WHERE state IN ('dropped', 'doomed')",
+      {ms});
 }
 
 }  // namespace tarn::metastore

@@ -1,7 +1,6 @@
 // What cleaning asks of the metastore.
 #pragma once
 #include <map>
-#include <utility>
 #include <vector>
 
 #include "metastore/queries.h"
@@ -15,7 +14,7 @@ std::vector<RelationRow> ListStoredTables(Connection& db);
 std::map<std::string, int64_t> LastEndedJobs(Connection& db, std::string_view kind,
                                              std::string_view payload, int64_t since_ms);
 
-// The name and metadata file of each Iceberg table and view, dropped ones included.
-std::vector<std::pair<std::string, std::string>> ListMetadataLocations(Connection& db);
+// Keeps every dropped table recoverable for this much longer.
+void PostponeExpiry(Connection& db, int64_t ms);
 
 }  // namespace tarn::metastore

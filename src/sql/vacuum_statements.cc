@@ -139,8 +139,21 @@ Plan ResumeCleaning(Parser& parser) {
   };
 }
 
+Plan RecoverCommits(Parser& /*parser*/) {
+  return [](Session& session) {
+    Authorize(session, catalog::Action::kAdminister, catalog::Securable::Metastore());
+    Result result{.columns = {"table", "metadata_location", "outcome"}};
+    for (const catalog::Behind& one : catalog::RecoverCommits(session.catalog, session.caller)) {
+      result.rows.push_back(
+          {one.table, one.file, one.obstacle.empty() ? "recovered" : "left: " + one.obstacle});
+    }
+    return result;
+  };
+}
+
 constexpr auto kStatements = std::to_array<Statement>({
     {"VACUUM", Vacuum},
+    {"ALTER METASTORE RECOVER COMMITS", RecoverCommits},
     {"ALTER METASTORE RESUME CLEANING", ResumeCleaning},
     {"ALTER TABLE", ExpireSnapshots},
     {"ALTER TABLE", RemoveOrphanFiles},

@@ -8,16 +8,20 @@ import sqlite3
 import struct
 import tarfile
 import threading
+import time
 import urllib.parse
 import zlib
 from pathlib import Path
+from string import Template
 
 import pyarrow as pa
 import pytest
+from deltalake import DeltaTable, QueryBuilder
 from pyarrow import fs
 
 from tools import ROOT
 from tools.minio import BUCKET
+from tools.processes import wait_for
 from tools.program import REST_PATH, Server, SqlError
 
 SCRIPT = """CREATE SCHEMA s
@@ -110,7 +114,9 @@ def test_a_catalog_moves_to_postgresql_and_back(tarn, source, postgres, tmp_path
         check(server, source.ann)
     run(tarn, "restore", tmp_path / "backup", "--home", home := new_home(tmp_path, source.home))
     before, after = dump(source.home), dump(home)
-    after["settings"] = [row for row in after["settings"] if row[0] != "restored_ms"]
+    after["settings"] = [
+        row for row in after["settings"] if not row[0].startswith(("restored_", "replicas."))
+    ]
     assert after == before
     assert len(after["namespaces"]) > 450
     assert source.backup.stat().st_mode & 0o077 == 0
@@ -172,9 +178,10 @@ def metastore_flags(server):
     return ["--metastore", url.read_text()] if url.exists() else []
 
 
-def with_schema(data, number):
+def with_head(data, place, number):
+    """A backup starts with two numbers: its schema and its time."""
     plain = gzip.decompress(data)
-    at = plain.index(b"\n") + 2
+    at = plain.index(b"\n") + 2 + 9 * place
     return gzip.compress(plain[:at] + struct.pack("<q", number) + plain[at + 8 :])
 
 
@@ -192,7 +199,7 @@ def flipped(data, at):
         (lambda data: gzip.compress(gzip.decompress(data)[:-40]), "damaged"),
         (lambda data: b"", "not a backup"),
         (gzip.decompress, "not a backup"),
-        (lambda data: with_schema(data, 999), "schema 999"),
+        (lambda data: with_head(data, 0, 999), "schema 999"),
     ],
 )
 def test_a_bad_backup_leaves_the_target_empty(tarn, source, tmp_path, change, cause):
@@ -228,30 +235,145 @@ def test_refusals_lose_nothing(tarn, source, tmp_path):
     assert not list(tmp_path.glob("b*"))
 
 
-def test_a_restored_catalog_keeps_the_files_of_later_commits(tarn, tmp_path):
+def test_a_restored_catalog_keeps_later_files_and_recovers_their_commits(tarn, tmp_path):
     flags = ("--storage", tmp_path / "storage")
     with tarn.serve(tmp_path / "old", *flags) as server:
         token = fill(server)
+        server.sql("CREATE TABLE s.forks USING ICEBERG AS SELECT 1 AS id")
+        server.sql("CREATE TABLE s.moves USING ICEBERG AS SELECT 1 AS id")
         run(tarn, "backup", tmp_path / "backup", "--home", server.home)
         assert "another server" in tarn.refusal(
             "restore", tmp_path / "backup", "--home", server.home
         )
-        server.sql("INSERT INTO s.t VALUES (5)")
-        latest = server.catalog().load_table("s.t").metadata_location
+        for table in ("t", "t", "forks", "forks", "moves"):
+            server.sql(f"INSERT INTO s.{table} VALUES (5)")
+        latest, moves = (server.catalog().load_table(f"s.{name}") for name in ("t", "moves"))
+        with pytest.raises(SqlError, match="was not restored"):
+            server.sql("ALTER METASTORE RECOVER COMMITS")
+    moved = Path(moves.metadata_location.removeprefix("file://"))
+    elsewhere = {"properties": {"write.data.path": latest.location()}}
+    moved.write_text(json.dumps(json.loads(moved.read_text()) | elsewhere))
     run(tarn, "restore", tmp_path / "backup", "--home", new_home(tmp_path, server.home))
+    for file in (tmp_path / "storage").rglob("*.metadata.json"):
+        file.touch()  # as copying the files back does
     with tarn.serve(tmp_path, *flags) as server:
         check(server, token)
         for statement in ("VACUUM s.t", "ALTER TABLE s.t REMOVE ORPHAN FILES", "VACUUM s.d"):
             with pytest.raises(SqlError, match="RESUME CLEANING"):
                 server.sql(statement)
-        with pytest.raises(SqlError, match="admin"):
-            server.sql("ALTER METASTORE RESUME CLEANING FORCE", token)
-        with pytest.raises(SqlError, match=f"for 1 of .*{latest}"):
+        for statement in ("RESUME CLEANING FORCE", "RECOVER COMMITS"):
+            with pytest.raises(SqlError, match="admin"):
+                server.sql(f"ALTER METASTORE {statement}", token)
+        with pytest.raises(SqlError, match=f"for 3 of .*main.s.t .{latest.metadata_location}"):
             server.sql("ALTER METASTORE RESUME CLEANING")
-        server.catalog().register_table("s.t", latest, overwrite=True)
-        server.sql("ALTER METASTORE RESUME CLEANING")
+        server.sql("INSERT INTO s.forks VALUES (7)")
+        assert recover(server) == {
+            "main.s.forks": "left: it has been written to since the restore",
+            "main.s.moves": f"left: that file moves it to {latest.location()}",
+            "main.s.t": "recovered",
+        }
+        with pytest.raises(SqlError, match="for 2 of"):
+            server.sql("ALTER METASTORE RESUME CLEANING")
+        server.sql("ALTER METASTORE RESUME CLEANING FORCE")
         server.sql("VACUUM s.t")
-        assert server.sql("SELECT sum(id) AS n FROM s.t", token) == [{"n": "6"}]
+        assert server.sql("SELECT sum(id) AS n FROM s.t", token) == [{"n": "11"}]
+        assert server.sql("SELECT sum(id) AS n FROM s.forks") == [{"n": "8"}]
+
+
+def recover(server):
+    return {row["table"]: row["outcome"] for row in server.sql("ALTER METASTORE RECOVER COMMITS")}
+
+
+DERIVED = """CREATE SCHEMA s
+CREATE EXTERNAL LOCATION out URL '$out'
+CREATE VOLUME s.files
+CREATE TABLE s.source USING ICEBERG TBLPROPERTIES ($formats = 'delta',\
+ 'write.metadata.previous-versions-max' = '1',\
+ 'write.metadata.delete-after-commit.enabled' = 'true') AS SELECT 0 AS id
+CREATE STREAMING TABLE s.ice USING ICEBERG AS FROM STREAM s.source
+CREATE STREAMING TABLE s.del TBLPROPERTIES ($formats = 'compatibility',\
+ 'delta.universalFormat.compatibility.location' = '$out/copy') AS FROM STREAM s.source
+CREATE MATERIALIZED VIEW s.remade USING ICEBERG AS SELECT count(*) AS n FROM s.del
+CREATE MATERIALIZED VIEW s.kept USING ICEBERG AS FROM s.source
+CREATE TABLE s.back USING ICEBERG AS SELECT 1 AS id
+DROP TABLE s.back"""
+
+
+def test_derived_tables_go_on_from_where_storage_has_them(tarn, postgres, tmp_path):
+    flags, out = ("--storage", tmp_path / "storage"), tmp_path / "out"
+    file = "/api/2.0/fs/files/Volumes/main/s/files/a"
+    out.mkdir()
+
+    def add(server, id):
+        server.sql(f"INSERT INTO s.source VALUES ({id})")
+        for name in ("ice", "del", "remade", "kept"):
+            server.sql(f"REFRESH TABLE s.{name}")
+        server.sql("REFRESH TABLE s.del SYNC UNIFORM")
+
+    with tarn.serve(tmp_path / "old", *flags) as server:
+        names = {"out": out, "formats": "'delta.universalFormat.enabledFormats'"}
+        for statement in Template(DERIVED).substitute(names).splitlines():
+            server.sql(statement)
+        assert server.request(file, "PUT", None, b"kept").status == 204
+        run(tarn, "backup", tmp_path / "backup", "--home", server.home)
+        server.sql("UNDROP TABLE s.back")
+        server.sql("INSERT INTO s.back VALUES (2)")
+        for id in (1, 2, 3):
+            add(server, id)
+    flags += ("--metastore", postgres.new_database())
+    run(tarn, "restore", tmp_path / "backup", "--home", new_home(tmp_path, server.home), *flags[2:])
+    with tarn.serve(tmp_path, *flags, "--maintenance-interval", "10ms") as server:
+        server.sql("REFRESH TABLE s.remade")
+        assert recover(server) == {
+            **dict.fromkeys(("main.s.ice", "main.s.kept", "main.s.source"), "recovered"),
+            "the dropped table back": "left: it is dropped: UNDROP it first",
+        }
+        server.sql("UNDROP TABLE s.back")
+        assert recover(server) == {"main.s.back": "recovered"}
+        server.sql("ALTER METASTORE RESUME CLEANING")
+        add(server, 4)
+        for name in ("source", "ice", "del", "kept"):
+            assert [row["id"] for row in server.sql(f"FROM s.{name} ORDER BY id")] == list("01234")
+        assert server.sql("FROM s.remade") == [{"n": "5"}]
+        assert server.request(file).body == b"kept"
+        source = server.request("/api/2.1/unity-catalog/tables/main.s.source").json()
+        assert source["table_type"] == "MANAGED"
+        for log in (source["storage_location"], out / "copy"):
+            wait_for(lambda log=log: delta_ids(log) == [0, 1, 2, 3, 4], "the Delta log")
+
+
+def delta_ids(location):
+    rows = QueryBuilder().register("t", DeltaTable(location)).execute("SELECT id FROM t")
+    return sorted(pa.table(rows.read_all())["id"].to_pylist())
+
+
+def test_a_dropped_table_has_as_long_to_be_recovered_as_at_the_backup(tarn, source, tmp_path):
+    home = shutil.copytree(source.home, tmp_path / "old")
+    with contextlib.closing(sqlite3.connect(home / "metastore.db")) as db, db:
+        db.execute("UPDATE relations SET state = 'doomed', expires_ms = 1000 WHERE name = 't'")
+    run(tarn, "backup", tmp_path / "backup", "--home", home)
+    (tmp_path / "older").write_bytes(with_head((tmp_path / "backup").read_bytes(), 1, 0))
+    started_ms = time.time_ns() // 10**6
+    run(tarn, "restore", tmp_path / "older", "--home", home := new_home(tmp_path, home))
+    assert max(row[8] for row in dump(home)["relations"]) >= started_ms + 1000
+
+
+def test_postgresql_takes_only_its_current_key(tarn, postgres, tmp_path):
+    where = ("--metastore", postgres.new_database())
+    with tarn.serve(tmp_path, *where) as server:
+        stale, home = new_home(tmp_path / "stale", server.home), ("--home", server.home, *where)
+        run(tarn, "backup", tmp_path / "backup", *home)
+        assert "stop every replica" in tarn.refusal("rotate", "encryption.key", *home)
+    run(tarn, "rotate", "encryption.key", *home)
+    (tmp_path / "encryption.key").write_text("another catalog's own key")
+    for words in (
+        ("serve", "--listen", "127.0.0.1:0"),
+        ("backup", tmp_path / "b"),
+        ("rotate", "encryption.key"),
+    ):
+        assert "before a rotation" in tarn.refusal(*words, "--home", stale, *where)
+        assert "not the key" in tarn.refusal(*words, "--home", tmp_path, *where)
+    run(tarn, "backup", tmp_path / "later", *home)
 
 
 def test_rotation(tarn, source, tmp_path):
