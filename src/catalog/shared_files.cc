@@ -99,6 +99,19 @@ class Verdicts {
     by_table_[table] = std::move(verdict);
   }
 
+  // Forgets the tables that are gone, once they outnumber the rest.
+  void KeepOnly(const std::vector<metastore::RelationRow>& rows,
+                const std::vector<TablePtr>& mounted) {
+    const std::scoped_lock lock(mutex_);
+    if (by_table_.size() <= 2 * (rows.size() + mounted.size())) return;
+    std::map<std::string, Verdict> kept;
+    for (const metastore::RelationRow& row : rows) {
+      kept.insert(by_table_.extract(row.kind == Kind::kDelta ? row.metadata_location : row.id));
+    }
+    for (const TablePtr& table : mounted) kept.insert(by_table_.extract(table->url()));
+    by_table_ = std::move(kept);
+  }
+
  private:
   std::mutex mutex_;
   std::map<std::string, Verdict> by_table_;
@@ -182,12 +195,13 @@ std::vector<Other> ListOthers(Catalog& catalog, const metastore::RelationRow& se
       others.push_back({.key = url, .entry = catalog.relations().delta_tables().Holding(url)});
     }
   }
+  std::vector<TablePtr> mounted;
   for (const auto& mount : catalog.mounts()) {
     Await<std::vector<std::string>>(catalog, [&](auto done) { mount->ListTables(true, done); });
-    for (const TablePtr& entry : mount->KnownTables()) {
-      others.push_back({.key = entry->url(), .entry = entry});
-    }
+    std::ranges::move(mount->KnownTables(), std::back_inserter(mounted));
   }
+  for (const TablePtr& entry : mounted) others.push_back({.key = entry->url(), .entry = entry});
+  Verdicts::Shared().KeepOnly(rows, mounted);
   return others;
 }
 
