@@ -49,6 +49,12 @@ Catalog::Catalog(ObjectStore& store, const Clock& clock, Settings settings)
   if (!ledger_.shared()) return;
   ledger_.changes().Follow(kSecurableTopic, Changes::Stage::kLearn,
                            [this](auto&, const Changes::Keys* keys) { ReloadTerms(keys); });
+  // Another replica has dropped a foreign catalog, or started it afresh.
+  ledger_.changes().Follow(kCatalogTopic, Changes::Stage::kLearn,
+                           [this](auto&, const Changes::Keys* names) {
+                             if (names == nullptr) return;
+                             for (const std::string& name : *names) foreign_->Forget(name);
+                           });
 }
 
 // Another replica may have paused a table, or given it a contract.
@@ -128,7 +134,7 @@ void Catalog::Expire() {
     DeleteReservationsBefore(db, context_.clock.NowMs() - kReservationMs);
   });
   if (IsCleaningHeld(*this)) {
-    Log(LogLevel::kWarning, "no file is deleted until ALTER METASTORE RESUME CLEANING");
+    Log(LogLevel::kWarning, "no table is cleaned until ALTER METASTORE RESUME CLEANING");
     return;
   }
   DeleteDroppedVolumes(context_.store, ledger_.metastore());

@@ -89,6 +89,22 @@ void CheckWritable(ObjectStore& store, const std::string& url) {
       .WithHint("let its storage credential, or the server's user, write and delete there");
 }
 
+// Deletes what Tarn wrote, if the folder is marked as this copy's.
+void EmptyFolder(ObjectStore& store, const CopyRow& row, const std::function<void()>& before_each) {
+  if (!IsMarked(store, row.url, row.id)) return;
+  const publish::OutputFolder view(store, row.url, row.url);
+  // No version is left that names a deleted file.
+  for (const std::string& folder :
+       {view.MetadataFolder(), delta::LogFolder(row.url), view.ManifestFolder(), view.CopyFolder(),
+        view.DeleteFolder(), JoinUrl(row.url, kCopyDataFolder)}) {
+    DeleteFolder(store, folder, before_each);
+  }
+  for (const std::string& file : {view.IndexUrl(), view.GarbageUrl(), view.MarkerUrl()}) {
+    before_each();
+    store.Delete(file);
+  }
+}
+
 // The row is marked first, so that neither an UNDROP nor a refresh takes half a copy for a whole.
 void End(Catalog& catalog, const std::string& id, bool even_if_wanted) {
   std::optional<CopyRow> row;
@@ -100,10 +116,19 @@ void End(Catalog& catalog, const std::string& id, bool even_if_wanted) {
   });
   if (!row || !row->ended) return;
   const table::DeletionLock lock(row->url);
-  // Another thread may have finished this meanwhile, and the copy have begun again.
-  catalog.ledger().Read([&](Connection& db) { row = FindCopy(db, id); });
-  if (!row || !row->ended) return;
-  EmptyFolder(catalog.store(), row->url, id);
+  // Another thread or replica may finish this at any moment, and a new copy begin in the folder.
+  const auto is_ending = [&] {
+    std::optional<CopyRow> now;
+    catalog.ledger().metastore().Peek([&](Connection& db) { now = FindCopy(db, id); });
+    return now && now->ended;
+  };
+  const auto error = Attempt([&] {
+    EmptyFolder(catalog.store(), *row, [&] {
+      if (!is_ending()) throw Error(ErrorCode::kUnavailable, "the copy is deleted already");
+    });
+  });
+  if (!is_ending()) return;
+  if (error) throw Error(*error);
   catalog.ledger().metastore().Write([&](Connection& db) { DeleteEndedCopy(db, id); });
 }
 
@@ -162,20 +187,6 @@ void MarkFolder(ObjectStore& store, const Compatibility& copy) {
   CheckEmptyOrOwn(store, copy);
   if (store.PutIfAbsent(MarkerUrl(store, copy.url), MarkerText(copy.id)) != PutOutcome::kCreated) {
     CheckEmptyOrOwn(store, copy);
-  }
-}
-
-void EmptyFolder(ObjectStore& store, const std::string& url, std::string_view id) {
-  if (!IsMarked(store, url, id)) return;
-  const publish::OutputFolder view(store, url, url);
-  // No version is left that names a deleted file.
-  for (const std::string& folder :
-       {view.MetadataFolder(), delta::LogFolder(url), view.ManifestFolder(), view.CopyFolder(),
-        view.DeleteFolder(), JoinUrl(url, kCopyDataFolder)}) {
-    DeleteFolder(store, folder);
-  }
-  for (const std::string& file : {view.IndexUrl(), view.GarbageUrl(), view.MarkerUrl()}) {
-    store.Delete(file);
   }
 }
 

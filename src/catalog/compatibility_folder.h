@@ -32,8 +32,6 @@ void CheckOutsideCopies(Catalog& catalog, const std::string& url);
 
 // Call it before writing. Throws if the folder has filled with what is not this copy's.
 void MarkFolder(ObjectStore& store, const Compatibility& copy);
-// Deletes what Tarn wrote, if the folder is marked as this copy's.
-void EmptyFolder(ObjectStore& store, const std::string& url, std::string_view id);
 
 // These delete a copy's files, and then give up its claim.
 void DeleteCopy(Catalog& catalog, const std::string& id);

@@ -137,6 +137,8 @@ class Refresher {
     if (object.path.size() == 1 &&
         session.catalog.access().Allows(session.caller, Action::kManage, object)) {
       all.Forget(its_catalog.catalog);
+      session.caller.Announce(catalog::kCatalogTopic, its_catalog.catalog);  // for other replicas
+      session.catalog.ledger().Write(session.caller, [](metastore::Connection&) {});
     }
     foreign_ = all.Find(its_catalog.catalog);
     if (foreign_) return;

@@ -11,6 +11,7 @@ namespace tarn {
 void DeleteFolder(ObjectStore& store, const std::string& folder,
                   const std::function<void()>& before_each) {
   if (const UrlParts parts = SplitUrl(folder); parts.scheme == "file") {
+    before_each();
     std::filesystem::remove_all(parts.path);
     return;
   }

@@ -7,8 +7,8 @@
 
 namespace tarn {
 
-// Follows no symbolic link. `before_each` is called before each request to an object store, and may
-// throw to stop the work. Blocks.
+// Follows no symbolic link. `before_each` is called before each deletion from an object store, or
+// once for a local folder, and may throw to stop the work. Blocks.
 void DeleteFolder(
     ObjectStore& store, const std::string& folder,
     const std::function<void()>& before_each = [] {});

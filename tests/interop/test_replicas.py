@@ -4,6 +4,7 @@ import json
 import shutil
 import socket
 import subprocess
+import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,15 +12,19 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 from cluster import Cluster, bearer
+from deltalake import DeltaTable
 from lakehouse import fresh
+from test_compatibility import FORMATS, mode
 from test_planning import list_files, paths
 
 from tools import ROOT
+from tools.minio import BUCKET
 from tools.postgres import BIN, PASSWORD, Postgres
 from tools.processes import wait_for
 from tools.program import SQL_PATH, SqlError, Tarn
 
 from api import Api, path_of, setting
+from flaky import Flaky, answer
 
 UNIFORM = """TBLPROPERTIES ('delta.universalFormat.enabledFormats' = 'iceberg',
     'delta.enableIcebergCompatV2' = 'true')"""
@@ -198,10 +203,10 @@ def test_a_plan_is_served_by_any_replica_and_outlasts_its_own(cluster, name):
 
 def test_a_statement_is_polled_read_and_cancelled_anywhere(cluster):
     a, b, c = cluster
-    answer = b.whole(a.submit("SELECT id, repeat('x', 999) FROM range(9000)", wait_timeout="0s"))
-    assert answer["manifest"]["total_chunk_count"] > 1
-    assert [int(row[0]) for row in answer["result"]["data_array"]] == list(range(9000))
-    path = f"{SQL_PATH}/{answer['statement_id']}"
+    whole = b.whole(a.submit("SELECT id, repeat('x', 999) FROM range(9000)", wait_timeout="0s"))
+    assert whole["manifest"]["total_chunk_count"] > 1
+    assert [int(row[0]) for row in whole["result"]["data_array"]] == list(range(9000))
+    path = f"{SQL_PATH}/{whole['statement_id']}"
     assert c.request(path, headers=bearer(new_user(a)[1])).status == 404
     assert c.request(f"{SQL_PATH}/{uuid.uuid4()}").status == 404
 
@@ -348,3 +353,84 @@ def test_refreshes_that_race_take_each_commit_once(cluster, name, using):
         outcomes = sorted(rows[0]["outcome"] for rows in answers)
         assert outcomes == ["inserted 1 rows", *["skipped: no source has changed"] * 2]
     assert sorted(row["id"] for row in cluster[1].sql(f"FROM {name}")) == list("0123456789")
+
+
+def test_volumes_and_unity_catalog_s_api_follow_another_replica(cluster, name):
+    a, b, c = cluster
+    user, token = new_user(a)
+    file = f"/api/2.0/fs/files/Volumes/main/{name.replace('.', '/')}_v/a"
+    table = f"/api/2.1/unity-catalog/tables/main.{name}"
+
+    def seen():
+        paths = (file, table)
+        return [{s.request(p, headers=bearer(token)).status for s in cluster} for p in paths]
+
+    a.sql(f"CREATE VOLUME {name}_v")
+    assert b.request(file, "PUT", None, b"x").status == 204
+    c.sql(f"CREATE TABLE {name} AS SELECT 1 AS id")
+    assert seen() == [{404}, {404}]
+    a.sql(f"GRANT READ VOLUME ON VOLUME {name}_v TO {user}")
+    b.sql(f"GRANT SELECT ON TABLE {name} TO {user}")
+    assert seen() == [{200}, {200}]
+    c.sql(f"ALTER TABLE {name} ADD COLUMN more INT")
+    assert [len(server.request(table).json()["columns"]) for server in cluster] == [2] * 3
+    a.sql(f"REVOKE SELECT ON TABLE {name} FROM {user}")
+    b.sql(f"DROP VOLUME {name}_v")
+    assert seen() == [{404}, {404}]
+
+
+def test_a_foreign_catalog_is_changed_and_started_afresh_everywhere(cluster, serve, tmp_path):
+    a, b, c = cluster
+    remote, foreign, url = serve("--storage", tmp_path / "theirs"), fresh("f"), tmp_path.as_uri()
+    remote.sql("CREATE SCHEMA s")
+    remote.sql("CREATE TABLE s.t USING ICEBERG AS SELECT 1 AS id")
+    a.sql(f"CREATE EXTERNAL LOCATION {foreign} URL '{url}'")
+    options = f"OPTIONS (uri '{remote.rest_uri}', token '{remote.token}')"
+    b.sql(f"CREATE CONNECTION {foreign} TYPE ICEBERG_REST {options}")
+    c.sql(f"""CREATE FOREIGN CATALOG {foreign} USING CONNECTION {foreign}
+        OPTIONS (warehouse 'main', authorized_paths '{url}/theirs', storage_root '{url}/ours')""")
+
+    def loads():
+        return {Api(server, foreign).send("GET", path_of("s.t")).status for server in cluster}
+
+    def sessions():
+        return Api(remote).metric('tarn_http_requests_total{route="getConfig",status="200"}')
+
+    assert loads() == {200}
+    before = sessions()
+    a.sql(f"REFRESH FOREIGN CATALOG {foreign}")
+    assert (loads(), sessions()) == ({200}, before + 3)
+    b.sql(f"ALTER CATALOG {foreign} OPTIONS (authorized_paths '{url}/other')")
+    assert loads() == {403}
+
+
+def test_a_late_deletion_of_a_copy_spares_the_next_in_its_folder(minio, postgres, tmp_path):
+    copy, held, go = f"s3://{BUCKET}/{uuid.uuid4()}/copy", threading.Event(), threading.Event()
+    on = f"ALTER TABLE s.t SET TBLPROPERTIES ({mode(copy)})"
+
+    def hold_first_listing(request):
+        if held.is_set() or "copy%2Ffiles" not in request.path:
+            return None
+        held.set()
+        return lambda request: (go.wait(60), answer(request))
+
+    with (
+        Flaky(minio) as proxy,
+        Cluster(tmp_path, postgres.new_database(), size=2, tarn=proxy.tarn) as cluster,
+    ):
+        a, b = cluster
+        a.sql("CREATE SCHEMA s")
+        a.sql(f"CREATE EXTERNAL LOCATION out URL '{copy.removesuffix('/copy')}'")
+        a.sql("CREATE TABLE s.t AS SELECT 1 AS id")
+        a.sql(on)
+        a.sql("REFRESH TABLE s.t SYNC UNIFORM")
+        proxy.fault = hold_first_listing
+        late = a.submit(f"ALTER TABLE s.t UNSET TBLPROPERTIES ('{FORMATS}')", wait_timeout="0s")
+        assert held.wait(60)
+        with cluster.paused(0):
+            b.sql(on)
+            b.sql("REFRESH TABLE s.t SYNC UNIFORM")
+        go.set()
+        assert a.whole(late)["status"]["state"] == "SUCCEEDED"
+        rows = DeltaTable(copy, storage_options=minio.storage_options).to_pyarrow_table()
+        assert rows.to_pylist() == [{"id": 1}]

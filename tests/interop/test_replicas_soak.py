@@ -1,4 +1,4 @@
-"""Three replicas under commits, grants, publishing and compaction, while all of them fail."""
+"""Three replicas under commits, grants, publishing, refreshes and compaction, while they fail."""
 
 import contextlib
 import http.client
@@ -18,6 +18,8 @@ import pytest
 from cluster import Cluster, bearer
 from histories import Probe, Read, Write, check_access, check_jobs, check_table
 from pyiceberg.table import StaticTable
+from test_backup import delta_ids
+from test_compatibility import FORMATS, mode
 
 from tools.postgres import Postgres
 from tools.processes import wait_for
@@ -158,6 +160,26 @@ def set_up(server):
         server.sql(f"ALTER TABLE {name} DISABLE PREDICTIVE OPTIMIZATION")
 
 
+def follow(server, folder):
+    """Jobs take each row of s.d on from table to table, so one that commits twice doubles rows."""
+    folder.mkdir()
+    server.sql(f"CREATE EXTERNAL LOCATION out URL '{folder}'")
+    for name, clauses, source in [
+        ("first", f"USING ICEBERG TBLPROPERTIES ('{FORMATS}' = 'delta')", "d"),
+        ("second", f"TBLPROPERTIES ({mode(folder / 'copy', '0s')})", "first"),
+    ]:
+        query = f"TRIGGER CONTINUOUS AS FROM STREAM s.{source}"
+        server.sql(f"CREATE STREAMING TABLE s.{name} {clauses} {query}")
+
+
+def followed_ids(server, folder):
+    """Those in the first table's Delta log, and in the second's copy, once all have caught up."""
+    for statement in ("s.first", "s.second", "s.second SYNC UNIFORM"):
+        server.sql(f"REFRESH TABLE {statement}")
+    first = server.request("/api/2.1/unity-catalog/tables/main.s.first").json()
+    return [delta_ids(log) for log in (first["storage_location"], folder / "copy")]
+
+
 def iceberg_faults(clients, server):
     for name in ICEBERG:
         snapshots = Api(server).load(name)["metadata"]["snapshots"]
@@ -186,6 +208,7 @@ def test_histories_are_linear_while_replicas_and_the_database_fail(tmp_path, see
         set_up(cluster[0])
         cluster[1].sql("CREATE TABLE s.d (id BIGINT)")
         cluster[2].sql("ALTER TABLE s.d START PUBLISHING")
+        follow(cluster[0], tmp_path / "out")
         clients = Clients(cluster)
 
         def kill():
@@ -231,6 +254,7 @@ def test_histories_are_linear_while_replicas_and_the_database_fail(tmp_path, see
         assert found == []
         published = StaticTable.from_metadata(table["metadata-location"]).scan().to_arrow()
         assert sorted(published[0].to_pylist()) == sorted(inserted[-1])
+        assert followed_ids(cluster[2], tmp_path / "out") == [sorted(inserted[-1])] * 2
         assert removed
         assert {Probe("GRANT", 200)} < set(clients.probes)
         print(dict(clients.done), f"{len(faults)} faults, {len(removed)} files compacted")

@@ -2,6 +2,8 @@
 
 import json
 import math
+import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -325,6 +327,31 @@ def test_a_cancelled_job_is_ended(impostor):
     impostor.server.request(f"{SQL_PATH}/{impostor.answer['statement_id']}/cancel", "POST")
     wait_for(lambda: not Path(f"/proc/{given['pid']}").exists() and not leftovers(table), "its end")
     assert table.detail["numFiles"] == "4"
+
+
+@pytest.mark.parametrize("kind", ["delta", "iceberg2"])
+def test_a_paused_replica_does_not_commit_a_job_that_has_passed_on(postgres, tmp_path, kind):
+    """The other replica skips the job, so no conflict but the lease's stops this one."""
+    flags = ("--metastore", postgres.new_database(), "--lease=1s", "--maintenance-cpu=100")
+    impostor = Impostor(tmp_path, {}, *flags, "--maintenance-interval=50ms")
+    with impostor.server as paused:
+        table = small_files(paused, kind, values=LARGE * 3)
+        table.sql("ALTER TABLE $t ENABLE PREDICTIVE OPTIMIZATION")
+        table.sql("INSERT INTO $t VALUES (8)")
+        wait_for((tmp_path / "given").exists, "the submission")
+        table.sql("ALTER TABLE $t DISABLE PREDICTIVE OPTIMIZATION")
+        shutil.copytree(
+            paused.home, tmp_path / "other/home", ignore=lambda *_: ["scratch", "storage"]
+        )
+        with Tarn().serve(tmp_path / "other", *flags) as other:
+            paused.process.send_signal(signal.SIGSTOP)
+            (tmp_path / "order").symlink_to("work")
+            wait_for(lambda: list(paused.home.glob("scratch/*/result.json")), "Spark to end")
+            jobs = lambda: {job["state"].lower() for job in other.sql("SHOW JOBS")}  # noqa: E731
+            wait_for(lambda: jobs() == {"succeeded"}, "the job to pass on")
+            paused.process.send_signal(signal.SIGCONT)
+            wait_for(lambda: "a job failed" in paused.stderr, "it to give up")
+            assert (table.detail["numFiles"], jobs()) == ("13", {"succeeded"})
 
 
 def test_what_spark_would_change_or_is_small_stays_here(impostor):
