@@ -14,7 +14,7 @@ class Cluster(list):
 
     def __init__(self, folder, url, *flags, size=3, tarn=None):
         self.folder, self.url, self.tarn = folder, url, tarn or Tarn()
-        self.flags = [*flags, "--metastore", url] if url else flags
+        self.flags = flags
         self.append(self.start(0))
         for number in range(1, size):
             keys_alone = shutil.ignore_patterns("storage", "scratch")
@@ -22,7 +22,8 @@ class Cluster(list):
             self.append(self.start(number))
 
     def start(self, number):
-        return self.tarn.serve(self.folder / str(number), *self.flags)
+        metastore = ["--metastore", f"{self.url}?application_name={number}"] if self.url else []
+        return self.tarn.serve(self.folder / str(number), *self.flags, *metastore)
 
     def kill_and_restart(self, number):
         self[number].kill()

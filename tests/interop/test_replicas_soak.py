@@ -29,11 +29,14 @@ from api import Api, path_of
 
 ICEBERG = ("s.i0", "s.i1")
 RECORD_JOBS = """
-    CREATE TABLE job_steps (n serial, id bytea, state bytea, lease bytea);
+    CREATE TABLE job_steps (n serial, id bytea, state bytea, lease bytea,
+      replica text DEFAULT current_setting('application_name'));
     CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
       INSERT INTO job_steps (id, state, lease) VALUES (new.id, new.state, new.lease); RETURN new;
     END $$;
     CREATE TRIGGER note AFTER INSERT OR UPDATE ON jobs FOR EACH ROW EXECUTE FUNCTION note()"""
+RUNNING = """SELECT replica, lease FROM jobs JOIN job_steps USING (id, state, lease)
+    WHERE state = 'running' ORDER BY n DESC"""
 
 
 class Clients:
@@ -199,6 +202,26 @@ def read_delta_log(folder):
     return inserted, removed
 
 
+def pause_in_a_job(cluster, postgres, clients):
+    """Until the others have gone on without it. False if it had no job left to lose."""
+    if not (running := postgres.sql(cluster.url, RUNNING)):
+        return False
+    number, lease = int(running[0][0]), running[0][1]
+
+    def is_held():
+        return running[0] in postgres.sql(cluster.url, RUNNING)
+
+    with cluster.paused(number):
+        if not is_held():
+            return False
+        other = Api(cluster[number - 1])
+        wait_for(lambda: other.metric("tarn_replicas") == 2, "its lease to run out", 120)
+        wait_for(lambda: not is_held(), "its job to be taken", 120)
+        clients.progress(commits=2)
+        ended = f"SELECT 1 FROM job_steps WHERE lease = '{lease}' AND state <> 'running'"
+        return not postgres.sql(cluster.url, ended)
+
+
 @pytest.mark.soak
 def test_histories_are_linear_while_replicas_and_the_database_fail(tmp_path, seed, scale):
     rng = random.Random(seed)
@@ -206,8 +229,8 @@ def test_histories_are_linear_while_replicas_and_the_database_fail(tmp_path, see
     with Postgres() as postgres, Cluster(tmp_path, postgres.new_database(), *flags) as cluster:
         postgres.sql(cluster.url, RECORD_JOBS)
         set_up(cluster[0])
-        cluster[1].sql("CREATE TABLE s.d (id BIGINT)")
-        cluster[2].sql("ALTER TABLE s.d START PUBLISHING")
+        cluster[0].sql("CREATE TABLE s.d (id BIGINT)")
+        cluster[0].sql("ALTER TABLE s.d START PUBLISHING")
         follow(cluster[0], tmp_path / "out")
         clients = Clients(cluster)
 
@@ -215,12 +238,7 @@ def test_histories_are_linear_while_replicas_and_the_database_fail(tmp_path, see
             cluster.kill_and_restart(rng.randrange(3))
 
         def pause():
-            # Until its lease has run out, and the others have gone on without it.
-            number = rng.randrange(3)
-            with cluster.paused(number):
-                other = Api(cluster[number - 1])
-                wait_for(lambda: other.metric("tarn_replicas") == 2, "a lease to run out", 120)
-                clients.progress(commits=2)
+            wait_for(lambda: pause_in_a_job(cluster, postgres, clients), "a job to pass on", 120)
 
         def crash():
             postgres.stop(crash=True)
