@@ -94,7 +94,7 @@ std::optional<Error> MountedTable::Decide(Lock& lock) {
   // A retired table's view may be served under another name by now.
   if (retired_ || !terms_.by_property) return std::nullopt;
   const bool was_published = std::exchange(published_, switch_.on());
-  if (!std::exchange(decided_, true)) fate_ = Fate::kSuspect;
+  if (!std::exchange(decided_, true) && fate_ == Fate::kKeep) fate_ = Fate::kSuspect;
   if (published_ || was_published) fate_ = published_ ? Fate::kKeep : Fate::kDiscard;
   if (published_ != was_published) context_.on_activity(shared_from_this());
   if (!published_) Answer(covered, {}, lock);

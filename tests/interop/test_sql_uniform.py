@@ -123,7 +123,7 @@ def test_a_view_that_the_server_did_not_make_is_left_alone(server, start, tarn):
     assert view.exists()
 
 
-def test_another_writers_property_is_noticed(server, start, log):
+def test_another_writers_property_is_noticed(metastore, server, start, log):
     on, off = (log.metadata(NUMBERED, properties=p) for p in ({FORMATS: "hudi, iceberg"}, {}))
     register(server, log)
     log.commit(on)
