@@ -11,6 +11,7 @@ import os
 import random
 import time
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -20,12 +21,17 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
+from pyroaring import BitMap64
 
 type Action = dict[str, Any]
 
 ROWS = 100
 FILES_PER_COMMIT = 10_000
 LINKS_PER_FILE = 50_000  # ext4 allows 65,000
+VECTOR_MAGIC = (1681511377).to_bytes(4, "little")
+PLAIN: Action = {"minReaderVersion": 1, "minWriterVersion": 2}
+WITH_VECTORS: Action = {"minReaderVersion": 3, "minWriterVersion": 7}
+WITH_VECTORS |= dict.fromkeys(["readerFeatures", "writerFeatures"], ("deletionVectors",))
 SAMPLES = {
     "long": pa.scalar(1, pa.int64()),
     "string": pa.scalar("a"),
@@ -42,9 +48,14 @@ class Shape:
     columns: int = 20
     partitions: int = 1000
     checkpoint: bool = True
+    files_per_commit: int = FILES_PER_COMMIT
+    vectors: bool = False  # each file has a deleted row
 
     def __str__(self) -> str:
         text = f"{self.files:,} files, {self.columns} columns, {self.partitions:,} partitions"
+        if self.files_per_commit != FILES_PER_COMMIT:
+            text += f", {self.files // self.files_per_commit:,} commits"
+        text += ", deletion vectors" * self.vectors
         return text if self.checkpoint else f"{text}, no checkpoint"
 
 
@@ -106,11 +117,12 @@ class BigTable:
             "createdTime": now_ms(),
         }
         self.log.mkdir(parents=True)
-        protocol = {"minReaderVersion": 1, "minWriterVersion": 2}
+        protocol = WITH_VECTORS if self.shape.vectors else PLAIN
         self.commit("CREATE TABLE", [{"protocol": protocol}, {"metaData": metadata}])
         files, partitions = self.shape.files, self.shape.partitions
-        for batch in itertools.batched(range(files), FILES_PER_COMMIT):
-            self.commit("WRITE", (self.add(n * partitions // files) for n in batch))
+        for batch in itertools.batched(range(files), self.shape.files_per_commit):
+            adds = (self.add(n * partitions // files) for n in batch)
+            self.commit("WRITE", self.with_vectors(adds) if self.shape.vectors else adds)
         if self.shape.checkpoint:
             self.checkpoint()
 
@@ -151,6 +163,23 @@ class BigTable:
                 "stats": json.dumps(stats, separators=(",", ":")),
             }
         }
+
+    def with_vectors(self, adds: Iterable[Action]) -> Iterator[Action]:
+        """Deletes a row of each file, with the vectors of one commit in one file."""
+        path = self.root / f"deletion_vector_{uuid.uuid4()}.bin"
+        with path.open("wb") as out:
+            out.write(b"\x01")
+            for action in adds:
+                bitmap = VECTOR_MAGIC + BitMap64([self.rng.randrange(ROWS)]).serialize()
+                action["add"]["deletionVector"] = {
+                    "storageType": "p",
+                    "pathOrInlineDv": path.as_uri(),
+                    "offset": out.tell(),
+                    "sizeInBytes": len(bitmap),
+                    "cardinality": 1,
+                }
+                out.write(len(bitmap).to_bytes(4) + bitmap + zlib.crc32(bitmap).to_bytes(4))
+                yield action
 
     def commit_path(self, version: int) -> Path:
         return self.log / f"{version:020d}.json"
