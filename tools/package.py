@@ -16,6 +16,7 @@ CXX = INSTALLED / "cxx"
 LOADED = ["lib/libduckdb.so", "duckdb/extensions/**/httpfs.duckdb_extension"]
 COMPLETIONS = {
     "bash": "share/bash-completion/completions/tarn",
+    "zsh": "share/zsh/site-functions/_tarn",
     "fish": "share/fish/vendor_completions.d/tarn.fish",
 }
 # Conda writes its environment's path into libraries. In the archive these stand in its place.

@@ -33,15 +33,48 @@ SETUP = f"""
     GRANT USE CATALOG ON CATALOG prod TO trino;
     GRANT USE SCHEMA, SELECT ON SCHEMA prod.gold TO analysts;
     GRANT SELECT ON TABLE prod.gold.orders TO trino"""
+KINDS = """
+    CREATE VOLUME prod.bronze.landing COMMENT 'What the shops upload.';
+    CREATE STREAMING TABLE prod.bronze.large_orders SCHEDULE EVERY 1 HOURS
+      AS SELECT * FROM STREAM prod.bronze.refunds WHERE amount > 20;
+    CREATE MATERIALIZED VIEW prod.gold.top_region
+      AS SELECT * FROM prod.gold.revenue ORDER BY total DESC LIMIT 1;
+    CREATE VIEW prod.gold.eastern AS SELECT * FROM prod.gold.orders WHERE region = 'east';
+    ALTER TABLE prod.gold.customers
+      SET TBLPROPERTIES ('delta.universalFormat.enabledFormats' = 'delta');
+    CREATE EXTERNAL LOCATION lake URL '{lake}';
+    ALTER TABLE prod.gold.revenue SET TBLPROPERTIES (
+      'delta.universalFormat.enabledFormats' = 'compatibility',
+      'delta.universalFormat.compatibility.location' = '{lake}/revenue');
+    CREATE CONNECTION partner TYPE ICEBERG_REST
+      OPTIONS (uri '{remote.rest_uri}', warehouse 'main', token '{remote.token}');
+    CREATE FOREIGN CATALOG partner USING CONNECTION partner
+      OPTIONS (authorized_paths '{lake}/partner', storage_root '{lake}/copies')"""
 TABS = ["schema", "history", "publishing", "storage", "access", "lineage", "connect"]
 PAGES = {name: name for name in ("sql", "jobs", "audit", "unread")}
 PAGES |= {"overview": "", "browse": "browse/prod/gold"}
 PAGES |= {tab: f"table/{tab}/prod/gold/orders" for tab in TABS}
+PAGES |= {
+    "volume": "volume//prod/bronze/landing",
+    "streaming-table": "table/refresh/prod/bronze/large_orders",
+    "materialized-view": "table/refresh/prod/gold/top_region",
+    "view": "table/schema/prod/gold/eastern",
+    "as-delta": "table/publishing/prod/gold/customers",
+    "copy": "table/publishing/prod/gold/revenue",
+    "foreign-catalog": "browse/partner",
+    "foreign-table": "table/history/partner/sales/shops",
+}
+WHILE_DOWN = {"down-catalog": "browse/partner", "down-table": "table/schema/partner/sales/shops"}
 
 
-def fill(server: Server) -> None:
-    for statement in SETUP.split(";"):
+def fill(server: Server, remote: Server, lake: str) -> None:
+    remote.sql("CREATE SCHEMA sales")
+    remote.sql("CREATE TABLE sales.shops USING iceberg AS SELECT id FROM range(9)")
+    for statement in f"{SETUP}; {KINDS.format(lake=lake, remote=remote)}".split(";"):
         server.sql(statement)
+    for name in ("2026/01.csv", "2026/02.csv", "shops.csv"):
+        path = f"/api/2.0/fs/files/Volumes/prod/bronze/landing/{name}"
+        server.request(path, "PUT", body=b"id\n1\n")
     for n in range(30):
         first = 2_000_000 + n * 30_000
         server.sql(f"INSERT INTO prod.gold.orders {ORDERS.format(first, first + n**3 + 1)}")
@@ -67,25 +100,34 @@ def photograph(page: Page, folder: Path, name: str) -> None:
     page.screenshot(path=folder / f"{name}-dark.png")
 
 
-def main(folder: Path) -> None:
+def tour(page: Page, server: Server, folder: Path, pages: dict[str, str]) -> None:
+    for name, address in pages.items():
+        page.goto(f"{server.url}/#/{address}")
+        page.reload()
+        settle(page)
+        use(page, name)
+        settle(page)
+        photograph(page, folder, name)
+
+
+def main(folder: Path, scratch: Path) -> None:
+    for name in ("own", "remote", "lake"):
+        (scratch / name).mkdir()
+    lake = (scratch / "lake").as_uri()
     with (
-        tempfile.TemporaryDirectory() as home,
-        Tarn().serve(Path(home), "--maintenance-interval", "2s") as server,
+        Tarn().serve(scratch / "own", "--maintenance-interval", "2s") as server,
         start_browser() as browser,
     ):
-        fill(server)
         page = open_console(browser, server)
         photograph(page, folder, "sign-in")
-        sign_in(page, server.token)
-        settle(page)
-        for name, address in PAGES.items():
-            page.goto(f"{server.url}/#/{address}")
-            page.reload()
+        with Tarn().serve(scratch / "remote", "--storage", f"{lake}/partner") as remote:
+            fill(server, remote, lake)
+            sign_in(page, server.token)
             settle(page)
-            use(page, name)
-            settle(page)
-            photograph(page, folder, name)
+            tour(page, server, folder, PAGES)
+        tour(page, server, folder, WHILE_DOWN)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1]), Path(scratch))

@@ -10,6 +10,7 @@ import { overviewPage } from "./pages/overview";
 import { signInPage } from "./pages/sign_in";
 import { tablePage } from "./pages/table";
 import { unreadPage } from "./pages/unread";
+import { volumePage } from "./pages/volume";
 import { reveal, tree } from "./tree";
 import { failure, heading, later, note } from "./widgets";
 
@@ -23,13 +24,14 @@ const SECTIONS: [address: string, title: string, page: () => Child][] = [
 
 function pageAt(hash: string): Child {
   const [address = "", ...rest] = hash.split("/").slice(1).map(decodeURIComponent);
-  const path = address === "table" ? rest.slice(1) : rest;
+  const path = ["table", "volume"].includes(address) ? rest.slice(1) : rest;
   const [, title, page] = SECTIONS.find(([own]) => own === address) ?? [];
   document.title = `${title ?? path.join(".")} · Tarn`;
-  reveal(path);
+  reveal(path, address === "volume");
   if (page) return page();
   if (address === "browse" && path.length > 0) return browsePage(path);
   if (address === "table" && path.length > 2) return tablePage(path, rest[0]!);
+  if (address === "volume" && path.length === 3) return volumePage(path, rest[0]!);
   return heading("No such page", note("Choose one on the left."));
 }
 

@@ -10,6 +10,8 @@ export function quote(name: string): string {
 
 export const sqlName = (path: Path) => path.map(quote).join(".");
 
+export const sqlString = (text: string) => `'${text.replace(/['\\]/g, "\\$&")}'`;
+
 /** The reverse of sqlName. */
 export function parseName(text: string): Path {
   const parts = text.match(/`(?:[^`]|``)*`|[^.]+/g) ?? [];
@@ -25,3 +27,4 @@ export function pathIn(row: Row): Path {
 export const link = (...parts: string[]) => `#/${parts.map(encodeURIComponent).join("/")}`;
 export const tableLink = (path: Path, tab = "schema") => link("table", tab, ...path);
 export const browseLink = (path: Path) => link("browse", ...path);
+export const volumeLink = (path: Path, folder = "") => link("volume", folder, ...path);

@@ -1,10 +1,10 @@
 // The catalog as a tree that loads as it opens, and the search that stands in for it.
-import { query } from "./api";
+import { query, type Row } from "./api";
 import { type Child, fill, h } from "./dom";
-import { browseLink, type Path, pathIn, sqlName, tableLink } from "./names";
+import { browseLink, type Path, pathIn, sqlName, tableLink, volumeLink } from "./names";
 import { later, note } from "./widgets";
 
-const MOST_TABLES = 500;
+const MOST_LEAVES = 500;
 const MOST_MATCHES = 100;
 const TYPING_MS = 150;
 
@@ -13,25 +13,37 @@ export async function childrenOf(path: Path): Promise<Path[]> {
   return rows.map((row) => [...path, row.catalog ?? row.databaseName ?? ""]);
 }
 
-function leaf(path: Path, detail?: string): HTMLElement {
-  const attributes = { class: "leaf", href: tableLink(path), "data-name": sqlName(path) };
+function leaf(path: Path, isVolume: boolean, detail?: string): HTMLElement {
+  const attributes = {
+    class: isVolume ? "leaf volume" : "leaf",
+    href: isVolume ? volumeLink(path) : tableLink(path),
+    "data-name": sqlName(path),
+  };
   return h("a", attributes, h("span", {}, path.at(-1)), detail && h("small", {}, detail));
 }
 
 async function contents(path: Path): Promise<Child> {
-  const [children, tables] = await Promise.all([
+  const [children, tables, volumes] = await Promise.all([
     childrenOf(path),
     path.length > 1 ? query(`SHOW TABLES IN ${sqlName(path)}`) : [],
+    path.length === 2 ? query(`SHOW VOLUMES IN ${sqlName(path)}`) : [],
   ]);
+  const leaves = (rows: Row[], isVolume: boolean) => [
+    rows
+      .slice(0, MOST_LEAVES)
+      .map((row) => leaf([...path, row.tableName ?? row.volume_name ?? ""], isVolume)),
+    rows.length > MOST_LEAVES && note(`and ${rows.length - MOST_LEAVES} more: search for them`),
+  ];
   return [
     children.map(branch),
-    tables.slice(0, MOST_TABLES).map((row) => leaf([...path, row.tableName ?? ""])),
-    tables.length > MOST_TABLES && note(`and ${tables.length - MOST_TABLES} more: search for them`),
-    children.length + tables.length === 0 && note("empty"),
+    leaves(tables, false),
+    leaves(volumes, true),
+    children.length + tables.length + volumes.length === 0 && note("empty"),
   ];
 }
 
 let shown: Path = [];
+let isVolumeShown = false; // a volume may have a table's name
 const leadsTo = (path: Path) => path.every((name, i) => name === shown[i]);
 
 function branch(path: Path): HTMLElement {
@@ -54,35 +66,45 @@ function mark(): void {
       const depth = shown.findIndex(
         (_, i) => sqlName(shown.slice(0, i + 1)) === anchor.dataset.name,
       );
-      anchor.classList.toggle("current", depth >= 0 && depth === shown.length - 1);
+      anchor.classList.toggle(
+        "current",
+        depth >= 0 && depth === shown.length - 1 && anchor.matches(".volume") === isVolumeShown,
+      );
       if (depth >= 0 && !anchor.matches(".leaf")) anchor.closest("details")!.open = true;
     }
   });
 }
 
 /** Opens the way to this object, and marks it. */
-export function reveal(path: Path): void {
+export function reveal(path: Path, isVolume: boolean): void {
   shown = path;
+  isVolumeShown = isVolume;
   mark();
 }
 
 async function matches(text: string): Promise<Child> {
   const rows = await query(
-    `SELECT table_catalog, table_schema, table_name FROM system.information_schema.tables
+    `SELECT table_catalog, table_schema, table_name, is_volume FROM (
+       SELECT table_catalog, table_schema, table_name, comment, false AS is_volume
+       FROM system.information_schema.tables UNION ALL
+       SELECT volume_catalog, volume_schema, volume_name, comment, true
+       FROM system.information_schema.volumes)
      WHERE contains(lower(concat_ws('.', table_catalog, table_schema, table_name)), lower(:text))
         OR contains(lower(comment), lower(:text))
      ORDER BY NOT contains(lower(table_name), lower(:text)), 1, 2, 3 LIMIT ${MOST_MATCHES}`,
     { text },
   );
-  const found = rows.map(pathIn).map((path) => leaf(path, path.slice(0, -1).join(".")));
-  return found.length ? found : note("No table matches.");
+  const found = rows.map((row) =>
+    leaf(pathIn(row), row.is_volume === "true", `${row.table_catalog}.${row.table_schema}`),
+  );
+  return found.length ? found : note("Nothing matches.");
 }
 
 const place = h("div", { class: "tree" });
 const search = h("input", {
   type: "search",
-  placeholder: "Search tables",
-  "aria-label": "Search tables",
+  placeholder: "Search the catalog",
+  "aria-label": "Search the catalog",
 });
 
 export function refreshTree(): void {

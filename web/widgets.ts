@@ -1,13 +1,13 @@
 // The pieces that pages are made of.
 import type { Cell, Row } from "./api";
 import { type Child, fill, h } from "./dom";
-import { type Path, tableLink } from "./names";
+import { browseLink, type Path, tableLink } from "./names";
 
 export const note = (...text: Child[]) => h("p", { class: "note" }, text);
 
 export function failure(error: unknown): HTMLElement {
   const text = error instanceof Error ? error.message : String(error);
-  return h("p", { class: "failure", role: "alert" }, text);
+  return h("p", { class: "failure", role: "alert", title: text }, text);
 }
 
 /** Stands in for content until it has come, and shows the server's words if it does not. */
@@ -21,15 +21,53 @@ export function heading(title: Child, ...below: Child[]): HTMLElement {
   return h("header", { class: "heading" }, h("h1", {}, title), below);
 }
 
+/** The heading of something in the catalog. */
+export function headingOf(
+  path: Path,
+  labels: (Cell | undefined)[] = [],
+  comment?: Cell,
+  action?: Child,
+): Child {
+  const crumb = (name: string, i: number) => [
+    h("a", { href: browseLink(path.slice(0, i + 1)) }, name),
+    " / ",
+  ];
+  return heading(
+    [h("span", { class: "crumbs" }, path.slice(0, -1).map(crumb)), path.at(-1)],
+    action,
+    labels.length > 0 &&
+      h(
+        "p",
+        {},
+        labels.map((label) => [badge(label), " "]),
+      ),
+    comment && note(comment),
+  );
+}
+
+/** The page of something that may be missing, or in a remote catalog that is down. */
+export function pageOf(path: Path, content: () => Promise<Child>): HTMLElement {
+  const place = h("div", { class: "later" });
+  const load = (): void => {
+    const failed = (error: unknown) => [
+      headingOf(path, [], null, h("button", { onclick: load }, "Try again")),
+      failure(error),
+    ];
+    fill(place, later(content().catch(failed)));
+  };
+  load();
+  return place;
+}
+
 export function card(title: string, ...body: Child[]): HTMLElement {
   return h("section", { class: "card" }, h("h2", {}, title), body);
 }
 
 const TONES: [tone: string, words: RegExp][] = [
   ["good", /^(current|succeeded|allowed|healthy)$/],
-  ["warn", /^(behind|paused|waiting|needs .*)$/],
-  ["bad", /^(failing|failed|denied)$/],
-  ["info", /^(running|applied)$/],
+  ["warn", /^(behind|paused)$/],
+  ["bad", /^(failing|failed|denied|stopped)$/],
+  ["info", /^(running|applied|foreign|streaming table|materialized view)$/],
 ];
 
 export function badge(text: Cell | undefined): Child {
@@ -54,13 +92,17 @@ export function facts(pairs: [name: string, value: Child][]): HTMLElement {
   );
 }
 
-/** From a JSON object of strings. */
+const IN_EVERY_SNAPSHOT = /^(total|manifests)-/;
+
+/** From a JSON object of strings, without those that say nothing. */
 export function pairs(json: Cell | undefined): Child {
   const pair = ([name, value]: [string, unknown]) => [
     h("span", { class: "pair" }, h("i", {}, name), ` ${value}`),
     " ",
   ];
-  return Object.entries(JSON.parse(json ?? "{}")).map(pair);
+  return Object.entries<string>(JSON.parse(json ?? "{}"))
+    .filter(([name, value]) => !["", "[]", "{}"].includes(value) && !IN_EVERY_SNAPSHOT.test(name))
+    .map(pair);
 }
 
 export const tableAnchor = (path: Path, tab?: string) =>

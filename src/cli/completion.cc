@@ -12,16 +12,36 @@ namespace {
 
 // Where there is no word to offer, the shell falls back to file names.
 constexpr std::string_view kBash = R"(_tarn() {{
-  local word=${{COMP_WORDS[COMP_CWORD]}} words=
+  local word=${{COMP_WORDS[COMP_CWORD]}} offers=
   if ((COMP_CWORD == 1)); then
-    words='{} --help --version'
+    offers='{} --help --version'
   elif [[ $word == -* ]]; then
     case ${{COMP_WORDS[1]}} in
 {}    esac
   fi
-  COMPREPLY=($(compgen -W "$words" -- "$word"))
+  COMPREPLY=($(compgen -W "$offers" -- "$word"))
 }}
 complete -o default -F _tarn tarn
+)";
+
+// It works both when it is sourced, and as a file named _tarn in $fpath.
+constexpr std::string_view kZsh = R"(#compdef tarn
+_tarn() {{
+  local offers=
+  if ((CURRENT == 2)); then
+    offers='{} --help --version'
+  elif [[ $PREFIX == -* ]]; then
+    case $words[2] in
+{}    esac
+  fi
+  compadd -- ${{=offers}} || _files
+}}
+if [[ $funcstack[1] == _tarn ]]; then
+  _tarn
+else
+  (($+functions[compdef])) || {{ autoload -Uz compinit && compinit; }}
+  compdef _tarn tarn
+fi
 )";
 
 std::vector<std::string> FlagsOf(const Verb& verb) {
@@ -32,18 +52,19 @@ std::vector<std::string> FlagsOf(const Verb& verb) {
   return flags;
 }
 
-std::string BashScript(std::span<const Verb> verbs) {
+// Fills in kBash or kZsh.
+std::string ScriptFrom(std::string_view outline, std::span<const Verb> verbs) {
   std::vector<std::string> names;
   std::string cases;
   for (const Verb& verb : verbs) {
     names.push_back(verb.name);
-    cases += fmt::format("      {}) words='{}' ;;\n", verb.name, fmt::join(FlagsOf(verb), " "));
+    cases += fmt::format("      {}) offers='{}' ;;\n", verb.name, fmt::join(FlagsOf(verb), " "));
   }
-  return fmt::format(kBash, fmt::join(names, " "), cases);
+  return fmt::format(fmt::runtime(outline), fmt::join(names, " "), cases);
 }
 
 std::string FishScript(std::span<const Verb> verbs) {
-  std::string script;
+  std::string script = "complete -c tarn -n __fish_use_subcommand -l help -l version\n";
   for (const Verb& verb : verbs) {
     script += fmt::format("complete -c tarn -n __fish_use_subcommand -f -a {}\n", verb.name);
     for (const std::string& flag : FlagsOf(verb)) {
@@ -55,8 +76,8 @@ std::string FishScript(std::span<const Verb> verbs) {
 }
 
 std::string Script(std::string_view shell, std::span<const Verb> verbs) {
-  if (shell == "bash") return BashScript(verbs);
-  if (shell == "zsh") return "autoload -Uz bashcompinit && bashcompinit\n" + BashScript(verbs);
+  if (shell == "bash") return ScriptFrom(kBash, verbs);
+  if (shell == "zsh") return ScriptFrom(kZsh, verbs);
   if (shell == "fish") return FishScript(verbs);
   throw Error(ErrorCode::kInvalidArgument, "Tarn has no completion for {:?}", shell)
       .WithHint("name bash, zsh or fish");

@@ -6,6 +6,7 @@
 
 #include "base/json_writer.h"
 #include "base/url.h"
+#include "catalog/as_delta_upkeep.h"
 #include "catalog/publishing.h"
 #include "delta/log.h"
 #include "derived/refresh_progress.h"
@@ -111,8 +112,11 @@ Details DeltaDetails(Session& session, const Description& table) {
 Details IcebergDetails(Session& session, const Description& table) {
   const catalog::ViewPtr view = session.catalog.tables().Load(table.name);
   const std::string file = NormalizeUrl(view->metadata_location());
+  const bool has_log = table.managed && OwnsDeltaLog(session.catalog, table.name);
+  const std::string log = delta::LogFolder(NormalizeUrl(table.layout().location));
   return {.id = view->metadata().table_uuid,
           .modified_ms = view->metadata().last_updated_ms,
+          .log_bytes = has_log ? Measure(session.catalog.store(), log).bytes : 0,
           .iceberg_bytes = Measure(session.catalog.store(), ParentUrl(file), "", 0).bytes};
 }
 

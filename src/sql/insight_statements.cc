@@ -5,6 +5,8 @@
 #include <map>
 #include <ranges>
 
+#include "base/worker_pool.h"
+#include "catalog/compatibility.h"
 #include "catalog/publishing.h"
 #include "engine/write.h"
 #include "publish/view.h"
@@ -32,17 +34,38 @@ Row Verdict(Session& session, const catalog::Principal& reader, const RelationNa
             bool outside) {
   const Securable table = Securable::Of(name);
   const catalog::Access& access = session.catalog.access();
-  std::optional<Error> refusal = access.FindRefusal(
-      {.principal = reader, .origin = {.outside = outside}}, Action::kRead, table);
-  if (!refusal && outside && session.catalog.IsUnpublished(name)) {
+  const catalog::Caller caller{.principal = reader, .origin = {.outside = outside}};
+  std::optional<Error> refusal = access.FindRefusal(caller, Action::kRead, table);
+  const bool gets_copy = outside && ServesCopy(session.catalog, caller, name);
+  if (!refusal && outside && !gets_copy && session.catalog.IsUnpublished(name)) {
     refusal = Error(ErrorCode::kNotFound, "{} is not published as Iceberg", table.FullName())
                   .WithHint(fmt::format("ask an owner to run: ALTER TABLE {} START PUBLISHING",
                                         table.FullName()));
   }
   const char* const door = outside ? "Iceberg REST" : "SQL";
   if (refusal) return {door, BooleanCell(false), refusal->message(), refusal->hint()};
-  const Cell note = access.IsProtected(name) ? Cell("row filters and masks apply") : std::nullopt;
+  Cell note;
+  if (access.IsProtected(name)) note = "row filters and masks apply";
+  if (gets_copy) note = "it is given the Compatibility Mode copy";
   return {door, BooleanCell(true), note, std::nullopt};
+}
+
+// A view reads its tables on its definer's rights, so it fails alike for all who may read it. It is
+// tried as the caller, who so learns no more than a query would tell.
+Row ViewVerdict(Session& session, const catalog::Principal& reader, const RelationName& name) {
+  const Securable view = Securable::Of(name);
+  const catalog::Access& access = session.catalog.access();
+  if (access.FindRefusal({.principal = reader}, Action::kRead, view)) {
+    return Verdict(session, reader, name, /*outside=*/false);
+  }
+  if (!access.Allows(session.caller, Action::kRead, view)) {
+    return {"SQL", BooleanCell(true), "only its readers may ask if its query works", std::nullopt};
+  }
+  const auto failure =
+      Attempt([&] { session.NewQuery().Check("SELECT * FROM " + view.FullName()); });
+  if (!failure) return {"SQL", BooleanCell(true), std::nullopt, std::nullopt};
+  return {"SQL", BooleanCell(false), failure->message(),
+          "the view runs on its definer's rights: grant them what it reads, or replace it"};
 }
 
 Plan ExplainAccess(Parser& parser) {
@@ -53,13 +76,16 @@ Plan ExplainAccess(Parser& parser) {
     const RelationName name = session.Table(path);
     const bool own = session.catalog.principals().FindId(who) == session.caller.principal.id;
     Authorize(session, own ? Action::kBrowse : Action::kInspect, Securable::Of(name));
-    if (!session.catalog.relations().Find(name)) {
+    const auto row = session.catalog.relations().Find(name);
+    if (!row) {
       Description::Load(session, Action::kBrowse, name);  // throws unless it is mounted or foreign
     }
     // The caller's token may bring groups that the directory does not know of.
     const catalog::Principal reader = own ? session.caller.principal : *GetPrincipal(session, who);
+    const bool is_view = row && row->kind == catalog::Kind::kView;
     return Result{.columns = {"interface", {"allowed", kBoolean}, "reason", "cure"},
-                  .rows = {Verdict(session, reader, name, /*outside=*/false),
+                  .rows = {is_view ? ViewVerdict(session, reader, name)
+                                   : Verdict(session, reader, name, /*outside=*/false),
                            Verdict(session, reader, name, /*outside=*/true)}};
   };
 }

@@ -65,9 +65,11 @@ Plan AlterTable(Parser& parser) {
 
 Plan ShowJobs(Parser& parser) {
   constexpr int64_t kMostJobs = 10'000;
+  const Path only = parser.Accept("OF") ? parser.TableName() : Path();
   const int64_t limit = parser.Accept("LIMIT") ? parser.Integer() : 100;
   if (limit > kMostJobs) parser.Reject(fmt::format("the most is {}", kMostJobs));
-  return [limit](Session& session) {
+  return [only, limit](Session& session) {
+    const std::string subject = only.empty() ? "" : Securable::Of(session.Table(only)).Key();
     Result result{.columns = {"id",
                               "kind",
                               "table",
@@ -79,6 +81,7 @@ Plan ShowJobs(Parser& parser) {
                               "outcome"}};
     for (const catalog::Job& job : session.catalog.jobs().List(kMostJobs)) {
       if (std::ssize(result.rows) >= limit) break;
+      if (!only.empty() && job.subject != subject) continue;
       // With no subject it is the metastore's, which is for admins.
       const Securable table = Securable::OfKey(job.subject);
       if (!session.catalog.access().Allows(session.caller, Action::kInspect, table)) continue;

@@ -7,11 +7,13 @@ from urllib.parse import quote
 
 import pyarrow as pa
 import pytest
-from deltalake import write_deltalake
+from deltalake import DeltaTable, write_deltalake
 from playwright.sync_api import expect
+from remote import Remote, failure
 
 from tools import ROOT
 from tools.browser import open_console, settle, sign_in, start_browser
+from tools.program import SqlError
 from tools.readers import connect_duckdb
 
 pytestmark = pytest.mark.browser
@@ -89,6 +91,16 @@ def cells(place, title):
     return [row.locator("td").all_inner_texts() for row in card.locator("tbody tr").all()]
 
 
+def facts(place, title):
+    card = place.locator("section", has=place.page.get_by_role("heading", name=title, exact=True))
+    names, values = (card.locator(tag).all_inner_texts() for tag in ("dt", "dd:not(.track)"))
+    return dict(zip(names, values, strict=True))
+
+
+def tabs(place):
+    return place.locator(".tabs a").all_text_contents()
+
+
 def run(page, script):
     page.get_by_label("SQL").fill(script)
     page.get_by_role("button", name="Run").click()
@@ -113,12 +125,12 @@ def test_the_tree_and_the_search_lead_to_a_table(console):
     for name in ("main", "shop", "raw"):
         tree.get_by_role("link", name=name, exact=True).click()
     expect(page.locator("h1")).to_have_text("main / shop / raw")
-    page.get_by_label("Search tables").fill("NEEDLE")
+    page.get_by_label("Search the catalog").fill("NEEDLE")
     expect(tree.get_by_role("link")).to_have_count(1)
     tree.get_by_role("link").click()
     expect(page.locator("h1")).to_have_text(f"main / shop / {ODD}")
-    page.get_by_label("Search tables").fill("%' OR true --")
-    expect(tree).to_have_text("No table matches.")
+    page.get_by_label("Search the catalog").fill("%' OR true --")
+    expect(tree).to_have_text("Nothing matches.")
 
 
 def test_a_table_shows_what_its_readers_find(console, server):
@@ -140,7 +152,7 @@ def test_a_table_shows_what_its_readers_find(console, server):
     (detail,) = server.sql("DESCRIBE DETAIL shop.gold")
     assert int(detail["sanitisedCopiesSizeInBytes"]) == sum(f.stat().st_size for f in copies) > 0
     sizes = visit(page, "table", "storage", "main", "shop", "gold").inner_text()
-    assert re.search(r"Sanitised copies\n[1-9].*\nCompatibility copy\n0 B", sizes)
+    assert re.search(r"Data\n.*\nIceberg metadata\n.*\nSanitised copies\n[1-9].*$", sizes)
 
     main = visit(page, "table", "lineage", "main", "shop", ODD)
     assert main.locator(".lineage a text:not(.small)").all_text_contents() == ["raw", ODD, "gold"]
@@ -149,6 +161,121 @@ def test_a_table_shows_what_its_readers_find(console, server):
         "Mask on id\nmain.shop.hide"
         in visit(page, "table", "access", "main", "shop", "gold").inner_text()
     )
+
+
+def test_a_refreshed_table_shows_its_refreshes_and_their_failure(console, server):
+    server.sql("CREATE SCHEMA flows")
+    server.sql("CREATE TABLE flows.source AS SELECT '1' AS n")
+    query = f"SELECT CAST(n AS INT) AS n, '{MARKUP}' AS m FROM"
+    server.sql(f"CREATE STREAMING TABLE flows.stream AS {query} STREAM flows.source")
+    server.sql(f"CREATE MATERIALIZED VIEW flows.stored AS {query} flows.source")
+    server.sql(f"CREATE VIEW flows.plain AS {query} flows.source")
+    page = console()
+    for name in ("stream", "stored"):
+        main = visit(page, "table", "refresh", "main", "flows", name)
+        assert tabs(main) == ["schema", "refresh", *TABS[1:]]
+        statement, definition = main.locator("pre").all_inner_texts()
+        assert definition.startswith(query)
+        assert [row[1] for row in cells(main, "Recent refreshes")] == ["succeeded"]
+        server.sql(statement)
+    main = visit(page, "table", "refresh", "main", "flows", "plain")
+    assert tabs(main) == ["schema", "access", "lineage"]
+    assert main.locator("pre").inner_text().startswith(query)
+
+    server.sql("INSERT INTO flows.source VALUES ('one')")
+    with pytest.raises(SqlError):
+        server.sql(statement)
+    assert [row[1:4] for row in cells(visit(page), "last failed")] == [
+        ["refresh", "main.flows.stored", "failed"]
+    ]
+    server.sql("DELETE FROM flows.source")
+    server.sql(statement)
+    visit(page, "jobs")
+    assert cells(visit(page), "last failed") == []
+
+
+def test_a_copy_and_a_delta_log_are_shown_and_sized(console, server, tmp_path):
+    server.sql("CREATE SCHEMA twice")
+    server.sql(f"CREATE EXTERNAL LOCATION copies URL '{tmp_path.as_uri()}'")
+    for name in ("delta", "iceberg"):
+        server.sql(
+            f"""CREATE TABLE twice.{name} USING {name} TBLPROPERTIES (
+            'delta.universalFormat.enabledFormats' = 'compatibility',
+            'delta.universalFormat.compatibility.location' = '{tmp_path.as_uri()}/{name}')
+            AS SELECT 1 AS id"""
+        )
+    page = console()
+    main = visit(page, "table", "publishing", "main", "twice", "delta")
+    copy = facts(main, "Compatibility copy")
+    (file,) = tmp_path.glob("delta/files/**/*.parquet")
+    assert (copy["State"], copy["Size"]) == ("current", f"1 file, {file.stat().st_size} B")
+    assert (
+        "PUBLISHING" not in visit(page, "table", "connect", "main", "twice", "delta").inner_text()
+    )
+
+    main = visit(page, "table", "publishing", "main", "twice", "iceberg")
+    server.sql(main.locator("pre").inner_text())
+    page.reload()
+    settle(page)
+    assert facts(main, "Compatibility copy")["State"] == "current"
+    location = facts(main, "Published as Delta")["Location"]
+    assert DeltaTable(location).to_pyarrow_table()["id"].to_pylist() == [1]
+    sizes = facts(visit(page, "table", "storage", "main", "twice", "iceberg"), "Bytes")
+    assert list(sizes) == ["Data", "Delta log", "Iceberg metadata", "Compatibility copy"]
+    assert "0 B" not in sizes.values()
+
+
+def test_a_volume_is_found_and_its_folders_open(console, server):
+    name = "<b>it's & #%"
+    server.sql(f"CREATE VOLUME shop.`{name}` COMMENT 'haystack'")
+    path = quote(f"/api/2.0/fs/files/Volumes/main/shop/{name}/{MARKUP}/a.csv")
+    assert server.request(path, "PUT", body=b"id\n7\n").status == 204
+    page = console()
+    main = visit(page, "browse", "main", "shop")
+    assert cells(main, "Volumes") == [[name, "managed", "admin", "haystack"]]
+    page.get_by_label("Search the catalog").fill("haystack")
+    expect(page.locator(".tree a")).to_have_count(1)
+    page.locator(".tree a").click()
+    main.get_by_role("link", name=f"{MARKUP}/").click()
+    expect(main.locator("tbody")).to_contain_text("a.csv5 B")
+    main.get_by_role("button", name="Query").click()
+    main.get_by_role("button", name="Run").click()
+    settle(page)
+    assert cells(main, "1 row")[0][0] == "7"
+
+
+def test_a_foreign_table_is_read_only_and_its_remote_may_be_down(console, serve, server, tmp_path):
+    lake = tmp_path.as_uri()
+    theirs = serve("--storage", f"{lake}/theirs")
+    theirs.sql("CREATE SCHEMA s")
+    theirs.sql("CREATE TABLE s.t USING iceberg AS SELECT 1 AS id")
+    theirs.sql("INSERT INTO s.t VALUES (2)")
+    with Remote() as remote:
+        remote.tables["s", "t"] = theirs.request(theirs.table_path("s", "t")).json()
+        server.sql(f"CREATE EXTERNAL LOCATION theirs URL '{lake}'")
+        server.sql(f"CREATE CONNECTION c TYPE ICEBERG_REST OPTIONS (uri '{remote.url}')")
+        server.sql(
+            f"""CREATE FOREIGN CATALOG far USING CONNECTION c
+            OPTIONS (authorized_paths '{lake}/theirs', storage_root '{lake}/ours')"""
+        )
+        page = console()
+        assert cells(visit(page, "browse", "far", "s"), "Tables")[0][:2] == ["t", "foreign iceberg"]
+        main = visit(page, "table", "storage", "far", "s", "t")
+        assert tabs(main) == [tab for tab in TABS if tab != "publishing"]
+        assert main.locator(".tiles dd").all_inner_texts()[2] == "2"
+        assert "OPTIMIZE" not in main.inner_text()
+        assert page.locator(".failure").all_inner_texts() == []
+
+        remote.intercept = lambda request: failure(500, MARKUP)
+        assert facts(visit(page, "browse", "far"), "Details")["Connection Name"] == "c"
+        assert visit(page).locator(".failure").all_inner_texts() == []
+        for parts in [("browse", "far", "s"), ("table", "schema", "far", "s", "t")]:
+            assert "the remote of far" in visit(page, *parts).get_by_role("alert").inner_text()
+        remote.intercept = lambda request: None
+        main.get_by_role("button", name="Try again").click()
+        settle(page)
+        assert cells(main, "Columns") == [["id", "int", ""]]
+        server.sql("DROP CATALOG far")
 
 
 def test_the_missing_grants_are_named_and_are_enough(console):
@@ -281,6 +408,22 @@ def test_the_manual_gives_the_same_settings(console, server):
         engine.click()
         for text in main.locator("pre").all_inner_texts():
             assert text in page
+
+
+def test_the_settings_follow_the_cloud_and_a_nested_schema(console, server, minio):
+    url = "s3://lake/console"
+    server.sql(f"CREATE STORAGE CREDENTIAL minio TYPE S3 OPTIONS (endpoint '{minio.url}')")
+    server.sql(f"CREATE EXTERNAL LOCATION bucket URL '{url}' WITH (STORAGE CREDENTIAL minio)")
+    server.sql("CREATE SCHEMA main.shop.inner")
+    server.sql(f"CREATE TABLE main.shop.inner.t (id INT) LOCATION '{url}/t'")
+    main = visit(console(), "table", "connect", "main", "shop", "inner", "t")
+    for engine, wanted in {
+        "Trino": ["fs.s3.enabled=true", 'tarn."shop.inner"."t"'],
+        "Spark": [",org.apache.iceberg:iceberg-aws-bundle:"],
+        "Flink": ["'base-namespace' = 'shop'", "tarn.`inner`.`t`"],
+    }.items():
+        main.get_by_role("button", name=engine).click()
+        assert [text for text in wanted if text not in main.inner_text()] == []
 
 
 def test_the_settings_work_in_pyiceberg_and_duckdb(settings):

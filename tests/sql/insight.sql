@@ -49,3 +49,35 @@ EXPLAIN ACCESS TO s.t FOR ann;
 --> interface | allowed | reason | cure
 --> SQL | true | row filters and masks apply | NULL
 --> Iceberg REST | true | row filters and masks apply | NULL
+--as admin
+CREATE EXTERNAL LOCATION lake URL '${lake}';
+CREATE TABLE s.copied TBLPROPERTIES ('delta.universalFormat.enabledFormats' = 'compatibility',
+  'delta.universalFormat.compatibility.location' = '${lake}/copied') AS SELECT 1 AS id;
+EXPLAIN ACCESS TO s.copied FOR ann;
+--> interface | allowed | reason | cure
+--> SQL | true | NULL | NULL
+--> Iceberg REST | true | it is given the Compatibility Mode copy | NULL
+CREATE USER bob;
+CREATE VIEW s.v AS SELECT * FROM s.t;
+ALTER VIEW s.v OWNER TO bob;
+EXPLAIN ACCESS TO s.v FOR ann;
+--> interface | allowed | reason | cure
+--> SQL | false | in main.s.v: * | the view runs on its definer's rights*
+--> Iceberg REST | true | NULL | NULL
+ALTER GROUP readers ADD USER bob;
+EXPLAIN ACCESS TO s.v FOR ann;
+--> interface | allowed | reason | cure
+--> SQL | true | NULL | NULL
+--> Iceberg REST | true | NULL | NULL
+SELECT last_read_at FROM system.access.published_table_reads WHERE table_name = 't';
+--> last_read_at
+--> NULL
+CREATE MATERIALIZED VIEW s.one AS SELECT 1 AS id;
+--> outcome
+--> inserted 1 rows
+SHOW JOBS OF s.one LIMIT 5;
+--> id | kind | table | operation | state | attempts | created_at | reason | outcome
+--> * | refresh | main.s.one | * | succeeded | 1 | * | asked by admin | inserted 1 rows
+--as ann
+SHOW JOBS OF s.one;
+--> id | kind | table | operation | state | attempts | created_at | reason | outcome

@@ -4,21 +4,31 @@ import { time } from "../format";
 import { parseName } from "../names";
 import { badge, card, grid, heading, later, note, pairs, tableAnchor } from "../widgets";
 
-function story({ reason, outcome, attempts }: Row): Child {
+const TAB_OF_KIND: Record<string, string> = {
+  refresh: "refresh",
+  compatibility: "publishing",
+  "publish as delta": "publishing",
+};
+
+export function story({ reason, outcome, attempts }: Row): Child {
   return [
     h("p", {}, reason, Number(attempts) > 1 && ` (attempt ${attempts})`),
     outcome?.startsWith('{"') ? pairs(outcome) : note(outcome),
   ];
 }
 
-async function jobs(): Promise<Child> {
-  const table = (row: Row) => row.table && tableAnchor(parseName(row.table), "history");
+function tableOf(job: Row): Child {
+  const path = parseName(job.table ?? "");
+  return path.length > 2 ? tableAnchor(path, TAB_OF_KIND[job.kind!] ?? "history") : job.table;
+}
+
+export function jobsGrid(jobs: Row[]): Child {
   return grid(
-    await query("SHOW JOBS LIMIT 200"),
+    jobs,
     [
       ["Queued", (row) => time(row.created_at)],
       ["Work", (row) => (row.operation || row.kind)?.toLowerCase().replaceAll("_", " ")],
-      ["Table", table],
+      ["Table", tableOf],
       ["State", (row) => badge(row.state)],
       ["Why, and how it ended", story, "wide"],
     ],
@@ -32,6 +42,6 @@ export function jobsPage(): Child {
       "Jobs",
       note("Maintenance, refreshes and other background work on the tables that you manage."),
     ),
-    card("The newest 200", later(jobs())),
+    card("The newest 200", later(query("SHOW JOBS LIMIT 200").then(jobsGrid))),
   ];
 }

@@ -1,21 +1,29 @@
-// How publishing is going, worst first.
-import { query } from "../api";
+// How publishing and background work are going, worst first.
+import { query, type Row } from "../api";
 import type { Child } from "../dom";
 import { count, duration, time } from "../format";
 import { pathIn } from "../names";
 import { badge, card, grid, heading, later, note, tableAnchor, tiles } from "../widgets";
+import { jobsGrid } from "./jobs";
 
 const MOST_TABLES = 200;
+const MOST_JOBS = 1000;
 
 async function totals(): Promise<Child> {
+  // This asks every foreign catalog's remote, so nothing else waits for it.
+  const tables = later(
+    query("SELECT count(*) AS n FROM system.information_schema.tables").then(([row]) =>
+      count(Number(row?.n)),
+    ),
+  );
   const [row = {}] = await query(
-    `SELECT (SELECT count(*) FROM system.information_schema.tables) AS tables, count(*) AS published,
+    `SELECT count(*) AS published,
        count_if(state = 'BEHIND') AS behind, count_if(state = 'FAILING') AS failing
      FROM system.storage.published_tables`,
   );
   const figure = (name: string) => count(Number(row[name]));
   return tiles(
-    ["Tables and views", figure("tables")],
+    ["Tables and views", tables],
     ["Published as Iceberg", figure("published")],
     ["Behind", figure("behind")],
     ["Failing", figure("failing")],
@@ -44,6 +52,22 @@ async function published(): Promise<Child> {
   ];
 }
 
+/** Each kind of work on a table whose last job to end has failed. */
+async function failedWork(): Promise<Child> {
+  const last = new Map<string, Row>();
+  for (const job of (await query(`SHOW JOBS LIMIT ${MOST_JOBS}`)).reverse()) {
+    const hasEnded = job.state === "succeeded" || job.state === "failed";
+    if (hasEnded) last.set(`${job.kind} ${job.operation} ${job.table}`, job);
+  }
+  const failed = [...last.values()].filter((job) => job.state === "failed").reverse();
+  return failed.length > 0 && card("Work that last failed", jobsGrid(failed));
+}
+
 export function overviewPage(): Child {
-  return [heading("Overview"), later(totals()), card("Published tables", later(published()))];
+  return [
+    heading("Overview"),
+    later(totals()),
+    later(failedWork()),
+    card("Published tables", later(published())),
+  ];
 }

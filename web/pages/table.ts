@@ -3,25 +3,25 @@ import { type Child, h } from "../dom";
 import { type Path, sqlName, tableLink } from "../names";
 import { accessTab } from "../table/access";
 import { connectTab } from "../table/connect";
-import { describe, type Table } from "../table/description";
+import { describe, isForeign, isView, type Table } from "../table/description";
 import { historyTab } from "../table/history";
 import { lineageTab } from "../table/lineage";
 import { publishingTab } from "../table/publishing";
+import { refreshTab } from "../table/refresh";
 import { schemaTab } from "../table/schema";
 import { storageTab } from "../table/storage";
-import { badge, heading, later, note } from "../widgets";
-import { breadcrumbs } from "./browse";
+import { headingOf, pageOf } from "../widgets";
 import { draft } from "./editor";
 
 const always = () => true;
-const hasFiles = (table: Table) => table.details.get("Type") !== "VIEW";
-const isDelta = (table: Table) => table.details.get("Provider") === "delta";
+const hasFiles = (table: Table) => !isView(table);
 
 const TABS: [name: string, applies: (table: Table) => boolean, content: (table: Table) => Child][] =
   [
     ["schema", always, schemaTab],
+    ["refresh", (table) => table.refresh.size > 0, refreshTab],
     ["history", hasFiles, historyTab],
-    ["publishing", isDelta, publishingTab],
+    ["publishing", (table) => hasFiles(table) && !isForeign(table), publishingTab],
     ["storage", hasFiles, storageTab],
     ["access", always, accessTab],
     ["lineage", always, lineageTab],
@@ -34,24 +34,17 @@ async function content(path: Path, wanted: string): Promise<Child> {
   const [current, , tab] = tabs.find(([name]) => name === wanted) ?? tabs[0]!;
   const anchor = (name: string) =>
     h("a", { href: tableLink(path, name), class: name === current && "current" }, name);
-  const { details, publication } = table;
+  const { details } = table;
   const labels = [
     details.get("Type"),
     details.get("Provider"),
-    publication.size > 0 ? "published as iceberg" : null,
+    table.publication.size > 0 ? "published as iceberg" : null,
+    table.asDelta.size > 0 ? "published as delta" : null,
+    table.copy.size > 0 ? "compatibility copy" : null,
   ];
   const onclick = () => draft(`SELECT * FROM ${sqlName(path)} LIMIT 100`);
   return [
-    heading(
-      breadcrumbs(path),
-      h("button", { onclick }, "Query"),
-      h(
-        "p",
-        {},
-        labels.map((label) => [badge(label), " "]),
-      ),
-      details.get("Comment") && note(details.get("Comment")),
-    ),
+    headingOf(path, labels, details.get("Comment"), h("button", { onclick }, "Query")),
     h(
       "nav",
       { class: "tabs" },
@@ -61,4 +54,4 @@ async function content(path: Path, wanted: string): Promise<Child> {
   ];
 }
 
-export const tablePage = (path: Path, tab: string) => later(content(path, tab));
+export const tablePage = (path: Path, tab: string) => pageOf(path, () => content(path, tab));

@@ -3,7 +3,7 @@ import { query, type Row } from "../api";
 import { type Child, fill, form, h } from "../dom";
 import { quote } from "../names";
 import { badge, card, facts, grid, later, note, snippet } from "../widgets";
-import { pairsIn, type Table } from "./description";
+import { isView, pairsIn, type Table } from "./description";
 
 /** `securable` is as SQL spells it, with its type. */
 export async function grants(securable: string): Promise<Child> {
@@ -67,14 +67,15 @@ export function accessTab(table: Table): Child {
       facts([["Owner", table.details.get("Owner")]]),
       later(grants(`TABLE ${table.name}`)),
     ),
-    card(
-      "Policies",
-      filter || masks.length > 0
-        ? facts([
-            ["Row filter", filter],
-            ...masks.map(([column, mask]): [string, string] => [`Mask on ${column}`, mask]),
-          ])
-        : note("It has no row filter and no mask."),
-    ),
+    !isView(table) &&
+      card(
+        "Policies",
+        filter || masks.length > 0
+          ? facts([
+              ["Row filter", filter],
+              ...masks.map(([column, mask]): [string, string] => [`Mask on ${column}`, mask]),
+            ])
+          : note("It has no row filter and no mask."),
+      ),
   ];
 }

@@ -3,7 +3,7 @@
 import { type Child, fill, h } from "../dom";
 import { type Path, quote, sqlName } from "../names";
 import { card, note, snippet } from "../widgets";
-import type { Table } from "./description";
+import { isDelta, type Table } from "./description";
 
 interface Target {
   uri: string;
@@ -35,9 +35,16 @@ function javaOptions({ uri, tokenUri, catalog }: Target): [string, string][] {
   });
 }
 
+/** The cloud as Trino's settings and Iceberg's bundles name it. Local disk has none. */
+function cloudOf(location: string): [system?: string, bundle?: string] {
+  if (location.startsWith("file:")) return [];
+  if (location.startsWith("abfs")) return ["azure", "azure"];
+  return location.startsWith("gs:") ? ["gcs", "gcp"] : ["s3", "aws"];
+}
+
 function trinoStorage(location: string): string {
-  if (location.startsWith("file:")) return "fs.local.enabled=true\nlocal.location=/";
-  const system = location.startsWith("abfs") ? "azure" : location.startsWith("gs:") ? "gcs" : "s3";
+  const [system] = cloudOf(location);
+  if (!system) return "fs.local.enabled=true\nlocal.location=/";
   return `iceberg.rest-catalog.vended-credentials-enabled=true\nfs.${system}.enabled=true`;
 }
 
@@ -59,8 +66,10 @@ ${trinoStorage(t.location)}`,
 function spark(t: Target): string[] {
   const option = ([key, value]: [string, string]) =>
     `  --conf ${shellWord(`spark.sql.catalog.tarn.${key}=${value}`)}`;
+  const [, bundle] = cloudOf(t.location);
+  const packages = ["spark-runtime-4.1_2.13", ...(bundle ? [`${bundle}-bundle`] : [])];
   const lines = [
-    "spark-sql --packages org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
+    `spark-sql --packages ${packages.map((own) => `org.apache.iceberg:iceberg-${own}:1.12.0`).join(",")}`,
     "  --conf spark.sql.catalog.tarn=org.apache.iceberg.spark.SparkCatalog",
     ...[["type", "rest"] as [string, string], ...javaOptions(t)].map(option),
   ];
@@ -109,16 +118,19 @@ ${javaOptions(t)
 print(catalog.load_table((${t.rest.map(python).join(", ")})).scan(limit=10).to_arrow())`,
 ];
 
-const flink = (t: Target) => [
-  `CREATE CATALOG tarn WITH (
+function flink(t: Target): string[] {
+  // A database is one level, beneath the catalog's base.
+  const base = t.rest.slice(0, -2).join(".");
+  const options = javaOptions(t).concat(base ? [["base-namespace", base]] : []);
+  return [
+    `CREATE CATALOG tarn WITH (
   'type' = 'iceberg',
   'catalog-type' = 'rest',
-${javaOptions(t)
-  .map(([key, value]) => `  ${literal(key)} = ${literal(value)}`)
-  .join(",\n")}
+${options.map(([key, value]) => `  ${literal(key)} = ${literal(value)}`).join(",\n")}
 );
-SELECT * FROM tarn.${backticked(t.rest.slice(0, -1).join("."))}.${backticked(t.rest.at(-1)!)} LIMIT 10;`,
-];
+SELECT * FROM tarn.${t.rest.slice(-2).map(backticked).join(".")} LIMIT 10;`,
+  ];
+}
 
 const ENGINES = {
   Trino: trino,
@@ -130,7 +142,7 @@ const ENGINES = {
 };
 
 function grantsFor(table: Table): string {
-  const unpublished = table.details.get("Provider") === "delta" && table.publication.size === 0;
+  const unpublished = isDelta(table) && table.publication.size + table.copy.size === 0;
   return [
     "CREATE SERVICE PRINCIPAL engine;  -- prints CLIENT_ID and CLIENT_SECRET",
     `GRANT USE CATALOG ON CATALOG ${quote(table.path[0]!)} TO engine;`,
@@ -141,12 +153,15 @@ function grantsFor(table: Table): string {
 }
 
 export function connectTab(table: Table): Child {
+  // The copy may lie in another kind of storage than the table.
+  const isCopyServed = table.copy.size > 0 && table.publication.size === 0;
   const target: Target = {
     uri: new URL("api/2.1/unity-catalog/iceberg-rest", location.href).href,
     tokenUri: new URL("oidc/v1/token", location.href).href,
     catalog: table.path[0]!,
     rest: table.path.slice(1),
-    location: table.details.get("Location") ?? "",
+    location:
+      (isCopyServed ? table.copy.get("Copy location") : table.details.get("Location")) ?? "",
   };
   const settings = h("div", { class: "settings" });
   const buttons = Object.entries(ENGINES).map(([engine, texts]) => {

@@ -7,8 +7,12 @@ export interface Table {
   name: string; // as SQL spells it
   columns: Row[];
   details: Map<string, string>;
-  publication: Map<string, string>; // empty unless it is a published Delta table
-  sections: Map<string, Row[]>; // all of them, by heading
+  // Each of these is empty unless it applies.
+  publication: Map<string, string>; // of a Delta table as Iceberg
+  asDelta: Map<string, string>; // of an Iceberg table as Delta
+  copy: Map<string, string>; // Compatibility Mode's
+  refresh: Map<string, string>; // of a streaming table or a materialized view
+  sections: Map<string, Row[]>; // the rest, by heading
 }
 
 export function pairsIn(rows: Row[] = []): [string, string][] {
@@ -29,7 +33,26 @@ export async function describe(path: Path): Promise<Table> {
       section.push(row);
     }
   }
-  const pairs = (heading: string) => new Map(pairsIn(sections.get(heading)));
-  const details = pairs("Detailed Table Information");
-  return { path, name, columns, sections, details, publication: pairs("Delta Uniform Iceberg") };
+  const take = (heading: string) => {
+    const pairs = new Map(pairsIn(sections.get(heading)));
+    sections.delete(heading);
+    return pairs;
+  };
+  return {
+    path,
+    name,
+    columns,
+    sections,
+    details: take("Detailed Table Information"),
+    publication: take("Delta Uniform Iceberg"),
+    asDelta: take("Published as Delta"),
+    copy: take("UniForm Compatibility Information"),
+    refresh: take("Refresh Information"),
+  };
 }
+
+export const isView = (table: Table) => table.details.get("Type") === "VIEW";
+export const isForeign = (table: Table) => table.details.get("Type") === "FOREIGN";
+export const isDelta = (table: Table) => table.details.get("Provider") === "delta";
+export const hasPolicy = (table: Table) =>
+  table.details.has("Row Filter") || table.sections.has("Column Masks");

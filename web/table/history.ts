@@ -2,13 +2,13 @@ import { query } from "../api";
 import type { Child } from "../dom";
 import { time } from "../format";
 import { card, grid, later, pairs } from "../widgets";
-import type { Table } from "./description";
+import { isDelta, type Table } from "./description";
 
 async function commits(table: Table): Promise<Child> {
   return grid(
     await query(`DESCRIBE HISTORY ${table.name} LIMIT 200`),
     [
-      ["Version", "version", "number"],
+      [isDelta(table) ? "Version" : "Snapshot", "version", "number"],
       ["Time", (row) => time(row.timestamp)],
       ["Operation", "operation"],
       ["By", (row) => row.userName ?? row.engineInfo],

@@ -9,6 +9,7 @@ import type { Table } from "./description";
 const MOST_STEPS = 3;
 const MOST_IN_STEP = 20;
 const [BOX_WIDTH, BOX_HEIGHT, GAP_X, GAP_Y, MOST_LETTERS] = [180, 48, 70, 16, 22];
+const LEAST_SCALE = 0.7; // below which it scrolls
 const LAST_YEAR = "event_date >= current_date() - INTERVAL 365 DAYS";
 
 type Edge = [source: string, target: string];
@@ -80,7 +81,10 @@ function draw(name: string, edges: Edge[]): Child {
   };
   const width = columns.length * (BOX_WIDTH + GAP_X) - GAP_X + 2;
   const boxes = [...places].map(([table, place]) => box(table, place, table === name));
-  return h("div", { class: "lineage" }, svg("svg", { width, height }, edges.map(arrow), boxes));
+  const size = { width, height, viewBox: `0 0 ${width} ${height}` };
+  const picture = svg("svg", size, edges.map(arrow), boxes);
+  picture.style.minWidth = `${width * LEAST_SCALE}px`;
+  return h("div", { class: "lineage" }, picture);
 }
 
 async function graph(name: string): Promise<Child> {

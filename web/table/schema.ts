@@ -1,6 +1,6 @@
 import { query, type Row } from "../api";
 import { type Child, h } from "../dom";
-import { badge, card, facts, grid, later } from "../widgets";
+import { badge, card, facts, grid, later, snippet } from "../widgets";
 import { pairsIn, type Table } from "./description";
 
 // The sections of DESCRIBE that mark columns.
@@ -9,11 +9,6 @@ const ROLES = {
   "Clustering Information": "clustering",
   "Column Masks": "masked",
 };
-const SHOWN_ELSEWHERE = [
-  ...Object.keys(ROLES),
-  "Detailed Table Information",
-  "Delta Uniform Iceberg",
-];
 const IN_HEADING = [
   "Catalog",
   "Database",
@@ -41,7 +36,9 @@ export function schemaTab(table: Table): Child {
     Object.entries(ROLES)
       .filter(([section]) => table.sections.get(section)?.some((row) => row.col_name === col_name))
       .map(([, role]) => [" ", badge(role)]);
-  const others = [...table.sections].filter(([heading]) => !SHOWN_ELSEWHERE.includes(heading));
+  const details = [...table.details].filter(([name]) => !IN_HEADING.includes(name));
+  const isQuery = ([name]: [string, string]) => name.startsWith("View Text");
+  const others = [...table.sections].filter(([heading]) => !(heading in ROLES));
   return [
     card(
       "Columns",
@@ -55,7 +52,8 @@ export function schemaTab(table: Table): Child {
         "It has none.",
       ),
     ),
-    card("Details", facts([...table.details].filter(([name]) => !IN_HEADING.includes(name)))),
+    details.filter(isQuery).map(([name, text]) => card(name, snippet(text))),
+    card("Details", facts(details.filter((pair) => !isQuery(pair)))),
     others.map(([heading, rows]) => card(heading, facts(pairsIn(rows)))),
     card("Properties", later(properties(table))),
   ];

@@ -1,18 +1,10 @@
 // What a table takes in storage, and whether its files are of a good size.
-import { query, type Row } from "../api";
+import { type Cell, query, type Row } from "../api";
 import { barChart } from "../charts";
 import type { Child } from "../dom";
 import { bytes, count, plural } from "../format";
 import { card, later, note, snippet, tiles } from "../widgets";
-import { pairsIn, type Table } from "./description";
-
-const PARTS = {
-  sizeInBytes: "Data",
-  deltaLogSizeInBytes: "Delta log",
-  icebergMetadataSizeInBytes: "Iceberg metadata",
-  repairedCopiesSizeInBytes: "Repaired copies",
-  sanitisedCopiesSizeInBytes: "Sanitised copies",
-};
+import { hasPolicy, isDelta, isForeign, type Table } from "./description";
 
 const sum = (rows: Row[], column: string) =>
   rows.reduce((all, row) => all + Number(row[column]), 0);
@@ -25,11 +17,17 @@ async function parts(table: Table): Promise<Child> {
     const value = Number(size ?? 0);
     return { label, value, text: bytes(value) };
   };
-  const copy = new Map(pairsIn(table.sections.get("UniForm Compatibility Information")));
-  return barChart([
-    ...Object.entries(PARTS).map(([column, label]) => bar(label, detail[column])),
-    bar("Compatibility copy", copy.get("Copy bytes")),
-  ]);
+  const isPublished = table.publication.size > 0;
+  const all: [label: string, size: Cell | undefined, applies: boolean][] = [
+    ["Data", detail.sizeInBytes, true],
+    ["Delta log", detail.deltaLogSizeInBytes, isDelta(table)],
+    ["Iceberg metadata", detail.icebergMetadataSizeInBytes, isPublished],
+    ["Repaired copies", detail.repairedCopiesSizeInBytes, isPublished],
+    ["Sanitised copies", detail.sanitisedCopiesSizeInBytes, hasPolicy(table)],
+    ["Compatibility copy", table.copy.get("Copy bytes"), table.copy.size > 0],
+  ];
+  const shown = all.filter(([, size, applies]) => applies || Number(size) > 0);
+  return barChart(shown.map(([label, size]) => bar(label, size)));
 }
 
 async function health(table: Table): Promise<Child> {
@@ -60,10 +58,11 @@ async function health(table: Table): Promise<Child> {
     card(
       "Files by size",
       barChart(bars),
-      (small > 1 || withDeletes > 0) && [
-        note("This joins the small files of each partition, and folds deletes in:"),
-        snippet(`OPTIMIZE ${table.name}`),
-      ],
+      (small > 1 || withDeletes > 0) &&
+        !isForeign(table) && [
+          note("This joins the small files of each partition, and folds deletes in:"),
+          snippet(`OPTIMIZE ${table.name}`),
+        ],
     ),
   ];
 }
