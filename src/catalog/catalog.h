@@ -51,7 +51,7 @@ class Catalog {
   // True for a Delta table that Iceberg REST must not show. It blocks to read the table's log,
   // unless that is remote and `last_look_will_do`.
   bool IsUnpublished(const RelationName& name, bool last_look_will_do = false) const;
-  // True if `source` lies in a Delta table that the owner of `clone` may read. It may block.
+  // True if `clone` may have files in the Delta table at `source` (clone_sources.h). It may block.
   bool MayShare(const RelationName& clone, std::string_view source);
 
   ObjectStore& store() { return context_.store; }

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "base/ids.h"
+#include "base/split.h"
 #include "catalog/catalog.h"
 #include "catalog/compatibility_folder.h"
 #include "catalog/compatibility_progress.h"
@@ -39,12 +40,7 @@ bool IsKey(std::string_view key, std::string_view property) {
 
 // In lower case, and without empty ones.
 std::vector<std::string> SplitFormats(std::string_view text) {
-  std::vector<std::string> formats;
-  for (const auto part : std::views::split(text, ',')) {
-    formats.push_back(AsciiLower(Trim({part.begin(), part.end()})));
-  }
-  std::erase(formats, "");
-  return formats;
+  return SplitItems(AsciiLower(text), ',');
 }
 
 bool Lists(std::string_view formats, std::string_view format) {

@@ -1,10 +1,10 @@
 // How a foreign catalog is defined, and found by its name.
 #include <algorithm>
-#include <ranges>
 
 #include "base/ids.h"
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "base/split.h"
 #include "base/url.h"
 #include "catalog/catalog.h"
 #include "catalog/connections.h"
@@ -40,11 +40,7 @@ std::string Encode(const ForeignDefinition& definition) {
 }
 
 std::vector<std::string> SplitList(std::string_view option, std::string_view text) {
-  std::vector<std::string> items;
-  for (const auto range : std::views::split(text, ',')) {
-    const std::string_view item = Trim(std::string_view(range.begin(), range.end()));
-    if (!item.empty()) items.emplace_back(item);
-  }
+  std::vector<std::string> items = SplitItems(text, ',');
   if (items.size() <= kMaxListed && text.size() <= kMaxListed * kMaxLocationBytes) return items;
   throw Error(ErrorCode::kLimitExceeded, "{} may list {} at most", option, kMaxListed);
 }

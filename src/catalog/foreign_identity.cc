@@ -11,6 +11,7 @@
 #include "catalog/catalog.h"
 #include "catalog/earlier_uses.h"
 #include "catalog/policies.h"
+#include "catalog/server_caller.h"
 #include "metastore/access_queries.h"
 
 namespace tarn::catalog {
@@ -191,8 +192,7 @@ void FollowTable(Catalog& catalog, const RelationName& name, const TableView& vi
       return;
     }
   }
-  Caller server{.principal = {.id = std::string(kAdminId), .name = "federation"},
-                .origin = {.endpoint = "federation"}};
+  Caller server = ServerCaller("federation", {.endpoint = "federation"});
   catalog.ledger().Write(server, [&](Connection& db) {
     const Securable its_catalog = Securable::Of(NamespaceName{name.space.catalog});
     if (LoadSecurables(db, its_catalog.Key()).empty()) ThrowMissing(its_catalog);

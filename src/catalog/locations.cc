@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <ranges>
 
 #include "base/ids.h"
+#include "base/split.h"
 #include "base/url.h"
 #include "base/worker_pool.h"
 #include "catalog/foreign.h"
@@ -60,8 +60,7 @@ void CheckSpelling(std::string_view location) {
   const std::string_view path = location.substr(location.find('/'));
   const std::string_view inner =
       WithoutTrailingSlashes(path.substr(std::min(path.find_first_not_of('/'), path.size())));
-  for (const auto range : std::views::split(inner, '/')) {
-    const std::string_view part(range.begin(), range.end());
+  for (const std::string_view part : Split(inner, '/')) {
     if (part.empty() || part == "." || part == ".." || part.size() > kMaxFolderNameBytes) {
       throw Refusal(location, "a part of its path is empty, a dot, two dots or too long",
                     "spell the path plainly");

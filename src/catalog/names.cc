@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <ranges>
 #include <span>
 
 #include "base/fold.h"
+#include "base/split.h"
 #include "base/text.h"
 
 namespace tarn::catalog {
@@ -51,9 +51,7 @@ void NamespaceName::Check() const {
 }
 
 NamespaceName NamespaceOfKey(std::string_view key) {
-  std::vector<std::string> parts;
-  for (const auto part : std::views::split(key, '\x1f'))
-    parts.emplace_back(part.begin(), part.end());
+  const auto parts = SplitAll<std::string>(key, '\x1f');
   return {.catalog = parts.front(), .levels = {parts.begin() + 1, parts.end()}};
 }
 

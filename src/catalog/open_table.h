@@ -32,7 +32,7 @@ struct NewTable {
 table::TablePtr OpenNewTable(Catalog& catalog, Caller& caller, const RelationName& name,
                              const NewTable& table);
 
-// Lets a table lead into the Delta tables that its owner may read, and nowhere else.
+// Lets a table lead into the Delta tables that clone_sources.h allows it, and nowhere else.
 table::PathCheck SharedPaths(Catalog& catalog, const RelationName& name);
 
 // The same for a table as it is served, which may also lead into its own folders.

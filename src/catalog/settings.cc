@@ -1,12 +1,12 @@
 #include "catalog/settings.h"
 
 #include <map>
-#include <ranges>
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/http_client.h"
+#include "base/split.h"
 #include "base/url.h"
 
 namespace tarn::catalog {
@@ -55,8 +55,7 @@ OidcSpec ParseOidcSpec(std::string_view text) {
                                                     {"subject-claim", &spec.subject_claim},
                                                     {"groups-claim", &spec.groups_claim},
                                                     {"ca-file", &spec.ca_file}};
-  for (const auto range : std::views::split(text, ',')) {
-    const std::string_view part(range.begin(), range.end());
+  for (const std::string_view part : Split(text, ',')) {
     const size_t equals = part.find('=');
     const auto field = unset.extract(Trim(part.substr(0, equals)));
     if (!field || equals == std::string_view::npos)

@@ -28,6 +28,17 @@ bool IsAt(const StoredTable& table, const std::optional<metastore::RelationRow>&
   return row && row->id == table.row.id && row->metadata_location == table.row.metadata_location;
 }
 
+// Call it with the name's lock held.
+std::pair<Draft, TableMetadata> DraftTable(Relations& relations, const Clock& clock, Caller& caller,
+                                           const RelationName& name,
+                                           const iceberg::TableDefinition& definition) {
+  relations.CheckFree(Kind::kTable, name);
+  const iceberg::Offer offer = relations.locations().NewOffer();
+  TableMetadata metadata = NewTable(definition, offer, clock.NowMs());
+  Draft draft = relations.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer);
+  return {std::move(draft), std::move(metadata)};
+}
+
 }  // namespace
 
 // A metadata file never changes, so an object store is not asked again. A local one costs next to
@@ -56,20 +67,14 @@ ViewPtr Tables::LoadVersion(const std::string& metadata_location) {
 ViewPtr Tables::Create(Caller& caller, const RelationName& name,
                        const iceberg::TableDefinition& definition) {
   const auto lock = relations_.Lock(name);
-  relations_.CheckFree(Kind::kTable, name);
-  const iceberg::Offer offer = relations_.locations().NewOffer();
-  TableMetadata metadata = NewTable(definition, offer, context_.clock.NowMs());
-  Draft draft = relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer);
+  auto [draft, metadata] = DraftTable(relations_, context_.clock, caller, name, definition);
   return Save(caller, {StepTo(std::move(draft), std::move(metadata), nullptr)}).front();
 }
 
 ViewPtr Tables::Stage(Caller& caller, const RelationName& name,
                       const iceberg::TableDefinition& definition) {
   const auto lock = relations_.Lock(name);
-  relations_.CheckFree(Kind::kTable, name);
-  const iceberg::Offer offer = relations_.locations().NewOffer();
-  TableMetadata metadata = NewTable(definition, offer, context_.clock.NowMs());
-  Draft draft = relations_.DraftNew(caller, Kind::kTable, name, PlacementOf(metadata), offer);
+  auto [draft, metadata] = DraftTable(relations_, context_.clock, caller, name, definition);
   PrepareAsDelta(context_.store, relations_, nullptr, metadata, draft);
   // No engine can commit what Tarn's own statement staged, so the purge may delete that.
   if (!caller.origin.outside) draft.row.metadata_location = draft.row.managed_folder;

@@ -1,8 +1,8 @@
 // From the path that a user gives to the URL that they may use.
 #include <algorithm>
 #include <filesystem>
-#include <ranges>
 
+#include "base/split.h"
 #include "base/url.h"
 #include "catalog/catalog.h"
 #include "catalog/foreign.h"
@@ -35,9 +35,9 @@ std::vector<std::string> SplitPlainly(std::string_view path, std::string_view re
         .WithHint("encode its characters as UTF-8 before escaping them");
   }
   std::vector<std::string> parts;
-  for (const auto range : std::views::split(rest, '/')) {
-    if (range.empty()) continue;
-    const std::string& part = parts.emplace_back(range.begin(), range.end());
+  for (const std::string_view piece : Split(rest, '/')) {
+    if (piece.empty()) continue;
+    const std::string& part = parts.emplace_back(piece);
     if (!part.ends_with('.') && part.size() <= kMaxPartBytes) continue;
     throw Refusal(path, "a part of it ends in a dot, or is too long", "spell the path plainly");
   }

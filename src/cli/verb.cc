@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
-#include <ranges>
 
+#include "base/split.h"
 #include "base/text.h"
 
 namespace tarn::cli {
@@ -58,12 +58,7 @@ std::vector<std::string> ValuesInEnvironment(const Option& option) {
         .WithHint("set it to true or false");
   }
   if (!option.repeats) return {text};
-  std::vector<std::string> values;
-  for (const auto part : std::views::split(std::string_view(text), ';')) {
-    const std::string_view value = Trim({part.begin(), part.end()});
-    if (!value.empty()) values.emplace_back(value);
-  }
-  return values;
+  return SplitItems(text, ';');
 }
 
 Arguments Collect(const Verb& verb, const CLI::App& command) {

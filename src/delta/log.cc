@@ -1,9 +1,9 @@
 #include "delta/log.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/json.h"
+#include "base/split.h"
 #include "base/text.h"
 #include "base/url.h"
 
@@ -13,12 +13,6 @@ namespace {
 constexpr size_t kVersionDigits = 20;
 constexpr size_t kPartDigits = 10;
 constexpr size_t kUuidLength = 36;
-
-std::vector<std::string_view> SplitAtDots(std::string_view name) {
-  std::vector<std::string_view> parts;
-  for (const auto part : std::views::split(name, '.')) parts.emplace_back(part.begin(), part.end());
-  return parts;
-}
 
 std::optional<int64_t> ParsePadded(std::string_view text, size_t digits) {
   return text.size() == digits && !text.starts_with('-') ? ParseInteger(text) : std::nullopt;
@@ -67,7 +61,7 @@ Error InLogFile(const Error& error, std::string_view url) {
 Log::Log(const std::vector<ObjectInfo>& files) {
   std::map<std::pair<int64_t, int64_t>, std::vector<ObjectInfo>> parts;  // by version and count
   for (const ObjectInfo& file : files) {
-    const std::vector<std::string_view> name = SplitAtDots(file.name);
+    const std::vector<std::string_view> name = SplitAll(file.name, '.');
     const auto version =
         name.size() < 2 || file.is_folder ? std::nullopt : ParsePadded(name[0], kVersionDigits);
     if (!version) continue;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 
 #include "base/error.h"
+#include "base/split.h"
 #include "delta/partition_value.h"
 #include "delta/shape.h"
 
@@ -77,10 +77,9 @@ const Property* FindProperty(std::string_view key) {
   return found == kProperties.end() ? nullptr : found;
 }
 
-std::vector<std::string_view> Split(std::string_view text, char separator) {
+std::vector<std::string_view> SplitTrimmed(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
-  for (const auto part : std::views::split(text, separator))
-    parts.push_back(Trim({part.begin(), part.end()}));
+  for (const std::string_view part : Split(text, separator)) parts.push_back(Trim(part));
   return parts;
 }
 
@@ -88,7 +87,7 @@ std::vector<std::string_view> Split(std::string_view text, char separator) {
 bool IsSparkInterval(std::string_view lower) {
   constexpr auto kUnits = std::to_array<std::string_view>(
       {"microsecond", "millisecond", "second", "minute", "hour", "day", "week"});
-  std::vector<std::string_view> words = Split(lower, ' ');
+  std::vector<std::string_view> words = SplitTrimmed(lower, ' ');
   std::erase(words, "");
   if (!words.empty() && words[0] == "interval") words.erase(words.begin());
   if (words.empty() || words.size() % 2 != 0) return false;
@@ -104,7 +103,7 @@ std::string CanonicalValue(const Property& property, std::string_view value) {
   const std::string lower = AsciiLower(Trim(value));
   std::string expected;
   if (property.kind == Kind::kChoice) {
-    for (const std::string_view choice : Split(property.choices, ',')) {
+    for (const std::string_view choice : SplitTrimmed(property.choices, ',')) {
       if (AsciiLower(choice) == lower) return std::string(choice);
       expected += fmt::format("{}'{}'", expected.empty() ? "" : " or ", choice);
     }
@@ -163,7 +162,7 @@ FeatureSet FeaturesFor(const StringMap& configuration) {
     if (key.starts_with(kConstraintPrefix)) features.emplace("checkConstraints");
     const auto* property = std::ranges::find(kProperties, key, &Property::key);
     if (property == kProperties.end() || property->feature.empty()) continue;
-    std::vector<std::string_view> active = Split(property->choices, ',');
+    std::vector<std::string_view> active = SplitTrimmed(property->choices, ',');
     active.pop_back();
     if (std::ranges::count(active, AsciiLower(value)) > 0) features.emplace(property->feature);
   }

@@ -20,15 +20,8 @@ constexpr int64_t kDefaultStringPrefix = 32;
 constexpr int64_t kFirstDay = -719'162;
 constexpr int64_t kLastDay = 2'932'896;
 
-std::string FormatUnscaled(Int128 unscaled, int scale) {
-  std::string text = fmt::format("{:0{}}", unscaled < 0 ? -unscaled : unscaled, scale + 1);
-  if (scale > 0) text.insert(text.size() - scale, ".");
-  return unscaled < 0 ? "-" + text : text;
-}
-
 std::string FormatNumber(const Type& type, const Value& value) {
-  if (const auto* decimal = std::get_if<Int128>(&value))
-    return FormatUnscaled(*decimal, type.scale);
+  if (const auto* decimal = std::get_if<Int128>(&value)) return FormatDecimal(*decimal, type.scale);
   if (const auto* integer = std::get_if<int64_t>(&value)) return fmt::to_string(*integer);
   const double number = std::get<double>(value);
   if (std::isnan(number)) return "NaN";

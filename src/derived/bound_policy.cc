@@ -132,7 +132,7 @@ void CheckPolicy(const query::Services& services, const catalog::RelationName& t
   const table::Layout& layout = snapshot.layout();
   const BoundPolicy bound(table, policy, layout,
                           [&] { return table::SnapshotPtr(table::SnapshotPtr(), &snapshot); });
-  catalog::Caller server = ServerCaller(services.catalog);
+  catalog::Caller server = PolicyCaller(services.catalog);
   query::Query query(policies.services(), server, PolicyContext(stop, server.principal));
   const std::string scan = PrepareScan(query.worker(), snapshot, {}, {.position = true});
   query.worker().Describe(bound.Select(query, scan, CopyColumns(layout.columns)));

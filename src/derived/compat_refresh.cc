@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/split.h"
 #include "base/url.h"
 #include "base/worker_pool.h"
 #include "catalog/compatibility_folder.h"
@@ -101,7 +102,7 @@ struct Growth {
 std::optional<Growth> FindGrowth(const Layout& source, const Layout& copy) {
   const std::string_view before = Lookup(copy.properties, kMarksProperty).value_or("");
   std::unordered_set<std::string_view> old;
-  for (const auto mark : std::views::split(before, ' ')) old.emplace(mark.begin(), mark.end());
+  for (const std::string_view mark : Split(before, ' ')) old.emplace(mark);
   const Marks marks = MarksOf(source);
   Marks kept = marks;
   std::erase_if(kept, [&](const auto& mark) { return !old.contains(mark.second); });

@@ -58,7 +58,7 @@ std::string ViewVersion(catalog::Catalog& catalog, const RelationName& name) {
 
 }  // namespace
 
-catalog::Caller ServerCaller(catalog::Catalog& catalog) {
+catalog::Caller PolicyCaller(catalog::Catalog& catalog) {
   return {.principal = *catalog.principals().directory().Resolve(std::string(catalog::kAdminId)),
           .origin = {.endpoint = "sanitise"}};
 }
@@ -93,7 +93,7 @@ EffectivePolicies::EffectivePolicies(const query::Services& services)
 std::shared_ptr<const EffectivePolicies::Analysis> EffectivePolicies::Analyse(
     const RelationName& table, const catalog::Policy& policy, const std::stop_token& stop) {
   catalog::Catalog& catalog = services_.catalog;
-  catalog::Caller server = ServerCaller(catalog);
+  catalog::Caller server = PolicyCaller(catalog);
   query::Query query(services_, server, PolicyContext(stop, server.principal));
   query.Select(ProbeOf(catalog, policy));
   const auto analysis = std::make_shared<Analysis>();
@@ -121,7 +121,7 @@ std::shared_ptr<const EffectivePolicies::Analysis> EffectivePolicies::Analyse(
 std::string EffectivePolicies::VersionOf(const RelationName& table) {
   catalog::Catalog& catalog = services_.catalog;
   if (catalog.IsDelta(table)) {
-    catalog::Caller server = ServerCaller(catalog);
+    catalog::Caller server = PolicyCaller(catalog);
     const table::SnapshotPtr snapshot = OpenTable(catalog, server, table)->Load();
     const table::DeltaDetail detail = DescribeDelta(*snapshot);
     return fmt::format("{} {} {}", detail.table_id, snapshot->version().value_or(-1),

@@ -19,7 +19,7 @@ class PolicyError : public Error {
 };
 
 // The server, at work on a policy. A function's body still runs on its definer's rights.
-catalog::Caller ServerCaller(catalog::Catalog& catalog);
+catalog::Caller PolicyCaller(catalog::Catalog& catalog);
 
 // For a query that applies a policy. A statement may be waiting for it, worker in hand.
 query::Context PolicyContext(const std::stop_token& stop, const catalog::Principal& reader);

@@ -19,7 +19,7 @@ using table::DataFile;
 
 table::SnapshotPtr LoadVersion(const Sanitising& work, const table::AsOf& as_of) {
   catalog::Catalog& catalog = work.policies.services().catalog;
-  catalog::Caller server = ServerCaller(catalog);
+  catalog::Caller server = PolicyCaller(catalog);
   return OpenTable(catalog, server, work.table)->Load(as_of);
 }
 
@@ -36,7 +36,7 @@ std::vector<std::vector<CopyFile>> RunPass(const Sanitising& work, const BoundPo
                                            const table::Snapshot& source, const Type& columns,
                                            std::span<const DataFile> files, bool mixed) {
   query::Services& services = work.policies.services();
-  catalog::Caller server = ServerCaller(services.catalog);
+  catalog::Caller server = PolicyCaller(services.catalog);
   query::Query query(services, server, PolicyContext(work.stop, work.reader));
   const std::string scan =
       PrepareScan(query.worker(), source, files,

@@ -4,7 +4,6 @@
 #include <array>
 #include <chrono>
 #include <functional>
-#include <ranges>
 #include <set>
 #include <sstream>
 #include <stdexcept>
@@ -12,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/split.h"
 
 namespace tarn::derived {
 namespace {
@@ -63,8 +63,7 @@ bool IsAny(std::string_view text) { return text == "*" || text == "?"; }
 Values ParseValues(std::string_view text, const CronField& field) {
   Values values;
   const int count = field.most - field.least + 1;
-  for (const auto item : std::views::split(text, ',')) {
-    std::string_view range(item.begin(), item.end());
+  for (std::string_view range : Split(text, ',')) {
     const size_t slash = range.find('/');
     const bool steps = slash != std::string_view::npos;
     const int step = steps ? ParseValue(range.substr(slash + 1), {"step", 1, count}) : 1;

@@ -21,7 +21,7 @@ constexpr size_t kMostUnaskedPolicies = 8;
 constexpr int kListedAncestors = 20;
 
 table::SnapshotPtr LoadNewest(catalog::Catalog& catalog, const RelationName& table) {
-  catalog::Caller server = ServerCaller(catalog);
+  catalog::Caller server = PolicyCaller(catalog);
   return OpenTable(catalog, server, table)->Load();
 }
 

@@ -13,6 +13,7 @@
 #include "query/conform.h"
 #include "query/merge_keys.h"
 #include "query/new_rows.h"
+#include "query/quoting.h"
 #include "query/store_value.h"
 
 namespace tarn::derived {
@@ -142,7 +143,7 @@ class Upserter {
   // The keys in some of the source's rows, as the query sees them.
   std::string KeysIn(table::SnapshotPtr rows) const {
     Texts names;
-    for (const Field& key : keys_.fields) names.push_back(query::Backticked(key.name));
+    for (const Field& key : keys_.fields) names.push_back(query::NameToken(key.name));
     batch_.sources.Substitute(std::move(rows));
     const std::string select =
         batch_.query.Select(fmt::format("SELECT {} FROM {}", Listed(names), upserts_.source));
@@ -303,7 +304,7 @@ class Upserter {
     for (const Field& key : keys_.fields) {
       nulls.push_back(fmt::format("k{} IS NULL", named.size()));
       named.push_back(fmt::format("k{} AS {}", named.size(), QuoteName(key.name)));
-      tests.push_back(fmt::format("t.{0} = s.{0}", query::Backticked(key.name)));
+      tests.push_back(fmt::format("t.{0} = s.{0}", query::NameToken(key.name)));
     }
     if (Any(fmt::format("FROM {} WHERE {}", kWinners, fmt::join(nulls, " OR ")))) return {};
     const std::vector<query::Input> inputs{{"t", layout_.columns}, {"s", keys_}};

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "schema/value_text.h"
 
 namespace tarn::engine {
 namespace {
@@ -142,12 +143,6 @@ class TypeParser {
   std::string_view rest_;
 };
 
-std::string DecimalText(Int128 unscaled, int scale) {
-  std::string digits = fmt::format("{:0{}}", unscaled < 0 ? -unscaled : unscaled, scale + 1);
-  if (scale > 0) digits.insert(digits.size() - scale, ".");
-  return unscaled < 0 ? "-" + digits : digits;
-}
-
 }  // namespace
 
 std::string QuoteName(std::string_view name) { return Quote(name, '"'); }
@@ -203,7 +198,8 @@ std::string FromInteger(const Type& type, std::string_view number) {
 std::optional<std::string> ValueText(const Type& type, const Value& value) {
   if (IsNull(value)) return std::nullopt;
   if (const auto* real = std::get_if<double>(&value)) return fmt::to_string(*real);
-  if (const auto* unscaled = std::get_if<Int128>(&value)) return DecimalText(*unscaled, type.scale);
+  if (const auto* unscaled = std::get_if<Int128>(&value))
+    return FormatDecimal(*unscaled, type.scale);
   if (const auto* integer = std::get_if<int64_t>(&value)) return std::to_string(*integer);
   const auto& bytes = std::get<std::string>(value);
   return type.kind == TypeKind::kString ? bytes : ToHex(bytes);

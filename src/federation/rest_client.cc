@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "base/json.h"
+#include "base/split.h"
 #include "base/url.h"
 #include "base/worker_pool.h"
 
@@ -27,8 +28,7 @@ std::optional<std::string> Configured(const Json& config, std::string_view key) 
 std::string PrefixPath(std::string_view prefix) {
   if (prefix.size() > kMaxSettingBytes) throw Error(ErrorCode::kCorrupt, "its prefix is too long");
   std::string path;
-  for (const auto range : std::views::split(prefix, '/')) {
-    const std::string_view part(range.begin(), range.end());
+  for (const std::string_view part : Split(prefix, '/')) {
     const std::string plain = '/' + PercentDecode(part) + '/';
     if (plain.find("/../") != std::string::npos || plain.find("/..;") != std::string::npos ||
         plain == "/./" || plain.find('\\') != std::string::npos) {

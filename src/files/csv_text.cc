@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/characters.h"
 #include "base/text.h"
 
 namespace tarn::files {
@@ -10,8 +11,6 @@ namespace {
 constexpr size_t kNone = std::string_view::npos;
 // It starts a row where files were joined.
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
-bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
 
 class Splitter {
  public:

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/characters.h"
 #include "base/text.h"
 
 namespace tarn::files {
@@ -15,7 +16,6 @@ namespace {
 using Kind = Node::Kind;
 
 bool IsSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
-bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
 // Outside records, an array's marks only keep them apart.
 bool IsBetween(char c) { return IsSpace(c) || c == ',' || c == '[' || c == ']'; }
 
@@ -28,13 +28,6 @@ bool IsBetween(char c) { return IsSpace(c) || c == ',' || c == '[' || c == ']'; 
     if (found != 0) return at + std::countr_zero(found);
   }
   return std::find_if(at, end, [](char c) { return c == '"' || c == '\\' || c == '\n'; });
-}
-
-void AppendUtf8(uint32_t code, std::string& out) {
-  if (code < 0x80) return out.push_back(static_cast<char>(code));
-  const int more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  out += static_cast<char>((0xff80 >> more) | (code >> (6 * more)));
-  for (int i = more; i-- > 0;) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
 }
 
 // Each call returns false at the first fault.
@@ -91,7 +84,7 @@ class Parser {
 
   bool Digits() {
     const char* start = at_;
-    while (at_ < end_ && *at_ >= '0' && *at_ <= '9') ++at_;
+    while (at_ < end_ && IsDigit(*at_)) ++at_;
     return at_ > start;
   }
 

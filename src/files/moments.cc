@@ -5,6 +5,7 @@
 #include <chrono>
 #include <string>
 
+#include "base/characters.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "schema/value_text.h"
@@ -16,7 +17,6 @@ constexpr auto kMonths =
     std::to_array<std::string_view>({"january", "february", "march", "april", "may", "june", "july",
                                      "august", "september", "october", "november", "december"});
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsLetter(char c) { return (c | 32) >= 'a' && (c | 32) <= 'z'; }
 
 // Takes a text's parts from its front. A part that is not there leaves a negative number.

@@ -35,14 +35,6 @@ std::string TimeText(const Type& type, int64_t time) {
   return type.kind == kTimestampTz || type.kind == kTimestampTzNs ? text + "+00:00" : text;
 }
 
-std::string DecimalText(Int128 unscaled, int32_t scale) {
-  std::string text = fmt::format("{}", unscaled);
-  const size_t sign = unscaled < 0 ? 1 : 0;
-  const auto places = static_cast<size_t>(scale);
-  if (text.size() - sign <= places) text.insert(sign, places + 1 + sign - text.size(), '0');
-  return scale > 0 ? text.insert(text.size() - places, ".") : text;
-}
-
 void WriteFloating(double number, JsonWriter& out) {
   if (std::isnan(number)) {
     out.Value("NaN");
@@ -146,7 +138,7 @@ void WriteValue(const Type& type, const Value& value, JsonWriter& out) {
              (type.kind == kFloat || type.kind == kDouble)) {
     WriteFloating(std::get<double>(value), out);
   } else if (std::holds_alternative<Int128>(value) && type.kind == kDecimal) {
-    out.Value(DecimalText(std::get<Int128>(value), type.scale));
+    out.Value(FormatDecimal(std::get<Int128>(value), type.scale));
   } else if (bytes && type.kind == kString) {
     out.Value(*bytes);
   } else if (bytes && type.kind == kUuid && bytes->size() == 16) {

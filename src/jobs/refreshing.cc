@@ -12,6 +12,7 @@
 #include "base/long_waits.h"
 #include "base/worker_pool.h"
 #include "catalog/definer.h"
+#include "catalog/server_caller.h"
 #include "derived/refresh_sources.h"
 #include "derived/schedule.h"
 
@@ -76,7 +77,7 @@ std::string RunJob(query::Services& services, const catalog::Job& job,
   if (!IsWanted(catalog, table, job)) return "skipped: its table or its schedule is gone";
   derived::Refresher refresher(services, table.Name(), JobOrigin(), stop);
   if (job.payload != kAskedFull) return refresher.Refresh().outcome;
-  catalog::Caller server{{.id = std::string(catalog::kAdminId), .name = job.kind}, JobOrigin()};
+  catalog::Caller server = catalog::ServerCaller(job.kind, JobOrigin());
   return refresher.RefreshFully(server).outcome;
 }
 

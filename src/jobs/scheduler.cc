@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 
 #include "base/log.h"
+#include "base/sleep.h"
 #include "base/worker_pool.h"
 
 namespace tarn::jobs {
@@ -33,20 +32,22 @@ void Scheduler::Work(const JobKind& kind, const std::stop_token& stop) {
   int64_t survey_at_ms = SteadyMs() + std::min(kind.survey_period_ms, kMinuteMs);
   while (!stop.stop_requested()) {
     const uint64_t seen = queue_.additions();
+    std::optional<Error> error;
+    if (kind.survey && SteadyMs() >= survey_at_ms) {
+      error = Attempt([&] {
+        queue_.CatchUp();
+        kind.survey(stop);
+      });
+      // From its end, or surveys that outlast their period would leave little time for jobs.
+      survey_at_ms = SteadyMs() + kind.survey_period_ms;
+    }
     std::optional<catalog::Job> job;
-    const auto error = Attempt([&] {
-      if (kind.survey && SteadyMs() >= survey_at_ms) {
-        // From its end, or surveys that outlast their period would leave little time for jobs.
-        const auto failure = Attempt([&] {
-          queue_.CatchUp();
-          kind.survey(stop);
-        });
-        survey_at_ms = SteadyMs() + kind.survey_period_ms;
-        if (failure) throw Error(*failure);
-      }
-      job = queue_.Take(kind.name);
-      if (job) relay_.Run([this, &kind, job, stop] { Run(kind, *job, stop); }, stop);
-    });
+    if (!error) {
+      error = Attempt([&] {
+        job = queue_.Take(kind.name);
+        if (job) relay_.Run([this, &kind, job, stop] { Run(kind, *job, stop); }, stop);
+      });
+    }
     if (error) {
       Log(LogLevel::kError, "cannot run jobs").With("kind", kind.name).With("error", error->what());
     }
@@ -58,11 +59,7 @@ void Scheduler::Work(const JobKind& kind, const std::stop_token& stop) {
 void Scheduler::KeepLease(const catalog::Job& job, std::stop_source& cancel,
                           const std::stop_token& ended) {
   const std::chrono::milliseconds renewal_period(queue_.lease_ms() / 4);
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any never;
-  for (int64_t renewed_ms = SteadyMs();
-       !never.wait_for(lock, ended, renewal_period, [&] { return ended.stop_requested(); });) {
+  for (int64_t renewed_ms = SteadyMs(); SleepUnlessStopped(renewal_period, ended);) {
     bool held = SteadyMs() < renewed_ms + queue_.lease_ms();
     if (!Attempt([&] { held = queue_.Renew(job); })) renewed_ms = SteadyMs();
     if (!held) cancel.request_stop();

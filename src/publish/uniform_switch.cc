@@ -1,8 +1,8 @@
 #include "publish/uniform_switch.h"
 
 #include <algorithm>
-#include <ranges>
 
+#include "base/split.h"
 #include "base/url.h"
 #include "delta/snapshot.h"
 
@@ -10,9 +10,8 @@ namespace tarn::publish {
 
 bool EnablesFormat(const StringMap& properties, std::string_view name) {
   const std::string formats = AsciiLower(Lookup(properties, kEnabledFormatsProperty).value_or(""));
-  return std::ranges::any_of(std::views::split(formats, ','), [&](const auto format) {
-    return Trim({format.begin(), format.end()}) == name;
-  });
+  return std::ranges::any_of(Split(formats, ','),
+                             [&](std::string_view format) { return Trim(format) == name; });
 }
 
 bool EnablesIceberg(const StringMap& properties) { return EnablesFormat(properties, "iceberg"); }

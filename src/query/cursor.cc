@@ -5,19 +5,14 @@
 
 #include <algorithm>
 #include <cctype>
-#include <ranges>
 #include <span>
+
+#include "base/split.h"
 
 namespace tarn::query {
 namespace {
 
 using enum Token::Kind;
-
-auto Split(std::string_view text, char mark) {
-  return std::views::split(text, mark) | std::views::transform([](auto part) {
-           return std::string_view(part.begin(), part.end());
-         });
-}
 
 // The name that IDENTIFIER() makes of a string, or nothing if the string is not one.
 Path PathIn(std::string_view text) {

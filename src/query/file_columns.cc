@@ -3,9 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/json_writer.h"
+#include "base/split.h"
 #include "base/url.h"
 #include "engine/sql_text.h"
 #include "files/rows.h"
@@ -101,8 +101,8 @@ FileFacts::FileFacts(std::span<const SourceFile> files, const files::Job& job,
     : files_(files), job_(job), options_(options) {
   for (size_t file = 0; file < files.size(); ++file) {
     const std::string_view name = files[file].name;
-    for (const auto folder : std::views::split(name.substr(0, name.rfind('/') + 1), '/')) {
-      Note(file, {folder.begin(), folder.end()});
+    for (const std::string_view folder : Split(name.substr(0, name.rfind('/') + 1), '/')) {
+      Note(file, folder);
     }
   }
 }
@@ -111,12 +111,10 @@ void FileFacts::Note(size_t file, std::string_view folder) {
   const size_t equals = folder.find('=');
   if (equals == 0 || equals == std::string_view::npos) return;
   std::string name = Unescaped(folder.substr(0, equals));
-  const auto is_listed = [&](const auto& listed) {
-    return SameName(Trim({listed.begin(), listed.end()}), name);
-  };
+  const auto is_listed = [&](std::string_view listed) { return SameName(Trim(listed), name); };
   if (name.find('\0') != std::string::npos || SameName(name, options_.rescued_column) ||
       (options_.partition_columns &&
-       std::ranges::none_of(std::views::split(*options_.partition_columns, ','), is_listed))) {
+       std::ranges::none_of(Split(*options_.partition_columns, ','), is_listed))) {
     return;
   }
   auto key =

@@ -7,6 +7,7 @@
 #include <map>
 #include <ranges>
 
+#include "base/split.h"
 #include "engine/variants.h"
 #include "query/casts.h"
 #include "query/patterns.h"
@@ -31,7 +32,7 @@ using Index = std::map<std::string_view, BuiltIn>;
 Index BuildIndex() {
   Index index;
   const auto each = [&](std::string_view names, const auto& add) {
-    for (const auto name : std::views::split(names, ',')) add(index[{name.begin(), name.end()}]);
+    for (const std::string_view name : Split(names, ',')) add(index[name]);
   };
   for (const auto& [family, signatures] : {std::pair(Family::kScalar, ScalarSignatures()),
                                            std::pair(Family::kAggregate, AggregateSignatures()),

@@ -3,6 +3,7 @@
 #include <array>
 #include <cctype>
 
+#include "base/characters.h"
 #include "query/grammar.h"
 #include "query/term.h"
 #include "schema/value_text.h"
@@ -11,8 +12,6 @@ namespace tarn::query {
 namespace {
 
 using enum TypeKind;
-
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
 size_t SkipDigits(std::string_view text, size_t at) {
   while (at < text.size() && IsDigit(text[at])) ++at;

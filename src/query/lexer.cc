@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "base/characters.h"
 #include "base/text.h"
 
 namespace tarn::query {
@@ -14,12 +15,9 @@ bool IsQuote(char c) { return c == '\'' || c == '"'; }
 bool IsContinuation(char c) { return (static_cast<uint8_t>(c) & 0xC0U) == 0x80; }
 bool IsSemicolon(const Token& token) { return token.kind == kSymbol && token.text == ";"; }
 
-void AppendUtf8(char32_t code, std::string& out) {
+void AppendCharacter(char32_t code, std::string& out) {
   if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = 0xFFFD;
-  if (code < 0x80) return out.push_back(static_cast<char>(code));
-  unsigned more = 1U + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
-  out += static_cast<char>((0xFF80U >> more) | (code >> (6 * more)));
-  while (more-- > 0) out += static_cast<char>(0x80U | ((code >> (6 * more)) & 0x3FU));
+  AppendUtf8(code, out);
 }
 
 }  // namespace
@@ -77,7 +75,7 @@ void Lexer::TakeEscape(std::string& out) {
       const char32_t low = TakeCode(2, 4, 16).value_or(0) - 0xDC00;
       if (low < 0x400) code = 0x10000 + ((*code - 0xD800) << 10U) + low;
     }
-    return AppendUtf8(*code, out);
+    return AppendCharacter(*code, out);
   }
   Take();
   using namespace std::string_view_literals;

@@ -11,6 +11,7 @@
 #include "query/merge_keys.h"
 #include "query/modify.h"
 #include "query/new_rows.h"
+#include "query/quoting.h"
 #include "query/store_value.h"
 
 namespace tarn::query {
@@ -172,7 +173,7 @@ class Merger {
       if (std::ranges::count(except, &column) > 0) continue;
       if (FindMember(source_columns_, column.name) != nullptr) {
         settings.push_back(
-            {{column.name}, Backticked(merge_.source_alias) + '.' + Backticked(column.name)});
+            {{column.name}, NameToken(merge_.source_alias) + '.' + NameToken(column.name)});
       } else if (RulesOf(layout_, column).generated_as.empty()) {
         throw Error(ErrorCode::kInvalidArgument, "* needs column {}, which the source lacks",
                     column.name)

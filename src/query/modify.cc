@@ -11,6 +11,7 @@
 #include "query/conform.h"
 #include "query/data_type.h"
 #include "query/new_rows.h"
+#include "query/quoting.h"
 
 namespace tarn::query {
 namespace {
@@ -125,7 +126,7 @@ std::string Overwritten(const Insert& insert, const std::vector<Fixed>& fixed) {
   std::vector<std::string> tests;
   if (!insert.replace_where.empty()) tests.push_back('(' + insert.replace_where + ')');
   for (const auto& [column, value] : fixed) {
-    tests.push_back(fmt::format("{} <=> CAST(({}) AS {})", Backticked(column->name), value,
+    tests.push_back(fmt::format("{} <=> CAST(({}) AS {})", NameToken(column->name), value,
                                 DataTypeName(column->type)));
   }
   return fmt::to_string(fmt::join(tests, " AND "));

@@ -114,10 +114,4 @@ std::string SelectNewRows(Query& query, const Target& target, const std::vector<
                  matching);
 }
 
-std::string Backticked(std::string_view name) {
-  std::string quoted = "`";
-  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
-  return quoted + '`';
-}
-
 }  // namespace tarn::query

@@ -19,7 +19,4 @@ struct NewRows {
 std::string SelectNewRows(Query& query, const Target& target, const std::vector<Setting>& settings,
                           const NewRows& rows);
 
-// A name in Tarn's dialect.
-std::string Backticked(std::string_view name);
-
 }  // namespace tarn::query

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/split.h"
 #include "query/casts.h"
 
 namespace tarn::query {
@@ -61,10 +62,8 @@ ViewText TextOf(const iceberg::ViewMetadata& metadata) {
     if (schema->schema_id == version.schema_id) view.columns = schema->columns;
   }
   if (view.columns.fields.empty()) throw Error(ErrorCode::kCorrupt, "it has no columns");
-  for (const auto name :
-       std::views::split(Lookup(metadata.properties, kQueryNames).value_or(""), ',')) {
-    view.query_names.emplace_back(name.begin(), name.end());
-  }
+  view.query_names =
+      SplitAll<std::string>(Lookup(metadata.properties, kQueryNames).value_or(""), ',');
   return view;
 }
 

@@ -6,6 +6,8 @@
 #include <bit>
 #include <string>
 
+#include "base/characters.h"
+
 namespace tarn {
 namespace {
 
@@ -23,16 +25,6 @@ char32_t TakeLastCodePoint(std::string_view& text) {
   for (const char byte : text.substr(start + 1)) code = (code << 6) | (byte & 0x3F);
   text = text.substr(0, start);
   return code;
-}
-
-void AppendUtf8(char32_t code, std::string& out) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
-  }
-  int tail = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  out += static_cast<char>((0xFF80 >> tail) | (code >> (6 * tail)));
-  while (tail-- > 0) out += static_cast<char>(0x80 | ((code >> (6 * tail)) & 0x3F));
 }
 
 }  // namespace

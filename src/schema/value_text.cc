@@ -8,6 +8,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/characters.h"
 #include "base/text.h"
 
 namespace tarn {
@@ -15,8 +16,6 @@ namespace {
 
 constexpr int64_t kDaysIn400Years = 146'097;
 constexpr int64_t kDaysFromYearZeroMarchTo1970 = 719'468;
-
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
 bool Take(std::string_view& text, char c) {
   if (!text.starts_with(c)) return false;
@@ -126,6 +125,14 @@ std::optional<double> ParseAs(std::string_view text) {
   if (inexact && rounding == Rounding::kExact) return std::nullopt;
   if (inexact && negative == (rounding == Rounding::kDown)) ++value;
   return negative ? -value : value;
+}
+
+std::string FormatDecimal(Int128 unscaled, int scale) {
+  std::string text = fmt::format("{}", unscaled);
+  const size_t sign = unscaled < 0 ? 1 : 0;
+  const auto places = static_cast<size_t>(scale);
+  if (text.size() - sign <= places) text.insert(sign, places + 1 + sign - text.size(), '0');
+  return scale > 0 ? text.insert(text.size() - places, ".") : text;
 }
 
 std::optional<double> ParseFloating(std::string_view text, TypeKind kind) {

@@ -16,6 +16,8 @@ enum class Rounding : uint8_t { kExact, kDown, kUp };
 
 // Reads "-12.5" or "1.25E+3" digit by digit, as a multiple of 10^-scale of up to 38 digits.
 std::optional<Int128> ParseDecimal(std::string_view text, int scale, Rounding rounding);
+// With exactly `scale` decimals, and no exponent.
+std::string FormatDecimal(Int128 unscaled, int scale);
 
 // Also reads NaN and the infinities. A float is rounded once, to single precision.
 std::optional<double> ParseFloating(std::string_view text, TypeKind kind);

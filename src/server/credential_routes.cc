@@ -25,17 +25,10 @@ catalog::VendedPtr AuthorizeAndVend(RestCall& call, Action action) {
                                                            source->footprint()));
 }
 
-Response Uncached(std::string json) {
-  Response response = JsonResponse(std::move(json));
-  // Java's signer would reuse a signature for another principal, and for another body.
-  response.headers.emplace_back("Cache-Control", "no-store");
-  return response;
-}
-
 Response LoadCredentials(RestCall& call) {
   const catalog::VendedPtr vended = AuthorizeAndVend(call, Action::kRead);
   if (vended->with_credentials.empty() && vended->obstacle) throw Error(*vended->obstacle);
-  return Uncached(vended->CredentialsJson(TablePath(call.name)));
+  return Uncached(JsonResponse(vended->CredentialsJson(TablePath(call.name))));
 }
 
 StorageRequest ParseStorageRequest(const Json& body) {
@@ -70,7 +63,7 @@ Response Sign(RestCall& call) {
   out.BeginObject().Member("uri", result.uri).Key("headers").BeginObject();
   for (const auto& [name, value] : result.headers)
     out.Key(name).BeginArray().Value(value).EndArray();
-  return Uncached(out.EndObject().EndObject().Take());
+  return UncachedObject(out.EndObject());
 }
 
 constexpr auto kOperations = std::to_array<Operation>({

@@ -32,8 +32,7 @@ Response Spliced(const Request& request, const VendedPtr& vended, Response respo
     if (name == "ETag")
       value.insert(value.size() - 1, signs ? "-signed-" + vended->tag : "-" + vended->tag);
   }
-  response.headers.emplace_back("Cache-Control", "no-store");
-  return response;
+  return Uncached(std::move(response));
 }
 
 Response UnlessCached(const Request& request, Response response) {

@@ -6,8 +6,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <ranges>
 
+#include "base/json_writer.h"
+#include "base/split.h"
 #include "base/text.h"
 #include "base/url.h"
 
@@ -29,8 +30,7 @@ std::string_view Request::Authorization(std::string_view scheme) const {
 }
 
 std::optional<std::string> Request::Query(std::string_view name) const {
-  for (const auto part : std::views::split(query, '&')) {
-    const std::string_view pair(part.begin(), part.end());
+  for (const std::string_view pair : Split(query, '&')) {
     if (pair.substr(0, pair.find('=')) != name) continue;
     return DecodeComponent(pair.substr(std::min(name.size() + 1, pair.size())));
   }
@@ -53,6 +53,13 @@ std::string EncodeComponent(std::string_view text) {
   }
   return encoded;
 }
+
+Response Uncached(Response response) {
+  response.headers.emplace_back("Cache-Control", "no-store");
+  return response;
+}
+
+Response UncachedObject(JsonWriter& out) { return Uncached(JsonResponse(out.EndObject().Take())); }
 
 std::string DecodeComponent(std::string_view text) {
   std::string spaced(text);

@@ -9,6 +9,10 @@
 #include <utility>
 #include <vector>
 
+namespace tarn {
+class JsonWriter;
+}
+
 namespace tarn::server {
 
 // Its views are valid until it has been answered.
@@ -46,6 +50,11 @@ struct Response {
 
 Response TextResponse(std::string text, std::string_view content_type = "text/plain");
 Response JsonResponse(std::string json);
+// For what is one caller's alone. Java's signer, for one, would reuse a signature for another
+// principal, and for another body.
+Response Uncached(Response response);
+// The same, of the object that `out` has begun, which this ends.
+Response UncachedObject(JsonWriter& out);
 
 // Decodes one segment of a path, or one part of a query. Java's client sends a space as "+" in
 // both.

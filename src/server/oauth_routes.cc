@@ -1,9 +1,9 @@
 // OAuth 2's token endpoint (RFC 6749 and RFC 8693), and the documents by which clients find it.
 #include <algorithm>
 #include <array>
-#include <ranges>
 
 #include "base/json_writer.h"
+#include "base/split.h"
 #include "server/routes.h"
 
 namespace tarn::server {
@@ -18,16 +18,10 @@ constexpr std::string_view kTokenExchange = "urn:ietf:params:oauth:grant-type:to
 constexpr auto kScopes =
     std::to_array<std::string_view>({"all-apis", "catalog", "sign", "PRINCIPAL_ROLE:ALL"});
 
-Response Uncached(JsonWriter& object) {
-  Response response = JsonResponse(object.EndObject().Take());
-  response.headers.emplace_back("Cache-Control", "no-store");
-  return response;
-}
-
 Response OAuthError(int status, std::string_view error, std::string_view description) {
   JsonWriter out;
-  Response response =
-      Uncached(out.BeginObject().Member("error", error).Member("error_description", description));
+  Response response = UncachedObject(
+      out.BeginObject().Member("error", error).Member("error_description", description));
   response.status = status;
   if (status == 401) response.headers.emplace_back("WWW-Authenticate", "Basic realm=\"tarn\"");
   return response;
@@ -39,7 +33,7 @@ Response TokenResponse(const catalog::IssuedToken& issued) {
   // At least 1, or Java's client would renew it without pause.
   out.Member("expires_in", std::max<int64_t>(issued.lifetime_ms / kSecondMs, 1));
   out.Member("issued_token_type", "urn:ietf:params:oauth:token-type:access_token");
-  return Uncached(out.Member("scope", kScopes.front()));
+  return UncachedObject(out.Member("scope", kScopes.front()));
 }
 
 // A form is spelled as a query is.
@@ -48,10 +42,8 @@ std::string Field(const Request& request, std::string_view name) {
 }
 
 bool KnowsScopes(std::string_view scopes) {
-  return std::ranges::all_of(std::views::split(scopes, ' '), [](const auto& scope) {
-    return scope.empty() ||
-           std::ranges::find(kScopes, std::string_view(scope.begin(), scope.end())) !=
-               kScopes.end();
+  return std::ranges::all_of(Split(scopes, ' '), [](std::string_view scope) {
+    return scope.empty() || std::ranges::find(kScopes, scope) != kScopes.end();
   });
 }
 
@@ -120,7 +112,7 @@ Response ServerMetadata(const std::string& root) {
   out.Key("token_endpoint_auth_methods_supported")
       .Array(Words{"client_secret_basic", "client_secret_post"});
   out.Key("response_types_supported").Array(Words{});
-  return Uncached(out.Key("scopes_supported").Array(Words{kScopes.front()}));
+  return UncachedObject(out.Key("scopes_supported").Array(Words{kScopes.front()}));
 }
 
 }  // namespace
@@ -143,8 +135,8 @@ void AddOAuthRoutes(Authenticator& authenticator, const std::string& server_url,
   // Where Databricks' clients start.
   const auto point = [server_url](Call& call) {
     JsonWriter out;
-    call.respond(
-        Uncached(out.BeginObject().Member("oidc_endpoint", OidcRoot(call.request, server_url))));
+    call.respond(UncachedObject(
+        out.BeginObject().Member("oidc_endpoint", OidcRoot(call.request, server_url))));
   };
   routes.push_back(
       {"discovery", "GET", "/.well-known/databricks-config", point, /*needs_token=*/false});

@@ -101,12 +101,6 @@ struct Job {
   }
 };
 
-Response Uncached(JsonWriter& out) {
-  Response response = JsonResponse(out.EndObject().Take());
-  response.headers.emplace_back("Cache-Control", "no-store");
-  return response;
-}
-
 Response NoSuchPlan(std::string_view type) {
   return ErrorResponse(
       404, type,
@@ -158,7 +152,7 @@ std::optional<Found> FindCurrent(RestCall& call, const std::string& id) {
 
 Response Submitted(std::optional<std::string_view> id) {
   JsonWriter out;
-  return Uncached(out.BeginObject().Member("status", "submitted").Member("plan-id", id));
+  return UncachedObject(out.BeginObject().Member("status", "submitted").Member("plan-id", id));
 }
 
 // `out` holds an open object.
@@ -175,7 +169,7 @@ Response Completed(RestCall& call, const std::string& id, const Found& plan, Jso
   for (size_t page = 1; page < plan.page_count; ++page) {
     out.Value(fmt::format("{}:{}", id, page));
   }
-  return Uncached(out.EndArray());
+  return UncachedObject(out.EndArray());
 }
 
 // Java polls from a second upward, and PyIceberg not at all, so the answer waits for the plan.
@@ -218,7 +212,7 @@ Response FetchResult(RestCall& call) {
   out.BeginObject();
   if (plan->page_count > 0) return Completed(call, call.plan_id, *plan, out);
   if (!plan->failure) return Submitted(std::nullopt);
-  return Uncached(out.Member("status", "failed").MembersOf(*plan->failure->body));
+  return UncachedObject(out.Member("status", "failed").MembersOf(*plan->failure->body));
 }
 
 Response Cancel(RestCall& call) {
@@ -233,7 +227,7 @@ Response FetchTasks(RestCall& call) {
   if (!page || !plan || *page >= plan->page_count) return NoSuchPlan("NoSuchPlanTaskException");
   JsonWriter out;
   WritePage(call, id, *plan, *page, out.BeginObject());
-  return Uncached(out);
+  return UncachedObject(out);
 }
 
 constexpr auto kRead = catalog::Action::kRead;

@@ -1,11 +1,11 @@
 #include "server/rest_call.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "base/split.h"
 #include "catalog/compatibility.h"
 #include "server/errors.h"
 
@@ -78,11 +78,7 @@ std::vector<std::string> SplitLevels(std::string_view text) {
     throw Error(ErrorCode::kInvalidArgument, "a namespace has {} levels at most",
                 catalog::kMaxNamespaceLevels);
   }
-  std::vector<std::string> levels;
-  for (const auto level : std::views::split(text, '\x1f')) {
-    levels.emplace_back(level.begin(), level.end());
-  }
-  return levels;
+  return SplitAll<std::string>(text, '\x1f');
 }
 
 std::vector<std::string> ListVisible(

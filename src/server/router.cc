@@ -1,9 +1,9 @@
 #include "server/router.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/log.h"
+#include "base/split.h"
 #include "server/errors.h"
 #include "server/routes.h"
 
@@ -21,9 +21,9 @@ std::vector<std::string_view> Segments(std::string_view path) {
   segments.reserve(16);
   if (path.ends_with('/')) path.remove_suffix(1);
   bool past_root = false;
-  for (const auto part : std::views::split(path, '/')) {
+  for (const std::string_view part : Split(path, '/')) {
     if (part.empty() && !past_root) continue;
-    past_root |= segments.emplace_back(part.begin(), part.end()) == "v1";
+    past_root |= segments.emplace_back(part) == "v1";
   }
   return segments;
 }

@@ -125,12 +125,6 @@ void WriteManifest(JsonWriter& out, const sql::Result& result, const sql::Result
       .EndObject();
 }
 
-Response Uncached(JsonWriter& out) {
-  Response response = JsonResponse(out.Take());
-  response.headers.emplace_back("Cache-Control", "no-store");
-  return response;
-}
-
 Response StatusResponse(const Status& status) {
   JsonWriter out;
   out.BeginObject().Member("statement_id", status.id).Key("status").BeginObject();
@@ -148,7 +142,7 @@ Response StatusResponse(const Status& status) {
     // Tarn's own addition. A client that sends these with its next statement makes USE last.
     out.Member("session", StringMap{{"catalog", status.catalog}, {"schema", status.schema}});
   }
-  return Uncached(out.EndObject());
+  return UncachedObject(out);
 }
 
 void ExecuteStatement(Executions& executions, Call& call) {
@@ -161,7 +155,7 @@ void ExecuteStatement(Executions& executions, Call& call) {
 Response Refusal(const Error& error) {
   JsonWriter out;
   out.BeginObject().Member("error_code", FailureBy(&sql::Failure::code, error.code()).error_code);
-  Response response = Uncached(out.Member("message", error.what()).EndObject());
+  Response response = UncachedObject(out.Member("message", error.what()));
   response.status = StatusOf(error.code()).http;
   return response;
 }
@@ -190,7 +184,7 @@ void GetChunk(Executions& executions, const Question& question, const Responder&
         if (error) return respond(Refusal(*error));
         JsonWriter out;
         WriteChunk(out, id, rows, index, text);
-        respond(Uncached(out));
+        respond(Uncached(JsonResponse(out.Take())));
       });
 }
 
@@ -212,10 +206,7 @@ void AnswerOrPassOn(Executions& executions, Errands& errands, const Question& qu
   if (!errands.IsOther(replica)) return Answer(executions, question, respond);
   errands.Ask(replica, question.Text(),
               [&executions, question, respond](Response response, const auto& error) {
-                if (!error) {
-                  response.headers.emplace_back("Cache-Control", "no-store");
-                  return respond(std::move(response));
-                }
+                if (!error) return respond(Uncached(std::move(response)));
                 // It is not here either, which is worded as for any other unknown id.
                 if (error->code() == ErrorCode::kNotFound)
                   return Answer(executions, question, respond);

@@ -64,6 +64,7 @@ struct UnityCall {
              JsonWriter& out) const;
 };
 
+catalog::NamespaceName CatalogName(std::string_view name);
 // A nested schema's name has dots between its levels.
 catalog::NamespaceName SchemaName(std::string_view catalog, std::string_view schema);
 catalog::RelationName NameInSchema(std::string_view full_name);
@@ -80,6 +81,7 @@ struct UnityOperation {
   Response (*handle)(UnityCall& call);
 };
 
+std::span<const UnityOperation> UnityCatalogOperations();
 std::span<const UnityOperation> UnityTableOperations();
 
 }  // namespace tarn::server

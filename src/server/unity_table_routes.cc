@@ -291,9 +291,7 @@ Response Granted(const UnityCall& call, const catalog::FolderAccess& access) {
   JsonWriter out;
   out.BeginObject().Member("url", access.url).Member("expiration_time", access.expires_ms);
   if (access.credential) WriteCredential(*access.credential, out);
-  Response response = JsonResponse(out.EndObject().Take());
-  response.headers.emplace_back("Cache-Control", "no-store");
-  return response;
+  return UncachedObject(out);
 }
 
 catalog::AccessRequest Wanted(const UnityCall& call, std::string_view operation,

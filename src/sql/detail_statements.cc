@@ -13,6 +13,8 @@
 #include "derived/sanitiser.h"
 #include "derived/schedule.h"
 #include "query/data_type.h"
+#include "query/quoting.h"
+#include "query/system_scan.h"
 #include "sql/description.h"
 #include "sql/helpers.h"
 #include "sql/table_syntax.h"
@@ -22,11 +24,9 @@ namespace tarn::sql {
 namespace {
 
 using catalog::Action;
+using query::NumberCell;
+using query::StringToken;
 using enum ColumnType;
-
-Cell NumberCell(std::optional<int64_t> number) {
-  return number ? Cell(std::to_string(*number)) : std::nullopt;
-}
 
 Cell TextCell(const std::string& text) { return text.empty() ? std::nullopt : Cell(text); }
 Type MapType() { return query::ParseDataType("MAP<STRING, STRING>").type; }
@@ -171,15 +171,6 @@ Plan DescribeDetail(Parser& parser) {
   };
 }
 
-std::string Literal(std::string_view text) {
-  std::string literal = "'";
-  for (const char c : text) {
-    if (c == '\\' || c == '\'') literal += '\\';
-    literal += c;
-  }
-  return literal + '\'';
-}
-
 std::string ColumnText(const table::Layout& layout, const Field& column) {
   std::string text =
       fmt::format("{} {}", catalog::QuoteName(column.name), TypeText(layout, column));
@@ -189,7 +180,7 @@ std::string ColumnText(const table::Layout& layout, const Field& column) {
     if (!rules.generated_as.empty()) text += " GENERATED ALWAYS AS (" + rules.generated_as + ")";
     if (!rules.default_value.empty()) text += " DEFAULT " + rules.default_value;
   }
-  return column.doc ? text + " COMMENT " + Literal(*column.doc) : text;
+  return column.doc ? text + " COMMENT " + StringToken(*column.doc) : text;
 }
 
 // The table keeps these for itself, and a new one gets its own.
@@ -228,11 +219,11 @@ std::string CreateText(const Description& table) {
   } else {
     add_list("CLUSTER BY (", table.ClusteringKeys(), ", ");
   }
-  if (!table.comment().empty()) text += "\nCOMMENT " + Literal(table.comment());
-  if (!table.managed) text += "\nLOCATION " + Literal(layout.location);
+  if (!table.comment().empty()) text += "\nCOMMENT " + StringToken(table.comment());
+  if (!table.managed) text += "\nLOCATION " + StringToken(layout.location);
   std::vector<std::string> properties;
   for (const auto& [key, value] : table.properties) {
-    if (!IsBookkeeping(key)) properties.push_back(Literal(key) + " = " + Literal(value));
+    if (!IsBookkeeping(key)) properties.push_back(StringToken(key) + " = " + StringToken(value));
   }
   add_list("TBLPROPERTIES (\n  ", properties, ",\n  ");
   if (refreshed) text += RefreshText(*refreshed, derived::Schedule::In(table.entry.settings));

@@ -1,9 +1,7 @@
 // Finds the statement that a text is, and runs it.
-#include "sql/insight_statements.h"
 #include "sql/policy_clauses.h"
 #include "sql/refresh_syntax.h"
 #include "sql/statement.h"
-#include "sql/volume_statements.h"
 #include "sql/write_target.h"
 
 namespace tarn::sql {
@@ -13,6 +11,7 @@ std::vector<std::span<const Statement>> Groups() {
   return {
       // One to a line.
       GrantStatements(),
+      MetastoreStatements(),
       FunctionStatements(),
       PolicyStatements(),
       CatalogStatements(),

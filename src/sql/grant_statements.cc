@@ -1,9 +1,8 @@
-// What every securable has: grants, an owner and a comment. Also the external-access switch.
+// What every securable has: grants, an owner and a comment.
 #include <algorithm>
 #include <array>
 #include <ranges>
 
-#include "base/json.h"
 #include "catalog/clone_sources.h"
 #include "catalog/foreign.h"
 #include "sql/helpers.h"
@@ -16,8 +15,6 @@ using catalog::Privilege;
 using catalog::Privileges;
 using catalog::Securable;
 using catalog::SecurableType;
-
-constexpr int64_t kMostAuditEvents = 100'000;
 
 // A securable as a statement names it.
 struct Target {
@@ -256,60 +253,12 @@ Plan Comment(Parser& parser) {
   };
 }
 
-Plan SetExternalAccess(Parser& parser) {
-  const bool on = parser.Accept("ON");
-  if (!on) parser.Expect("OFF");
-  return [on](Session& session) {
-    const Securable object = Authorized(session, Action::kAdminister, {SecurableType::kMetastore});
-    session.caller.Note("set external access", object.Text(), on ? "on" : "off");
-    session.catalog.grants().SetExternalAccess(session.caller, on);
-    return Result{};
-  };
-}
-
-Plan DescribeMetastore(Parser& /*parser*/) {
-  return [](Session& session) {
-    Authorized(session, Action::kBrowse, {SecurableType::kMetastore});
-    const bool on = catalog::Grants::Reading(session.catalog.grants()).external_access();
-    return Result{.columns = {"info_name", "info_value"},
-                  .rows = {{"External Access", on ? "ON" : "OFF"}}};
-  };
-}
-
-Plan ShowAudit(Parser& parser) {
-  const int64_t count = parser.Accept("LIMIT") ? parser.Integer() : 100;
-  if (count > kMostAuditEvents) parser.Reject(fmt::format("the most is {}", kMostAuditEvents));
-  return [count](Session& session) {
-    Authorized(session, Action::kObserve, {SecurableType::kMetastore});
-    Result result{.columns = {{"event_time", ColumnType::kTimestamp},
-                              "principal",
-                              "action",
-                              "object",
-                              "outcome",
-                              "detail",
-                              "endpoint",
-                              "peer",
-                              "request_id"}};
-    for (const std::string& line : session.catalog.ledger().audit().Latest(count)) {
-      const Json event = ParseJson(line);
-      Row& row = result.rows.emplace_back(Row{TimestampCell(GetInt64(event, "time_ms"))});
-      for (const Column& column : result.columns | std::views::drop(1)) {
-        row.push_back(FindString(event, column.name));
-      }
-    }
-    return result;
-  };
-}
-
 constexpr auto kStatements = std::to_array<Statement>({
     {"GRANT", Grant},
     {"REVOKE", Revoke},
     {"SHOW GRANTS|GRANT", ShowGrants},
     {"ALTER", SetOwner},
     {"COMMENT ON", Comment},
-    {"ALTER METASTORE SET EXTERNAL ACCESS", SetExternalAccess},
-    {"DESCRIBE|DESC METASTORE", DescribeMetastore},
-    {"SHOW AUDIT", ShowAudit},
 });
 
 }  // namespace

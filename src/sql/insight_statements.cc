@@ -1,5 +1,4 @@
-#include "sql/insight_statements.h"
-
+// Answers about one table: who can read it, how soon it is published, and how large its files are.
 #include <algorithm>
 #include <array>
 #include <map>
@@ -10,6 +9,7 @@
 #include "catalog/publishing.h"
 #include "engine/write.h"
 #include "publish/view.h"
+#include "query/system_scan.h"
 #include "sql/description.h"
 #include "sql/helpers.h"
 
@@ -101,7 +101,7 @@ Row PublicationRow(const iceberg::Snapshot& snapshot) {
   if (committed_ms && published_ms) {
     lag = std::to_string(std::max<int64_t>(*published_ms - *committed_ms, 0));
   }
-  return {version ? Cell(std::to_string(*version)) : std::nullopt, TimestampCell(committed_ms),
+  return {query::NumberCell(version), TimestampCell(committed_ms),
           std::to_string(snapshot.snapshot_id), TimestampCell(published_ms), lag};
 }
 

@@ -1,8 +1,8 @@
 #include "sql/like.h"
 
 #include <algorithm>
-#include <ranges>
 
+#include "base/split.h"
 #include "base/text.h"
 #include "catalog/names.h"
 
@@ -47,8 +47,8 @@ LikePattern::LikePattern(std::string_view pattern) : alternatives_(std::in_place
   if (pattern.size() > kMaxPatternBytes) {
     throw Error(ErrorCode::kLimitExceeded, "a pattern has at most {} bytes", kMaxPatternBytes);
   }
-  for (const auto part : std::views::split(Trim(pattern), '|')) {
-    alternatives_->push_back(catalog::FoldName({part.begin(), part.end()}));
+  for (const std::string_view part : Split(Trim(pattern), '|')) {
+    alternatives_->push_back(catalog::FoldName(part));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "query/new_rows.h"
+#include "query/quoting.h"
 
 namespace tarn::sql {
 namespace {
@@ -85,7 +86,7 @@ std::vector<std::string> ParseNames(Parser& parser) {
 }
 
 std::string Quoted(std::vector<std::string> names) {
-  std::ranges::transform(names, names.begin(), query::Backticked);
+  std::ranges::transform(names, names.begin(), query::NameToken);
   return fmt::to_string(fmt::join(names, ", "));
 }
 

@@ -56,6 +56,7 @@ struct Statement {
 
 // The groups of statements, each in a file of its own and listed in dispatch.cc.
 std::span<const Statement> GrantStatements();
+std::span<const Statement> MetastoreStatements();
 std::span<const Statement> CatalogStatements();
 std::span<const Statement> TableStatements();
 std::span<const Statement> CreateTableStatements();
@@ -71,6 +72,8 @@ std::span<const Statement> VacuumStatements();
 std::span<const Statement> SecretStatements();
 std::span<const Statement> StorageStatements();
 std::span<const Statement> FederationStatements();
+std::span<const Statement> InsightStatements();
+std::span<const Statement> VolumeStatements();
 
 // Throws SyntaxError, or whatever the statement throws.
 Result Execute(Session& session, const Source& source, const StringMap& parameters);

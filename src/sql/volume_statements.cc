@@ -1,5 +1,4 @@
-#include "sql/volume_statements.h"
-
+// The statements on volumes.
 #include <array>
 
 #include "base/url.h"

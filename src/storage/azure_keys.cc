@@ -3,9 +3,9 @@
 #include <azure/storage/files/datalake/datalake_sas_builder.hpp>
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/ids.h"
+#include "base/split.h"
 #include "storage/azure_client.h"
 #include "storage/read_only_folders.h"
 
@@ -25,8 +25,7 @@ Azure::DateTime FromMs(int64_t ms) {
 // Returns the number of parts in the path.
 int CheckDirectory(std::string_view url, std::string_view path) {
   int depth = 0;
-  for (const auto range : std::views::split(path, '/')) {
-    const std::string_view part(range.begin(), range.end());
+  for (const std::string_view part : Split(path, '/')) {
     // Azure trims and rewrites these, and a line break would shift the fields that are signed.
     if (part.empty() || part.ends_with('.') || part.ends_with(' ') ||
         std::ranges::any_of(part, [](uint8_t c) { return c < ' ' || c == '\\'; })) {

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <ranges>
 
 #include "base/environment.h"
+#include "base/split.h"
 #include "base/text.h"
 #include "storage/azure.h"
 #include "storage/key_options.h"
@@ -15,8 +15,8 @@ void ReadConnectionString(std::string_view text, AzureSettings& settings) {
       {"accountkey", &settings.account_key},
       {"sharedaccesssignature", &settings.sas_token},
       {"blobendpoint", &settings.endpoint}};
-  for (const auto range : std::views::split(text, ';')) {
-    const std::string_view pair = Trim(std::string_view(range.begin(), range.end()));
+  for (const std::string_view part : Split(text, ';')) {
+    const std::string_view pair = Trim(part);
     const size_t equals = pair.find('=');
     const auto field = fields.find(AsciiLower(pair.substr(0, equals)));
     if (field != fields.end() && equals != pair.npos) *field->second = pair.substr(equals + 1);

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 
 #include "base/error.h"
+#include "base/split.h"
 #include "base/text.h"
 #include "base/url.h"
 
@@ -43,13 +43,6 @@ template <typename... Args>
 Error Refusal(fmt::format_string<Args...> reason, Args&&... args) {
   return {ErrorCode::kForbidden, "cannot sign the request: {:.1200}",
           fmt::format(reason, std::forward<Args>(args)...)};
-}
-
-std::vector<std::string_view> Split(std::string_view text, char mark) {
-  std::vector<std::string_view> parts;
-  for (const auto part : std::views::split(text, mark))
-    parts.emplace_back(part.begin(), part.end());
-  return parts;
 }
 
 // Returns the bucket that the host names, or "" if the path names it. Only a scope's bucket is

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 
+#include "base/split.h"
 #include "iceberg/rules.h"
 
 namespace tarn::table {
@@ -171,8 +171,8 @@ void CheckUserProperty(std::string_view key, std::string_view value, int format_
     return Require(ParseInteger<int32_t>(value) > 0, "{} must be a whole number from 1 up", key);
   }
   if (key == "delta.universalFormat.enabledFormats") {
-    for (const auto part : std::views::split(value, ',')) {
-      const std::string format = AsciiLower(Trim({part.begin(), part.end()}));
+    for (const std::string_view part : Split(value, ',')) {
+      const std::string format = AsciiLower(Trim(part));
       Require(
           format == "delta" || format == "iceberg" || format == "compatibility",
           "{} of an Iceberg table may list 'delta', 'iceberg' and 'compatibility', but not '{}'",

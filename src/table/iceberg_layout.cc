@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/split.h"
 #include "schema/value_text.h"
 #include "table/iceberg_snapshot.h"
 #include "table/manifest_cache.h"
@@ -47,8 +48,8 @@ std::map<int32_t, ColumnRules> WriteDefaults(const Type& columns) {
 // Another engine may have dropped a key's column.
 std::vector<int32_t> ClusterKeys(std::string_view list, const Type& columns) {
   std::vector<int32_t> ids;
-  for (const auto part : std::views::split(list, ',')) {
-    const auto id = ParseInteger<int32_t>(Trim({part.begin(), part.end()}));
+  for (const std::string_view part : Split(list, ',')) {
+    const auto id = ParseInteger<int32_t>(Trim(part));
     if (id && FindField(columns, *id) != nullptr) ids.push_back(*id);
   }
   return ids;

@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 import pytest
+from lakehouse import Lakehouse
 
 from tools import readers as iceberg_readers
 from tools.minio import Minio
@@ -92,6 +93,13 @@ def metastore(request, monkeypatch):
 def tarn(minio):
     """The program, with the keys of the tests' MinIO."""
     return Tarn(minio.env)
+
+
+@pytest.fixture(scope="module")
+def lake(tarn, minio, tmp_path_factory):
+    """A server whose storage is MinIO, for all the tests of one file."""
+    with Lakehouse.start(tarn, minio, tmp_path_factory.mktemp("server")) as running:
+        yield running
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
-from lakehouse import Lakehouse
 from pyarrow.fs import FileSelector
 from pyiceberg import manifest as mf
 from pyiceberg.table.refs import SnapshotRefType
@@ -396,22 +395,16 @@ def test_dictionaries_that_do_not_fit_in_one_are_not_spelled_out(external):
     assert sum(file.stat().st_size for file in optimize()) < 2 * before
 
 
-@pytest.fixture(scope="module")
-def on_s3(tarn, minio, tmp_path_factory):
-    with Lakehouse.start(tarn, minio, tmp_path_factory.mktemp("server")) as lake:
-        yield lake
-
-
 @pytest.mark.parametrize("using", ["DELTA", "ICEBERG"])
-def test_files_on_an_object_store_are_packed(on_s3, minio, using):
+def test_files_on_an_object_store_are_packed(lake, minio, using):
     name = f"lake.{using}_table"
-    on_s3.sql(f"CREATE TABLE {name} (id BIGINT, p INT) USING {using} PARTITIONED BY (p)")
+    lake.sql(f"CREATE TABLE {name} (id BIGINT, p INT) USING {using} PARTITIONED BY (p)")
     for first in (0, 100, 200):
-        on_s3.sql(f"INSERT INTO {name} SELECT id, 7 FROM range({first}, {first + 100})")
-    before = on_s3.sql(f"SELECT * FROM {name} ORDER BY id")
-    assert on_s3.sql(f"OPTIMIZE {name}")[0]["num_files_added"] == "1"
-    assert on_s3.sql(f"SELECT * FROM {name} ORDER BY id") == before
-    folder = on_s3.sql(f"DESCRIBE DETAIL {name}")[0]["location"].removeprefix("s3://")
+        lake.sql(f"INSERT INTO {name} SELECT id, 7 FROM range({first}, {first + 100})")
+    before = lake.sql(f"SELECT * FROM {name} ORDER BY id")
+    assert lake.sql(f"OPTIMIZE {name}")[0]["num_files_added"] == "1"
+    assert lake.sql(f"SELECT * FROM {name} ORDER BY id") == before
+    folder = lake.sql(f"DESCRIBE DETAIL {name}")[0]["location"].removeprefix("s3://")
     files = minio.fs.get_file_info(FileSelector(folder, recursive=True))
     data = [minio.fs.open_input_file(f.path) for f in files if f.extension == "parquet"]
     assert sum(map(was_packed, data)) == 1

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 from deltalake import DeltaTable
-from lakehouse import Lakehouse
 
 from tarn import pipelines as dp
 from tarn.pipelines import spark
@@ -30,12 +29,6 @@ def my_events():
     )
 """
 AWKWARD = "it's \\' `a` \\u0041 \"; --\n/* é"
-
-
-@pytest.fixture(scope="module")
-def lake(tarn, minio, tmp_path_factory):
-    with Lakehouse.start(tarn, minio, tmp_path_factory.mktemp("server")) as running:
-        yield running
 
 
 @pytest.fixture(autouse=True)

@@ -11,12 +11,6 @@ from tools.readers import connect_duckdb
 import engines
 
 
-@pytest.fixture(scope="module")
-def lake(tarn, minio, tmp_path_factory):
-    with Lakehouse.start(tarn, minio, tmp_path_factory.mktemp("server")) as running:
-        yield running
-
-
 def oauth(principal):
     """The settings that Databricks documents for Iceberg's own clients."""
     return {

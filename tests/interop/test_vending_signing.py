@@ -9,17 +9,11 @@ import urllib.request
 from urllib.parse import quote
 
 import pytest
-from lakehouse import SIGN, VEND, Lakehouse, broken_sts, fresh
+from lakehouse import SIGN, VEND, broken_sts, fresh
 
 from tools.program import REST_PATH
 
 from api import Api, path_of, setting
-
-
-@pytest.fixture(scope="module")
-def lake(tarn, minio, tmp_path_factory):
-    with Lakehouse.start(tarn, minio, tmp_path_factory.mktemp("server")) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
