@@ -18,7 +18,8 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr size_t kStepBytes = 1 << 20;
-constexpr std::string_view kEncodingHint = "name its encoding, as in encoding => 'Shift_JIS'";
+constexpr std::string_view kEncodingHint =
+    "name its encoding, as in encoding => 'windows-1252', 'windows-1250' or 'Shift_JIS'";
 
 // Returns the first bytes, which `read` will give again.
 std::string Peek(Read& read) {
@@ -118,13 +119,17 @@ Read Transcode(Read read, const std::string& encoding) {
   };
 }
 
-// Western words have few accented letters in a row. Other scripts have little else, and text with
-// some UTF-8 in it is damaged rather than older.
-bool MayBeWestern(std::string_view line) {
+// Nothing tells Windows' Western, Central European and Turkish code pages apart, so only the signs
+// that they share can be read. Other scripts have many such bytes in a row.
+bool MeansOneThing(std::string_view line) {
+  constexpr std::string_view kShared =
+      "\x80\xb0\xc1\xc2\xc4\xc7\xc9\xcb\xcd\xce\xd3\xd4\xd6\xd7\xda\xdc\xdf"
+      "\xe1\xe2\xe4\xe7\xe9\xeb\xed\xee\xf3\xf4\xf6\xf7\xfa\xfc";
   for (size_t start = 0, at = 0; at <= line.size(); ++at) {
-    if (at < line.size() && (line[at] & 0x80) != 0) continue;
+    if (at < line.size() && kShared.find(line[at]) != kShared.npos) continue;
+    if (at < line.size() && (line[at] & 0x80) != 0) return false;
     const std::string_view run = line.substr(start, at - start);
-    if (run.size() > 3 || (!run.empty() && arrow::util::ValidateUTF8(run))) return false;
+    if (run.size() > 2 || (!run.empty() && arrow::util::ValidateUTF8(run))) return false;
     start = at + 1;
   }
   return true;
@@ -169,7 +174,7 @@ void RepairUtf8(std::string& text, const Options& options) {
     std::string converted;
     if (arrow::util::ValidateUTF8(line)) {
       repaired += line;
-    } else if (options.encoding.empty() && MayBeWestern(line) &&
+    } else if (options.encoding.empty() && MeansOneThing(line) &&
                western.Convert(bytes, converted)) {
       repaired += converted;
     } else if (options.format == Format::kJson) {

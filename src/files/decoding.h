@@ -16,9 +16,9 @@ using Read = std::function<size_t(std::span<char> into)>;
 // The result throws kInvalidArgument where the bytes break those.
 Read Decode(Read bytes, const std::string& encoding);
 
-// Reads each line that is not UTF-8 as Windows-1252, if no encoding was named and it can be that.
-// Otherwise CSV throws kInvalidArgument, and JSON gets \xNN for each byte, which makes it
-// malformed.
+// Reads each line that is not UTF-8 as Windows-1252, if no encoding was named and Windows' other
+// Latin code pages agree. Otherwise CSV throws kInvalidArgument, and JSON gets \xNN for each byte,
+// which makes it malformed.
 void RepairUtf8(std::string& text, const Options& options);
 
 }  // namespace tarn::files

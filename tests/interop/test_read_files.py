@@ -167,6 +167,8 @@ CSV_CASES = [
     ("a,b\n1,2\n", "schemaHints => 'b DECIMAL(5,2)'", "a bigint, b decimal(5,2)", [["1", "2.00"]]),
     ("a,b\n1,true\n", "inferColumnTypes => false", "a string, b string", [["1", "true"]]),
     ("a\n日本語\n".encode("shift_jis"), "encoding => 'Shift_JIS'", "a string", [["日本語"]]),
+    ("a\nčaj\n".encode("cp1250"), "encoding => 'windows-1250'", "a string", [["čaj"]]),
+    ("a\nGröße in Kraków\n".encode("cp1250"), "", "a string", [["Größe in Kraków"]]),
 ]
 JSON_CASES = [
     (
@@ -282,6 +284,9 @@ def test_nested_values_are_rescued_in_place(folder):
         ("a.csv", "a\n1\n", "schema => 'a NUMBR'", "option schema"),
         ("a.csv", "1,x\n2,y\n", "", "a.csv: its first row.*header => false"),
         ("a.csv", "a\nこんにちは\n".encode("shift_jis"), "", "is not UTF-8.*encoding"),
+        ("a.csv", "a\nŁódź\n".encode("cp1250"), "", "is not UTF-8.*windows-1250"),
+        ("a.csv", "a\nčaj\n".encode("cp1250"), "", "is not UTF-8.*windows-1252"),
+        ("a.csv", "a\nZoë\n".encode("mac_roman"), "", "is not UTF-8"),
         ("a.csv", "NA,1\n5,2\n", "", "looks like values"),
         ("a.csv", "2020,x\n2021,y\n", "", "looks like values"),
         ("a.csv", "x,true\ny,false\n", "", "looks like values"),
