@@ -125,10 +125,7 @@ void CheckHoldsNoReadOnlyTable(Catalog& catalog, const std::string& url) {
     throw Error(ErrorCode::kForbidden, "{} lies in a mount, which is read-only", url)
         .WithHint("choose a folder outside the mount");
   }
-  const auto overlaps = [&](const ForeignDefinition& foreign) {
-    return std::ranges::any_of(foreign.authorized_paths, std::bind_front(Overlap, url));
-  };
-  if (std::ranges::none_of(catalog.foreign().Definitions(), overlaps)) return;
+  if (!catalog.foreign().MayHaveFilesAt(url)) return;
   throw Error(ErrorCode::kForbidden, "{} overlaps a foreign catalog's paths, which are read-only",
               url)
       .WithHint("choose a folder outside them, or create the table first and then write to it");

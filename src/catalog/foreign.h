@@ -140,6 +140,8 @@ class ForeignCatalogs {
   void Forget(const std::string& catalog_name);
 
   std::vector<ForeignDefinition> Definitions() const;
+  // True if `url` overlaps the authorised paths of any catalog, whose tables claim no folders.
+  bool MayHaveFilesAt(std::string_view url) const;
   // The keys of the protected tables, of any catalog, that lie at, above or beneath `url`.
   std::vector<std::string> FindProtectedAround(const std::string& url);
 

@@ -206,6 +206,12 @@ std::vector<ForeignDefinition> ForeignCatalogs::Definitions() const {
   return definitions;
 }
 
+bool ForeignCatalogs::MayHaveFilesAt(std::string_view url) const {
+  return std::ranges::any_of(Definitions(), [&](const ForeignDefinition& foreign) {
+    return std::ranges::any_of(foreign.authorized_paths, std::bind_front(Overlap, url));
+  });
+}
+
 std::vector<std::string> ForeignCatalogs::FindProtectedAround(const std::string& url) {
   const Grants& grants = catalog_.grants();
   const std::scoped_lock lock(protected_mutex_);

@@ -262,13 +262,20 @@ Locations::Root Locations::Admit(Caller& caller, const std::string& url, Urls ow
   }
   if (!root.location) CheckStorage();
   CheckApart(url);
+  if (!is_new || caller.principal.is_admin) return root;
   // No grant guards the storage folder, and a table's creator gets credentials for all in its own.
-  const bool exposes = !url.starts_with("file:") || IsWithin(url, managed_);
-  if (is_new && !root.location && exposes && !caller.principal.is_admin) CheckVacant(caller, url);
+  if (!root.location && (!url.starts_with("file:") || IsWithin(url, managed_))) {
+    CheckVacant(caller, url,
+                "choose an empty folder, or ask for CREATE EXTERNAL TABLE on an external location "
+                "that holds this one");
+  } else if (context_.foreign->MayHaveFilesAt(url)) {
+    CheckVacant(caller, url,
+                "they may be a foreign table's: choose an empty folder, or ask an admin to do it");
+  }
   return root;
 }
 
-void Locations::CheckVacant(const Caller& caller, const std::string& url) const {
+void Locations::CheckVacant(const Caller& caller, const std::string& url, std::string hint) const {
   bool was_callers = false;
   ledger_.Read([&](Connection& db) {
     for (const metastore::Reservation& held : FindReservations(db, url)) {
@@ -282,9 +289,7 @@ void Locations::CheckVacant(const Caller& caller, const std::string& url) const 
   if (was_callers || (!context_.store.Stat(url) && context_.store.List(url, "").empty())) return;
   throw Error(ErrorCode::kForbidden, "{} may not take over the files at {}", caller.principal.name,
               url)
-      .WithHint(
-          "choose an empty folder, or ask for CREATE EXTERNAL TABLE on an external location that "
-          "holds this one");
+      .WithHint(std::move(hint));
 }
 
 void Locations::CheckApart(const std::string& url) const {

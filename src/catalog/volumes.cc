@@ -40,13 +40,9 @@ void CheckFree(Connection& db, Catalog& catalog, const RelationName& name) {
 
 // Its grants would reach the files of foreign tables, which claim no folder.
 void CheckOutsideForeign(Catalog& catalog, const std::string& url) {
-  for (const ForeignDefinition& foreign : catalog.foreign().Definitions()) {
-    const auto overlaps = [&](const std::string& path) { return Overlap(url, path); };
-    if (std::ranges::none_of(foreign.authorized_paths, overlaps)) continue;
-    throw Error(ErrorCode::kInvalidArgument, "{} overlaps a foreign catalog's authorized paths",
-                url)
-        .WithHint("choose another folder, or narrow that catalog's authorized_paths");
-  }
+  if (!catalog.foreign().MayHaveFilesAt(url)) return;
+  throw Error(ErrorCode::kInvalidArgument, "{} overlaps a foreign catalog's authorized paths", url)
+      .WithHint("choose another folder, or narrow that catalog's authorized_paths");
 }
 
 metastore::VolumeRow GetVolume(Connection& db, const Securable& volume) {

@@ -473,6 +473,23 @@ def test_no_grant_on_files_reaches_the_authorised_paths(site, remote):
     site.sql("DROP VOLUME s.landing")
 
 
+def test_only_an_admin_puts_a_table_over_a_foreign_one(site, remote):
+    site.link(remote)
+    maker = site.reader("main", "USE SCHEMA, EXTERNAL USE SCHEMA, CREATE TABLE")
+    maker.grant("CREATE EXTERNAL TABLE, EXTERNAL USE LOCATION", "EXTERNAL LOCATION lake")
+    theirs, file = site.plain["metadata"]["location"], site.plain["metadata-location"]
+    for request in (
+        maker.api.creation("s.over", location=theirs),
+        maker.api.creation("s.over", location=theirs, **{"stage-create": True}),
+        ("POST", "namespaces/s/register", {"name": "over", "metadata-location": file}),
+    ):
+        assert "a foreign table's" in maker.api.refusal(403, *request)
+    beside = f"{site.lake}/theirs/{fresh('empty')}"
+    create = f"CREATE EXTERNAL TABLE s.beside USING ICEBERG LOCATION '{beside}' AS SELECT 5"
+    site.sql(create, maker.token)
+    assert site.rows("TABLE s.beside") == [("5",)]
+
+
 def test_a_manifest_cannot_lead_outside_or_into_a_table_of_tarns(site, remote):
     own = f"{site.lake}/theirs/{fresh('own')}"
     site.sql(

@@ -92,14 +92,27 @@ def test_grants_decide(server):
                 server.sql("TABLE s.strict", reader)
             assert ("711" in str(caught.value).replace(root, "")) == may_see
     files = files_of(server, token)
-    with pytest.raises(errors.NotFound):
-        files.download(f"{root}/a.json")
+    reads = [
+        lambda: files.download(f"{root}/a.json").contents.read() == b'{"a": 1}',
+        lambda: files.get_metadata(f"{root}/a.json").content_length == 8,
+        lambda: len(list(files.list_directory_contents(root))) == 3,
+    ]
+    writes = [
+        lambda: files.upload(f"{root}/d.json", io.BytesIO(b"{}")),
+        lambda: files.create_directory(f"{root}/more"),
+        lambda: files.delete(f"{root}/a.json"),
+    ]
+    for request in reads + writes:
+        with pytest.raises(errors.NotFound):
+            request()
     server.sql(f"GRANT READ VOLUME ON VOLUME s.{name} TO ann")
-    assert files.download(f"{root}/a.json").contents.read() == b'{"a": 1}'
-    with pytest.raises(errors.PermissionDenied, match="WRITE VOLUME"):
-        files.delete(f"{root}/a.json")
+    assert all(read() for read in reads)
+    for write in writes:
+        with pytest.raises(errors.PermissionDenied, match="WRITE VOLUME"):
+            write()
     server.sql(f"GRANT WRITE VOLUME ON VOLUME s.{name} TO ann")
-    files.delete(f"{root}/a.json")
+    for write in writes:
+        write()
 
 
 def test_no_way_out(server, tmp_path):
