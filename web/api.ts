@@ -9,6 +9,7 @@ export type Row = Record<string, Cell | undefined>;
 export interface Column {
   name: string;
   type_name?: string;
+  type_text?: string; // as SQL spells it
 }
 export interface Scope {
   catalog: string;
@@ -47,12 +48,16 @@ async function read<T>(response: Response): Promise<T> {
   throw new Error(message ?? `the server answered ${response.status}`);
 }
 
+function unanswered(): never {
+  throw new Error(`no answer from ${location.host} (check that the server is up, and try again)`);
+}
+
 function send(token: string, path: string, body?: object): Promise<Response> {
   return fetch(path, {
     method: body ? "POST" : "GET",
     headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
     body: body && JSON.stringify(body),
-  });
+  }).catch(unanswered);
 }
 
 async function call<T>(path: string, body?: object): Promise<T> {
@@ -70,7 +75,8 @@ export async function signIn(token: string): Promise<void> {
 export async function tokenForClient(id: string, secret: string): Promise<string> {
   const fields = { grant_type: "client_credentials", client_id: id, client_secret: secret };
   const body = new URLSearchParams({ ...fields, scope: "all-apis" });
-  const response = await fetch("oidc/v1/token", { method: "POST", body, credentials: "omit" });
+  const request = { method: "POST", body, credentials: "omit" } as const;
+  const response = await fetch("oidc/v1/token", request).catch(unanswered);
   return (await read<{ access_token: string }>(response)).access_token;
 }
 

@@ -57,6 +57,11 @@ function start(): void {
     main.scrollTop = 0;
   };
   addEventListener("hashchange", show);
+  // A link to the page that is open changes no address, and loads it afresh.
+  addEventListener("click", ({ target, ctrlKey, metaKey, shiftKey }) => {
+    const address = (target as Element).closest("a")?.getAttribute("href");
+    if (address === location.hash && !(ctrlKey || metaKey || shiftKey)) show();
+  });
   fill(document.body, side, main);
   show();
 }

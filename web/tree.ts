@@ -44,17 +44,25 @@ async function contents(path: Path): Promise<Child> {
 
 let shown: Path = [];
 let isVolumeShown = false; // a volume may have a table's name
+const opened = new Set<string>(); // so that a refresh or a search leaves the tree as it was
 const leadsTo = (path: Path) => path.every((name, i) => name === shown[i]);
 
 function branch(path: Path): HTMLElement {
+  const name = sqlName(path);
   // Each opening lists afresh.
-  const ontoggle = () =>
-    details.open && fill(details, summary, later(contents(path).finally(mark)));
-  const anchor = h("a", { href: browseLink(path), "data-name": sqlName(path) }, path.at(-1));
+  const ontoggle = () => {
+    if (details.open) {
+      opened.add(name);
+      fill(details, summary, later(contents(path).finally(mark)));
+    } else {
+      opened.delete(name);
+    }
+  };
+  const anchor = h("a", { href: browseLink(path), "data-name": name }, path.at(-1));
   const summary = h("summary", {}, anchor);
   const details: HTMLElement & { open: boolean } = h(
     "details",
-    { ontoggle, open: leadsTo(path) },
+    { ontoggle, open: opened.has(name) || leadsTo(path) },
     summary,
   );
   return details;

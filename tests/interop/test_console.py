@@ -319,6 +319,38 @@ def test_the_editor_runs_a_script_and_can_cancel_it(console):
     expect(main.get_by_role("alert")).to_contain_text("cancelled")
 
 
+def test_the_tree_stays_open_and_follows_the_editor(console):
+    page = console()
+    visit(page, "browse", "main", "shop")
+    main = visit(page, "sql")
+    run(page, "-- new\nCREATE MATERIALIZED VIEW shop.fresh AS SELECT 1L AS id")
+    expect(page.locator(".tree").get_by_role("link", name="fresh")).to_be_visible()
+    run(page, "SELECT id, 1.5 FROM shop.fresh; DROP MATERIALIZED VIEW shop.fresh")
+    assert main.locator("th small").all_inner_texts() == ["bigint", "decimal(2,1)"]
+    expect(page.locator(".tree").get_by_role("link", name="raw")).to_be_visible()
+    expect(page.locator(".tree").get_by_role("link", name="fresh")).to_have_count(0)
+
+
+def test_the_open_link_reloads_its_page_and_a_silent_server_is_named(console, server):
+    page = console()
+    main = visit(page, "jobs")
+    page.route("**/api/**", lambda route: route.abort())
+    page.get_by_role("link", name="Jobs").click()
+    host = server.url.removeprefix("http://")
+    expect(main.get_by_role("alert")).to_contain_text(f"no answer from {host}")
+
+
+def test_a_lineage_graph_says_when_it_leaves_tables_out(console, server):
+    server.sql("CREATE SCHEMA chain")
+    server.sql("CREATE TABLE chain.t0 AS SELECT 1 AS id")
+    for n in range(4):
+        server.sql(f"CREATE TABLE chain.t{n + 1} AS SELECT * FROM chain.t{n}")
+    page = console()
+    graphs = (visit(page, "table", "lineage", "main", "chain", f"t{n}") for n in range(5))
+    is_cut = ["There is more" in graph.inner_text() for graph in graphs]
+    assert is_cut == [True, False, False, False, True]
+
+
 def test_a_principal_sees_only_what_the_server_tells_it(console, server):
     expect(console("tarn_wrong").get_by_role("alert")).to_contain_text("token")
     (client,) = server.sql("CREATE SERVICE PRINCIPAL outsider")

@@ -41,8 +41,8 @@ function colour(): void {
 
 function resultCard({ columns, rows, truncated }: Result, ms: number): HTMLElement {
   const shown = columns.map(
-    ({ name, type_name = "" }, i): GridColumn<Cell[]> => [
-      [name, h("small", {}, type_name.toLowerCase())],
+    ({ name, type_name = "", type_text = "" }, i): GridColumn<Cell[]> => [
+      [name, h("small", { title: type_text }, type_text.toLowerCase())],
       (row) => row[i] ?? h("i", {}, "NULL"),
       NUMBERS.test(type_name) ? "number" : "value",
     ],
@@ -57,6 +57,12 @@ function resultCard({ columns, rows, truncated }: Result, ms: number): HTMLEleme
     title,
     columns.length > 0 && grid(rows, shown, "No rows."),
   );
+}
+
+// Creating a streaming table or a materialized view returns the outcome of its first refresh.
+function mayChangeNames(statement: string, { columns }: Result): boolean {
+  const verb = tokenize(statement).find(({ kind }) => kind === "keyword");
+  return columns.length === 0 || verb?.text.toLowerCase() === "create";
 }
 
 async function runScript(): Promise<void> {
@@ -74,7 +80,7 @@ async function runScript(): Promise<void> {
       const result = await run(text, { ...scope, ...place, row_limit: MOST_ROWS }, signal);
       results.append(resultCard(result, Math.round(performance.now() - began)));
       scope = result.scope ?? scope;
-      if (result.columns.length === 0) refreshTree();
+      if (mayChangeNames(text, result)) refreshTree();
     }
   } catch (error) {
     results.append(failure(error));

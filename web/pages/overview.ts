@@ -41,12 +41,12 @@ async function published(): Promise<Child> {
       [
         ["Table", (row) => tableAnchor(pathIn(row), "publishing")],
         ["State", (row) => badge(row.state)],
-        ["Delta version", "converted_delta_version", "number"],
+        ["Shows version", "converted_delta_version", "number"],
         ["Lag", (row) => duration(Number(row.lag_ms)), "number"],
-        ["Last commit", (row) => time(row.converted_delta_timestamp)],
+        ["Committed", (row) => time(row.converted_delta_timestamp)],
         ["Trouble", (row) => row.last_error ?? row.contract_breach, "wide"],
       ],
-      "No Delta table is published yet. ALTER TABLE name START PUBLISHING publishes one.",
+      "None that you may see. ALTER TABLE name START PUBLISHING publishes a Delta table.",
     ),
     rows.length === MOST_TABLES && note(`These are the first ${MOST_TABLES}.`),
   ];

@@ -141,6 +141,22 @@ const ENGINES = {
   Flink: flink,
 };
 
+function caveat(engine: string, { location }: Target): Child {
+  if (engine === "Snowflake") {
+    return note(
+      "Snowflake must reach this server by HTTPS, and the table must lie in cloud storage.",
+    );
+  }
+  const [system] = cloudOf(location);
+  if (!system)
+    return note("The table lies on the server's disk: the engine needs it at the same path.");
+  return (
+    engine === "Trino" &&
+    system === "s3" &&
+    note("For MinIO, add s3.region, s3.endpoint and s3.path-style-access=true.")
+  );
+}
+
 function grantsFor(table: Table): string {
   const unpublished = isDelta(table) && table.publication.size + table.copy.size === 0;
   return [
@@ -167,15 +183,7 @@ export function connectTab(table: Table): Child {
   const buttons = Object.entries(ENGINES).map(([engine, texts]) => {
     const onclick = () => {
       for (const other of buttons) other.setAttribute("aria-pressed", String(other === button));
-      const isRemote = engine === "Snowflake";
-      fill(
-        settings,
-        isRemote &&
-          note(
-            "Snowflake must reach this server by HTTPS, and the table must lie in cloud storage.",
-          ),
-        texts(target).map(snippet),
-      );
+      fill(settings, caveat(engine, target), texts(target).map(snippet));
     };
     const button: HTMLButtonElement = h("button", { onclick }, engine);
     return button;

@@ -51,7 +51,8 @@ function draw(name: string, edges: Edge[]): Child {
     edges.map(([from, to]) => [to, from]),
     met,
   );
-  const columns = [...sources.reverse(), [name], ...walk(name, edges, met)];
+  const targets = walk(name, edges, met);
+  const columns = [...sources.reverse(), [name], ...targets];
   if (met.size === 1)
     return note(
       "No statement that you may see has made this table from another, or another from it.",
@@ -84,7 +85,17 @@ function draw(name: string, edges: Edge[]): Child {
   const size = { width, height, viewBox: `0 0 ${width} ${height}` };
   const picture = svg("svg", size, edges.map(arrow), boxes);
   picture.style.minWidth = `${width * LEAST_SCALE}px`;
-  return h("div", { class: "lineage" }, picture);
+  const [above, below] = [sources, targets].map((steps) => new Set([name, ...steps.flat()]));
+  const isCut = edges.some(
+    ([from, to]) => (above!.has(to) && !met.has(from)) || (below!.has(from) && !met.has(to)),
+  );
+  return [
+    h("div", { class: "lineage" }, picture),
+    isCut &&
+      note(
+        `There is more: this shows ${MOST_STEPS} steps each way, of up to ${MOST_IN_STEP} tables each.`,
+      ),
+  ];
 }
 
 async function graph(name: string): Promise<Child> {
