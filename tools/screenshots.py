@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from playwright.sync_api import Page
@@ -29,6 +30,8 @@ SETUP = f"""
       SELECT region, sum(amount) AS total FROM prod.gold.orders GROUP BY 1;
     CREATE TABLE prod.gold.customers USING iceberg AS
       SELECT DISTINCT customer_id FROM prod.gold.orders;
+    CREATE TABLE prod.bronze.orders_2019 AS {ORDERS.format(0, 100)};
+    ALTER TABLE prod.bronze.orders_2019 START PUBLISHING;
     CREATE SERVICE PRINCIPAL trino; CREATE GROUP analysts;
     GRANT USE CATALOG ON CATALOG prod TO trino;
     GRANT USE SCHEMA, SELECT ON SCHEMA prod.gold TO analysts;
@@ -79,6 +82,7 @@ def fill(server: Server, remote: Server, lake: str) -> None:
         first = 2_000_000 + n * 30_000
         server.sql(f"INSERT INTO prod.gold.orders {ORDERS.format(first, first + n**3 + 1)}")
         server.sql("MSCK REPAIR TABLE prod.gold.orders SYNC METADATA")
+        time.sleep(0.2)  # spreads the commits along the chart
 
 
 def use(page: Page, name: str) -> None:
