@@ -134,7 +134,7 @@ void Catalog::Expire() {
     DeleteReservationsBefore(db, context_.clock.NowMs() - kReservationMs);
   });
   if (IsCleaningHeld(*this)) {
-    Log(LogLevel::kWarning, "no table is cleaned until ALTER METASTORE RESUME CLEANING");
+    Log(LogLevel::kWarning, "no table is cleaned").With("until", "ALTER METASTORE RESUME CLEANING");
     return;
   }
   DeleteDroppedVolumes(context_.store, ledger_.metastore());

@@ -19,9 +19,8 @@ namespace {
 std::vector<Verb> Verbs() {
   return {
       // In the order that help lists them.
-      SyncVerb(), CheckVerb(),  VerifyVerb(), DemoVerb(),    ServeVerb(),
-      SqlVerb(),  ImportVerb(), BackupVerb(), RestoreVerb(), RotateVerb(),
-      CompletionVerb(Verbs),
+      SyncVerb(),   CheckVerb(),  VerifyVerb(),  DemoVerb(),   ServeVerb(),           SqlVerb(),
+      ImportVerb(), BackupVerb(), RestoreVerb(), RotateVerb(), CompletionVerb(Verbs),
   };
 }
 

@@ -109,7 +109,8 @@ void PutBack(table::Table& table, const catalog::Caller& caller, const RefreshDe
 struct Refresher::Tally {
   Refreshed Result() const {
     if (commits == 0) return {"skipped: no source has changed"};
-    std::string text = fmt::format("{} {} rows", afresh ? "rebuilt with" : "inserted", inserted);
+    std::string text = fmt::format("{} {} row{}", afresh ? "rebuilt with" : "inserted", inserted,
+                                   inserted == 1 ? "" : "s");
     if (updated + deleted > 0) text += fmt::format(", updated {}, deleted {}", updated, deleted);
     return {text, notices};
   }

@@ -113,7 +113,8 @@ Database::Database() : state_(std::make_unique<State>()) {
       "SET disabled_optimizers = 'join_filter_pushdown';"
       // Tables' files never change.
       "SET enable_http_metadata_cache = true; SET validate_external_file_cache = 'NO_VALIDATION';"
-      "SET parquet_metadata_cache = true; SET enable_geoparquet_conversion = false;"
+      // It costs 15 kB a file, and is switched on when a statement first reaches a remote one.
+      "SET enable_external_file_cache = false; SET enable_geoparquet_conversion = false;"
       "SET enable_server_cert_verification = true");
 }
 

@@ -24,11 +24,17 @@ struct Group {
   std::vector<StoredFile> stored;
 };
 
-std::vector<Group> GroupFiles(ObjectStore& store, const table::Layout& layout,
-                              std::span<const DataFile> files) {
+std::vector<StoredFile> LoadFooters(ObjectStore& store, const table::Layout& layout,
+                                    std::span<const DataFile> files) {
   std::vector<StoredFile> stored;
   for (const DataFile& file : files) stored.push_back({.url = file.url, .size = file.size});
   LoadShapes(store, layout.location, stored);
+  return stored;
+}
+
+std::vector<Group> GroupFiles(ObjectStore& store, const table::Layout& layout,
+                              std::span<const DataFile> files) {
+  std::vector<StoredFile> stored = LoadFooters(store, layout, files);
   std::vector<Group> groups;
   std::map<std::tuple<Fingerprint, int32_t, bool, bool>, size_t> positions;
   for (size_t i = 0; i < files.size(); ++i) {
@@ -206,6 +212,28 @@ class Scan {
 std::string PrepareScan(Worker& worker, const table::Snapshot& snapshot,
                         std::span<const DataFile> files, ExtraColumns extra) {
   return Scan(worker, snapshot, files, std::move(extra)).Select();
+}
+
+std::string PrepareCount(Worker& worker, const table::Snapshot& snapshot,
+                         std::span<const DataFile> files) {
+  const auto knows_deletes = [](const DataFile& file) {
+    return file.deleted_count && file.equality_deletes.empty();
+  };
+  if (!std::ranges::all_of(files, knows_deletes)) {
+    return fmt::format("(SELECT count(*) FROM ({}))", PrepareScan(worker, snapshot, files));
+  }
+  const std::vector<StoredFile> stored = LoadFooters(worker.store(), snapshot.layout(), files);
+  int64_t count = 0;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const int64_t deleted = files[i].deleted_count.value();
+    if (deleted < 0 || deleted > stored[i].row_count ||
+        __builtin_add_overflow(count, stored[i].row_count - deleted, &count)) {
+      throw Error(ErrorCode::kCorrupt, "data file {} cannot have {} rows with {} deleted",
+                  files[i].url, stored[i].row_count, deleted)
+          .WithHint("restore it and its deletion vector from a backup");
+    }
+  }
+  return SqlValue(kLong, Value(count));
 }
 
 }  // namespace tarn::engine

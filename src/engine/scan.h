@@ -33,4 +33,8 @@ struct ExtraColumns {
 std::string PrepareScan(Worker& worker, const table::Snapshot& snapshot,
                         std::span<const table::DataFile> files, ExtraColumns extra = {});
 
+// Returns an expression of the number of those rows. It reads only footers where it can. Blocks.
+std::string PrepareCount(Worker& worker, const table::Snapshot& snapshot,
+                         std::span<const table::DataFile> files);
+
 }  // namespace tarn::engine

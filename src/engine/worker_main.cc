@@ -107,7 +107,8 @@ class Session {
     database_.Execute(
         fmt::format("SET memory_limit = '{}B'; SET temp_directory = {};"
                     "SET allowed_directories = ['/', 'http://', 'https://'];"
-                    "SET allowed_configs = ['threads', 'preserve_insertion_order'];"
+                    "SET allowed_configs = ['threads', 'preserve_insertion_order', "
+                    "'enable_external_file_cache'];"
                     "SET enable_external_access = false; SET lock_configuration = true",
                     memory_bytes / 100 * kBufferPercent, QuoteString(scratch + "/.spill")));
     Reply({Kind::kDone});
@@ -142,6 +143,7 @@ class Session {
         for (const std::string& field : SplitFields(request.body)) {
           const auto port = ParseInteger<uint16_t>(field);
           port ? fence_.AllowPort(*port) : fence_.AllowFile(field);
+          if (port) database_.Execute("SET enable_external_file_cache = true");
         }
         return {Kind::kDone};
       case Kind::kExecute:

@@ -25,7 +25,7 @@ constexpr const char* kPragmas = R"(
 const char* HintFor(int status) {
   switch (status) {
     case SQLITE_BUSY:
-      return "another server is using this home: stop it, or pass another --home";
+      return "a server is using this home: stop it first. A second server needs another --home";
     case SQLITE_FULL:
       return "the disk is full: free some space and try again";
     case SQLITE_CORRUPT:

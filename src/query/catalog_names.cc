@@ -118,6 +118,7 @@ Relation CatalogNames::AddScan(Scan added) {
       !is_statement_ && (!added.snapshot || !access.Allows(reading_.caller, Action::kRead, object));
   const Scan& scan = work_.scans.emplace_back(std::move(added));
   Relation relation{.sql = fmt::format("{0}{1}{0}", '\0', index), .name = object.path};
+  if (scan.snapshot) relation.count = fmt::format("{0}#{1}{0}", '\0', index);
   for (const Field& field :
        (scan.snapshot ? scan.snapshot->layout().columns : scan.system_columns).fields) {
     relation.columns.push_back(

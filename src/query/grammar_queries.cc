@@ -60,7 +60,7 @@ bool Grammar::SeesQuery() const {
   const bool named =
       IsName(in_.Peek(open + 1)) && !IsOneOf(in_.Peek(open + 1), "IS|IN|AS|NOT|LIKE");
   if (!Is(first, "SELECT") && !(IsOneOf(first, "WITH|TABLE") && named) &&
-      !(Is(first, "VALUES") && !IsOneOf(in_.Peek(open + 1), ")|,"))) {
+      !(Is(first, "VALUES") && !IsOneOf(in_.Peek(open + 1), ")|,|."))) {
     return false;
   }
   for (size_t at = open, depth = open; open > 0 && in_.Peek(at).kind != Token::Kind::kEnd; ++at) {
@@ -277,7 +277,7 @@ From Grammar::LateralView() {
 
 From Grammar::Relation() {
   const Nesting nesting(depth_);
-  const bool lateral = in_.AcceptUnlisted("LATERAL");
+  const bool lateral = !Is(in_.Peek(1), ".") && in_.AcceptUnlisted("LATERAL");
   From from;
   if (in_.Accept("(")) {
     from = SeesQuery() ? Derived(Query()) : FromClause();

@@ -122,12 +122,15 @@ std::optional<Term> Reading::SessionFunction(const std::string& name, const Term
 }
 
 // CatalogNames marks a scan's place with its number between two NULs, which no other part of the
-// text can hold.
+// text can hold. With a # before the number, it stands for the count of the scan's rows.
 std::string Work::Finish(std::string_view sql) {
   catalog::Catalog& catalog = reading.services.catalog;
-  std::map<size_t, std::string> selects;
-  const auto prepare = [&](size_t index) {
+  std::map<std::string_view, std::string> selects;
+  const auto prepare = [&](size_t index, bool counts) {
     Scan& scan = scans.at(index);
+    if (counts) {
+      return engine::PrepareCount(reading.worker(), *scan.snapshot, scan.snapshot->LoadFiles({}));
+    }
     const Predicate filter = translation.FilterOf(index);
     if (!scan.snapshot) {
       return PrepareSystemTable(catalog, *scan.reader, scan.name, reading.worker(), filter);
@@ -139,15 +142,16 @@ std::string Work::Finish(std::string_view sql) {
   std::string whole;
   for (size_t mark = 0; (mark = sql.find('\0')) != std::string_view::npos;) {
     const size_t end = sql.find('\0', mark + 1);
-    const size_t index =
-        ParseInteger<size_t>(sql.substr(mark + 1, end - mark - 1)).value_or(SIZE_MAX);
-    if (selects.contains(index)) translation.Spend(selects[index].size());
+    const std::string_view key = sql.substr(mark + 1, end - mark - 1);
+    const bool counts = key.starts_with('#');
+    const size_t index = ParseInteger<size_t>(key.substr(counts ? 1 : 0)).value_or(SIZE_MAX);
+    if (selects.contains(key)) translation.Spend(selects[key].size());
     try {
-      if (!selects.contains(index)) selects[index] = prepare(index);
+      if (!selects.contains(key)) selects[key] = prepare(index, counts);
     } catch (const Error& error) {
       throw Reworded(error, scans.at(index));
     }
-    whole.append(sql.substr(0, mark)).append(selects[index]);
+    whole.append(sql.substr(0, mark)).append(selects[key]);
     sql.remove_prefix(end + 1);
   }
   reading.dependence.varies = reading.dependence.varies || translation.varies;

@@ -70,7 +70,7 @@ void Translator::Rename(Terms& columns, const std::vector<std::string>& names,
 // Columns keep their names where they can, since DuckDB's errors quote them.
 Translator::Rows Translator::Aliased(const Relation& relation, const Path& qualifier) {
   const std::string alias = fmt::format("__t{}", ++shared_.aliases);
-  Rows rows;
+  Rows rows{.count = relation.count};
   std::set<std::string> taken;
   std::string names;
   for (const Term& column : relation.columns) {

@@ -30,6 +30,11 @@ bool KeepsRowsApart(const Select& select, const Terms& items) {
          std::ranges::all_of(select.group_by, IsPlain);
 }
 
+bool OnlyCountsRows(const Select& select, const Terms& items) {
+  return !select.where && select.group_by.empty() && !select.having && !select.qualify &&
+         select.order_by.empty() && items.size() == 1 && items[0].sql == "(count(*))";
+}
+
 void CheckRowByRow(const Select& select, const Terms& items) {
   if (select.distinct) RefuseOnStream("DISTINCT");
   if (select.group_by_all || !select.group_by.empty() || select.having ||
@@ -275,12 +280,14 @@ std::string Translator::OrderBy(const Select& select, const Terms& items, const 
 
 Relation Translator::Plain(const Select& select, const Scope* outer) {
   std::string clauses;
+  std::string count;
   Scope scope{.outer = outer};
   const size_t streams = shared_.streams;
   if (select.from) {
     Rows rows = FromClause(*select.from, outer);
     clauses = " FROM " + rows.sql;
     scope.columns = std::move(rows.columns);
+    count = std::move(rows.count);
   }
   const bool is_stream = shared_.streams > streams;
   if (select.where) {
@@ -291,7 +298,11 @@ Relation Translator::Plain(const Select& select, const Scope* outer) {
   // An alias can be used from the next item on, where no column has its name.
   Scope aliases{.outer = outer};
   scope.outer = &aliases;
-  const Terms items = Items(select, scope, aliases);
+  Terms items = Items(select, scope, aliases);
+  if (!count.empty() && OnlyCountsRows(select, items)) {
+    items[0].sql = std::move(count);
+    clauses.clear();
+  }
   Scope output{.columns = aliases.columns, .outer = &scope, .is_output = true};
   Scope grouped = output;
   clauses += GroupBy(select, items, scope, grouped);

@@ -22,6 +22,7 @@ struct Relation {
   Terms columns;              // their names, types and origins
   Path name;                  // in full, if it has one
   bool has_metadata = false;  // its last column, which * leaves out
+  std::string count;          // of a stored table alone: its count(*), as a cheaper expression
 };
 
 Relation RelationOf(const FileRows& files);
@@ -92,6 +93,7 @@ class Translator {
   struct Rows {
     std::string sql;
     std::vector<Column> columns;
+    std::string count;  // as in Relation
   };
   Rows Aliased(const Relation& relation, const Path& qualifier = {});
   // A SELECT of whatever `reshape` makes of the relation's columns.

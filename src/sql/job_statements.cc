@@ -78,7 +78,8 @@ Plan ShowJobs(Parser& parser) {
                               {"attempts", ColumnType::kLong},
                               {"created_at", ColumnType::kTimestamp},
                               "reason",
-                              "outcome"}};
+                              "outcome",
+                              {"due_at", ColumnType::kTimestamp}}};
     for (const catalog::Job& job : session.catalog.jobs().List(kMostJobs)) {
       if (std::ssize(result.rows) >= limit) break;
       if (!only.empty() && job.subject != subject) continue;
@@ -88,7 +89,8 @@ Plan ShowJobs(Parser& parser) {
       result.rows.push_back({job.id, job.kind, table.FullName(),
                              job.kind == catalog::kPredictiveJob ? job.payload : "", job.state,
                              std::to_string(job.attempts), TimestampCell(job.created_ms),
-                             job.reason, job.outcome});
+                             job.reason, job.outcome,
+                             job.state == "waiting" ? TimestampCell(job.due_ms) : Cell()});
     }
     return result;
   };

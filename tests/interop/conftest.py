@@ -1,6 +1,7 @@
 """Fixtures: the program and its server, MinIO, Spark, the readers, and tables to write to."""
 
 import contextlib
+import sqlite3  # noqa: F401  It needs a newer C++ library than the one that PyArrow would load.
 from pathlib import Path
 
 import pytest

@@ -351,7 +351,7 @@ def test_refreshes_that_race_take_each_commit_once(cluster, name, using):
         cluster[number % 3].sql(f"INSERT INTO {name}_source VALUES ({number})")
         answers = at_once(lambda server: server.sql(f"REFRESH TABLE {name}"), list(cluster))
         outcomes = sorted(rows[0]["outcome"] for rows in answers)
-        assert outcomes == ["inserted 1 rows", *["skipped: no source has changed"] * 2]
+        assert outcomes == ["inserted 1 row", *["skipped: no source has changed"] * 2]
     assert sorted(row["id"] for row in cluster[1].sql(f"FROM {name}")) == list("0123456789")
 
 

@@ -165,7 +165,7 @@ def test_bad_settings_are_refused_with_their_cure(sqlite, serve, tmp_path):
         ("--listen", "0.0.0.0:0"): "--allow-plain-http",
         ("--listen", "8181"): "127.0.0.1:8181",
         ("--listen", f"127.0.0.1:{server.port}"): "another address",
-        ("--home", server.home): "another server is using this home",
+        ("--home", server.home): "a server is using this home",
         ("--tls-cert", tmp_path / "absent"): "--tls-key",
         ("--mount", f"main={tmp_path}"): "main.sales=",
         ("--mount", f"a.b={tmp_path}", "--mount", f"A.B={tmp_path}"): "mounted twice",

@@ -137,7 +137,7 @@ def test_each_file_lands_once_and_its_columns_are_added(lake):
     lake.arrive("a/m.json", {"id": 3})
     with pytest.raises(SqlError, match=r"m\.json in .* has changed since.*allowOverwrites"):
         lake.refresh("s.a")
-    for choice, outcome in (("false", "inserted 0 rows"), ("true", "inserted 1 rows")):
+    for choice, outcome in (("false", "inserted 0 rows"), ("true", "inserted 1 row")):
         query = files("a/", f", allowOverwrites => {choice}")
         assert lake.sql(f"CREATE OR REFRESH STREAMING TABLE s.a AS {query}") == [
             {"outcome": outcome}
@@ -149,7 +149,7 @@ def test_arrays_and_maps_outlast_a_second_file(lake):
     query = files("n", ", schemaHints => 'm MAP<STRING, INT>'")
     lake.sql(f"CREATE STREAMING TABLE s.nested AS {query}")
     lake.arrive("n/2.json", {"l": [{"b": 2}], "tags": ["y"], "m": {"k": 3}})
-    assert lake.refresh("s.nested") == "inserted 1 rows"
+    assert lake.refresh("s.nested") == "inserted 1 row"
     assert lake.sql(
         "SELECT l[0].a, l[0].b, tags[0] AS t, m['k'] AS k FROM s.nested ORDER BY t"
     ) == [
@@ -243,7 +243,7 @@ def test_progress_outlasts_maintenance_and_stays_small(lake, using):
     lake.sql(f"OPTIMIZE s.{name}")
     lake.sql(f"VACUUM s.{name} RETAIN 0 HOURS")
     lake.arrive(f"{name}/12.json", {"id": 12})
-    assert lake.refresh(f"s.{name}") == "inserted 1 rows"
+    assert lake.refresh(f"s.{name}") == "inserted 1 row"
     assert lake.ids(f"s.{name}") == list(range(13))
     location = lake.location(f"s.{name}")
     assert len(list((location / "_tarn_progress").iterdir())) <= 4
@@ -277,7 +277,7 @@ def test_a_source_whose_history_is_gone_is_an_error(lake):
     # The snapshot that was read last may expire, and so may the compactions that follow it.
     lake.sql("INSERT INTO s.expired VALUES (3)")
     lake.sql("VACUUM s.expired RETAIN 0 HOURS")
-    assert lake.refresh("s.of_iceberg") == "inserted 1 rows"
+    assert lake.refresh("s.of_iceberg") == "inserted 1 row"
     lake.sql("OPTIMIZE s.expired")
     lake.sql("VACUUM s.expired RETAIN 0 HOURS")
     assert lake.refresh("s.of_iceberg") == "inserted 0 rows"

@@ -10,6 +10,7 @@ import pytest
 from deltalake import write_deltalake
 
 from bench import tpch
+from bench.big_table import BigTable, Shape
 from tools.minio import BUCKET, KEY, REGION, SECRET
 from tools.processes import wait_for
 from tools.program import SQL_PATH, SqlError
@@ -72,6 +73,22 @@ def test_the_server_outlives_a_greedy_statement_and_a_crash(serve):
         os.kill(spare, signal.SIGKILL)
     wait_for(lambda: not any(map(is_alive, workers(server))), "the spares to end", 60)
     assert is_well(server)
+
+
+def test_a_scan_s_memory_does_not_grow_with_the_footers_that_it_has_read(serve, tmp_path):
+    BigTable(tmp_path / "lake/t", Shape(300, columns=1000, partitions=3)).create()
+    server = serve("--statement-memory", "256MiB", "--mount", f"main.s={tmp_path / 'lake'}")
+    assert server.sql("SELECT sum(c0) AS n FROM s.t") == [{"n": "30000"}]
+
+
+def test_a_bare_count_misses_a_lost_file_as_a_scan_does(serve, tmp_path):
+    write_deltalake(tmp_path / "lake/t", pa.table({"id": [1, 2, 3]}))
+    (file,) = (tmp_path / "lake/t").glob("*.parquet")
+    server = serve("--mount", f"main.s={tmp_path / 'lake'}")
+    assert server.sql("SELECT count(*) AS n FROM s.t") == [{"n": "3"}]
+    file.unlink()
+    with pytest.raises(SqlError, match=file.name):
+        server.sql("SELECT count(*) FROM s.t")
 
 
 def test_an_endless_statement_ends_at_the_time_limit(serve):

@@ -74,10 +74,10 @@ SELECT last_read_at FROM system.access.published_table_reads WHERE table_name = 
 --> NULL
 CREATE MATERIALIZED VIEW s.one AS SELECT 1 AS id;
 --> outcome
---> inserted 1 rows
+--> inserted 1 row
 SHOW JOBS OF s.one LIMIT 5;
---> id | kind | table | operation | state | attempts | created_at | reason | outcome
---> * | refresh | main.s.one | * | succeeded | 1 | * | asked by admin | inserted 1 rows
+--> id | kind | table | operation | state | attempts | created_at | reason | outcome | due_at
+--> * | refresh | main.s.one | * | succeeded | 1 | * | asked by admin | inserted 1 row |
 --as ann
 SHOW JOBS OF s.one;
---> id | kind | table | operation | state | attempts | created_at | reason | outcome
+--> id | kind | table | operation | state | attempts | created_at | reason | outcome | due_at

@@ -36,7 +36,7 @@ SELECT * FROM totals ORDER BY shop;
 CREATE OR REPLACE VIEW shown AS SELECT * FROM sales WHERE shop = 'b';
 REFRESH MATERIALIZED VIEW totals;
 --> outcome
---> rebuilt with 1 rows
+--> rebuilt with 1 row
 --restart
 USE s;
 REFRESH MATERIALIZED VIEW totals;
@@ -44,7 +44,7 @@ REFRESH MATERIALIZED VIEW totals;
 --> skipped: no source has changed
 REFRESH MATERIALIZED VIEW totals FULL;
 --> outcome
---> rebuilt with 1 rows
+--> rebuilt with 1 row
 
 -- A definition that fails leaves the old one.
 CREATE OR REPLACE MATERIALIZED VIEW totals AS SELECT missing FROM sales;
@@ -102,7 +102,7 @@ REFRESH MATERIALIZED VIEW ice;
 CREATE MATERIALIZED VIEW clock AS SELECT now() AS moment;
 REFRESH MATERIALIZED VIEW clock;
 --> outcome
---> rebuilt with 1 rows
+--> rebuilt with 1 row
 SELECT table_name, table_type, data_source_format FROM information_schema.tables
   WHERE table_name IN ('ice', 'totals') ORDER BY 1;
 --> table_name | table_type | data_source_format
@@ -168,5 +168,5 @@ DROP TABLE s.his;
 --as bob
 CREATE TABLE s.his (n INT);
 SHOW JOBS LIMIT 1;
---> id | kind | table | operation | state | attempts | created_at | reason | outcome
---> * | refresh | main.s.his | * | failed | * | * | * |
+--> id | kind | table | operation | state | attempts | created_at | reason | outcome | due_at
+--> * | refresh | main.s.his | * | failed | * | * | * | *

@@ -108,3 +108,25 @@ SELECT * FROM d SORT BY id;
 --! use ORDER BY
 WITH w AS (SELECT 1 +) TABLE w;
 --! line 1, column 22: expected an expression
+
+-- A bare count is taken from footers, and nothing that only looks like one is.
+CREATE TABLE counted TBLPROPERTIES ('delta.enableDeletionVectors' = 'true') AS SELECT id FROM range(10);
+DELETE FROM counted WHERE id < 3;
+CREATE VIEW few AS SELECT * FROM counted WHERE id > 7;
+SELECT (SELECT count(*) FROM counted) a, (SELECT count(1) FROM counted VERSION AS OF 0) b,
+  (SELECT count(*) FROM few) c, (SELECT count(*) FILTER (WHERE id = 3) FROM counted) d,
+  (SELECT count(*) FROM counted, few) e, (SELECT count(NULL) FROM counted) f,
+  (SELECT count(*) FROM counted HAVING count(*) > 7) g, (SELECT count(*) FROM counted LIMIT 0) h,
+  (SELECT count(*) FROM (TABLE counted LIMIT 4)) i, (SELECT count(*) FROM counted GROUP BY ALL) j,
+  typeof((SELECT count(*) FROM counted)) k;
+--> a | b | c | d | e | f | g | h | i | j | k
+--> 7 | 10 | 2 | 1 | 14 | 0 | NULL | NULL | 4 | 7 | bigint
+SELECT count(*) OVER () AS n FROM few;
+--> n
+--> 2
+--> 2
+CREATE CATALOG values;
+CREATE CATALOG lateral;
+SELECT count(*) AS n FROM values.information_schema.views, lateral.information_schema.views;
+--> n
+--> 0

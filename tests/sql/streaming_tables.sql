@@ -10,7 +10,7 @@ CREATE OR REFRESH STREAMING TABLE both AS
   WITH fresh AS (SELECT * FROM STREAM d UNION ALL SELECT * FROM STREAM(i))
   SELECT id, label FROM fresh LEFT JOIN kinds USING (kind) WHERE id > 0;
 --> outcome
---> inserted 1 rows
+--> inserted 1 row
 REFRESH STREAMING TABLE both;
 --> outcome
 --> skipped: no source has changed
@@ -143,7 +143,7 @@ SHOW CREATE TABLE marked;
 CREATE OR REFRESH STREAMING TABLE marked TBLPROPERTIES ('tarn.progress' = '1') AS
   SELECT * FROM STREAM first;
 --> outcome
---> inserted 1 rows
+--> inserted 1 row
 
 -- What is not row by row.
 CREATE STREAMING TABLE no AS SELECT count(*) AS n FROM STREAM d;
@@ -192,7 +192,7 @@ CREATE FLOW changes AS AUTO CDC INTO people FROM stream(events) KEYS (id)
 INSERT INTO events VALUES (2, NULL, 'D', 5), (1, 'late', 'U', 1), (3, NULL, 'D', 9), (NULL, 'none', 'I', 1);
 REFRESH STREAMING TABLE people;
 --> outcome
---> inserted 1 rows, updated 0, deleted 1
+--> inserted 1 row, updated 0, deleted 1
 INSERT INTO events VALUES (2, 'late', 'U', 4), (2, 'tied', 'U', 5), (3, 'late', 'I', 8), (NULL, 'null', 'U', 2);
 CREATE OR REFRESH STREAMING TABLE people;
 SELECT * FROM people ORDER BY id;

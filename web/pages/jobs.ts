@@ -10,9 +10,10 @@ const TAB_OF_KIND: Record<string, string> = {
   "publish as delta": "publishing",
 };
 
-export function story({ reason, outcome, attempts }: Row): Child {
+export function story({ reason, outcome, attempts, due_at }: Row): Child {
   return [
     h("p", {}, reason, Number(attempts) > 1 && ` (attempt ${attempts})`),
+    due_at && h("p", {}, "due ", time(due_at)),
     outcome?.startsWith('{"') ? pairs(outcome) : note(outcome),
   ];
 }
