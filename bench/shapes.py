@@ -30,6 +30,7 @@ class Course:
     def __init__(self, run: Run, count_requests: Callable[[], int] | None = None) -> None:
         self.run, self.count_requests = run, count_requests
         self.server: Server
+        self.has_peer = True
 
     def measure(self, work: Work, rounds: int) -> tuple[float, float]:
         count = self.count_requests or (lambda: 0)
@@ -42,7 +43,9 @@ class Course:
     ) -> Iterator[Figure]:
         rounds = 1 if once else self.run.rounds(3)
         ms, requests = self.measure(ours, rounds)
-        their_ms, their_requests = self.measure(theirs, rounds) if theirs else (None, None)
+        their_ms, their_requests = (
+            self.measure(theirs, rounds) if theirs and self.has_peer else (None, None)
+        )
         yield Figure(what, ms, "ms", their_ms, peer)
         if self.count_requests:
             yield Figure("  requests", requests, "", their_requests or None, peer)
@@ -65,6 +68,9 @@ class Course:
 def delta_steps(
     course: Course, tarn: Tarn, url: str, options: dict[str, str] | None = None
 ) -> Iterator[Figure]:
+    # With a thread for each of two cores, delta-rs's queries wait for one another for ever.
+    os.environ["TOKIO_WORKER_THREADS"] = "8"
+
     def opened() -> Any:
         return DeltaTable(url, storage_options=options)
 
@@ -91,6 +97,8 @@ def delta_steps(
             yield from step(statement, sql(statement))
         history = sql("DESCRIBE HISTORY b.t LIMIT 100")
         yield from step("100 commits' history", history, "delta-rs", lambda: opened().history(100))
+        # A query of delta-rs on 100,000 deletion vectors gives no answer within three minutes.
+        course.has_peer = "deletionVectors" not in (opened().protocol().reader_features or [])
         for what, text in {
             "count(*)": "SELECT count(*) FROM {}",
             "all columns of one day": f"SELECT * FROM {{}} WHERE {ONE_DAY} LIMIT 10",
@@ -100,7 +108,8 @@ def delta_steps(
             yield from step(
                 what, sql(text.format("b.t")), "delta-rs", query(text.format("t")), once
             )
-        row = pa.table(query(f"SELECT * FROM t WHERE {ONE_DAY} LIMIT 1")())
+        if course.has_peer:
+            row = pa.table(query(f"SELECT * FROM t WHERE {ONE_DAY} LIMIT 1")())
         yield from step(
             "insert a row",
             sql(f"INSERT INTO b.t (c0, day) VALUES (1, DATE '{day(0)}')"),

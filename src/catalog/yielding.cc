@@ -22,8 +22,8 @@ bool Rebase(Catalog& catalog, ObjectStore& store, TableChange& change) {
       if (std::ranges::any_of(view->footprint().folders, std::bind_front(LiesIn, url))) return;
       throw Error(ErrorCode::kForbidden, "{} is outside the table", url);
     };
-    rebased = table::RebaseAppend({store, view->metadata(), check_path}, change.commit,
-                                  catalog.clock().NowMs());
+    rebased = table::RebaseAppends({store, view->metadata(), check_path}, change.commit,
+                                   catalog.clock().NowMs());
   });
   if (!rebased) return false;
   change.commit = *std::move(rebased);

@@ -121,7 +121,8 @@ class Sample {
     }
     const bool is_padded = lines_[0].cells.size() >= width;
     const bool is_phrase = width > 2 && lines_[0].text.find(' ') != std::string_view::npos;
-    const bool is_comment = lines_[row - 1].text.starts_with("# ");
+    const bool is_comment =
+        lines_[row - 1].text.starts_with("# ") || lines_[row - 1].text.starts_with(kMarkdownFence);
     const bool is_sure = OutdoesRowAbove(row) ||
                          (widest == 1 && (is_padded || is_phrase || is_comment)) ||
                          (IsSetApart(From(row)) && (widest == 1 || row > 1));

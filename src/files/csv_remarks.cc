@@ -117,6 +117,7 @@ bool Remarks::BreaksPattern(const Row& total, size_t label) const {
 std::string_view Remarks::Explain(const Row& row) const {
   if (row.text == units_) return "it looks like units, or a second header";
   if (columns_.empty()) return "";
+  if (Trim(row.text) == kMarkdownFence) return "it looks like the end of a Markdown block";
   const auto label = FindTotalLabel(row);
   if (label && (row.text == total_ || BreaksPattern(row, *label))) return "it looks like a total";
   return columns_[0].IsMostlyValues() && MayBeNote(row) ? "it looks like a note" : "";

@@ -11,6 +11,8 @@
 
 namespace tarn::files {
 
+inline constexpr std::string_view kMarkdownFence = "```";
+
 class Remarks {
  public:
   // Takes every row for data.

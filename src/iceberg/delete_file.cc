@@ -17,6 +17,7 @@ namespace tarn::iceberg {
 namespace {
 
 constexpr int32_t kPosFieldId = 2147483545;
+constexpr int64_t kFewRows = 256;  // their file fits a block of the disk either way
 constexpr const char* kFieldIdKey = "PARQUET:field_id";
 
 std::shared_ptr<arrow::Field> RequiredField(const char* name, std::shared_ptr<arrow::DataType> type,
@@ -30,7 +31,8 @@ int64_t WritePositions(ObjectStore& store, std::string_view url, std::string_vie
                        const RowPositions& rows) {
   const auto schema = arrow::schema({RequiredField("file_path", arrow::utf8(), kDeletedPathFieldId),
                                      RequiredField("pos", arrow::int64(), kPosFieldId)});
-  ParquetWriter writer(store, std::string(url), schema);
+  using enum ParquetWriter::Size;
+  ParquetWriter writer(store, std::string(url), schema, rows.Count() <= kFewRows ? kTiny : kAny);
   const arrow::StringScalar path{std::string(data_file)};
   std::shared_ptr<arrow::Array> paths;
   rows.ForEachRun([&](std::span<const int64_t> run) {

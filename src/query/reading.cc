@@ -67,7 +67,11 @@ const catalog::DefinedView& Reading::LoadView(const catalog::RelationName& name)
 void Reading::NoteSource(const catalog::RelationName& name) {
   if (std::ranges::count(sources, name.Key(), &catalog::RelationName::Key) > 0) return;
   sources.push_back(name);
-  services.catalog.usage().NoteRead(caller, name);
+}
+
+void Reading::CountReads() {
+  for (; counted_ < sources.size(); ++counted_)
+    services.catalog.usage().NoteRead(caller, sources[counted_]);
 }
 
 std::set<std::string> GroupsOf(catalog::Catalog& catalog, const catalog::Principal& principal) {
@@ -155,6 +159,7 @@ std::string Work::Finish(std::string_view sql) {
     sql.remove_prefix(end + 1);
   }
   reading.dependence.varies = reading.dependence.varies || translation.varies;
+  reading.CountReads();
   return whole.append(sql);
 }
 

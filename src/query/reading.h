@@ -23,6 +23,8 @@ class Reading {
   table::SnapshotPtr Load(const catalog::RelationName& name, const table::AsOf& as_of);
   const catalog::DefinedView& LoadView(const catalog::RelationName& name);
   void NoteSource(const catalog::RelationName& name);
+  // Each source counts as read once, and not while the text is only checked or explained.
+  void CountReads();
 
   // current_user(), current_date() and the others that depend on who asks, or when. Nullopt if
   // `name` is none of them.
@@ -45,6 +47,7 @@ class Reading {
   };
 
   const int64_t now_ms_;
+  size_t counted_ = 0;  // of the sources
   std::vector<Loaded> loaded_;
   std::map<std::string, catalog::DefinedView> views_;  // by key
   std::unique_ptr<engine::Worker> worker_;

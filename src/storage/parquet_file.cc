@@ -295,11 +295,13 @@ struct ParquetWriter::State {
 };
 
 ParquetWriter::ParquetWriter(ObjectStore& store, std::string url,
-                             const std::shared_ptr<arrow::Schema>& schema)
+                             const std::shared_ptr<arrow::Schema>& schema, Size size)
     : state_(std::make_unique<State>(std::make_shared<UploadStream>(store, std::move(url)))) {
+  const auto codec =
+      size == Size::kTiny ? parquet::Compression::UNCOMPRESSED : parquet::Compression::ZSTD;
   const auto properties = parquet::WriterProperties::Builder()
                               .data_page_version(parquet::ParquetDataPageVersion::V1)
-                              ->compression(parquet::Compression::ZSTD)
+                              ->compression(codec)
                               ->enable_store_decimal_as_integer()
                               ->enable_page_checksum()
                               ->build();

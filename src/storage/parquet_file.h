@@ -65,7 +65,11 @@ class ParquetReader {
 // groups are cut by size, so memory stays bounded.
 class ParquetWriter {
  public:
-  ParquetWriter(ObjectStore& store, std::string url, const std::shared_ptr<arrow::Schema>& schema);
+  // kTiny leaves a file uncompressed: starting zstd would cost more than all else in writing it.
+  enum class Size : uint8_t { kAny, kTiny };
+
+  ParquetWriter(ObjectStore& store, std::string url, const std::shared_ptr<arrow::Schema>& schema,
+                Size size = Size::kAny);
   ~ParquetWriter();
 
   void Write(const arrow::RecordBatch& batch);

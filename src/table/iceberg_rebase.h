@@ -7,10 +7,10 @@
 
 namespace tarn::table {
 
-// If `commit` appends one snapshot, and all that it has not seen is Tarn's own rewriting of files
-// or manifests, returns a commit that appends the same files, under the same id, to the table as it
-// is now. Blocks, and writes that snapshot's manifests to `files.store`.
-std::optional<iceberg::TableCommit> RebaseAppend(const IcebergFiles& files,
-                                                 iceberg::TableCommit commit, int64_t now_ms);
+// If `commit`'s snapshots only append, and all that it has not seen is Tarn's own rewriting of
+// files or manifests, returns a commit that appends the same files, under the same ids, to the
+// table as it is now. Blocks, and writes those snapshots' manifests to `files.store`.
+std::optional<iceberg::TableCommit> RebaseAppends(const IcebergFiles& files,
+                                                  iceberg::TableCommit commit, int64_t now_ms);
 
 }  // namespace tarn::table

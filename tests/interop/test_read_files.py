@@ -116,6 +116,7 @@ def test_json_as_people_save_it(folder, layout):
 
 BIG = "123456789012345678901234567890"
 NANOS = "2024-01-31T10:00:00.123456789Z"
+FENCE = "it looks like the end of a Markdown block"
 # A file, the options, its columns, and its rows.
 CSV_CASES = [
     ("a\n\u22121.5\n", "", "a double", [["-1.5"]]),
@@ -133,6 +134,12 @@ CSV_CASES = [
     ("# Source: x\na,b\nx,y\n", "", "a string, b string", [["x", "y"]]),
     ("Made,2024-01-31\n\na,b\n1,2\n", "", "a bigint, b bigint", [["1", "2"]]),
     ("Title\n\na\n1\n", "", "a bigint", [["1"]]),
+    (
+        "```csv\na,b\nx,y\nz,w\n```\n",
+        "",
+        "a string, b string",
+        [["x", "y"], ["z", "w"], [None, None, {"_corrupt_record": "```", "_cause": FENCE}]],
+    ),
     # Neither a missing value nor Python's doubled line ends make a title of the header.
     (
         "a,b\nx,n/a,z\ny,1,z\nw,2\n",

@@ -176,6 +176,27 @@ def test_an_append_that_never_retries_does_not_fail_for_maintenance(server, py, 
         stale.append(py.arrow(name, [(4, "x")]), branch=branch)
 
 
+def test_a_transaction_of_appends_does_not_fail_for_maintenance(server, py, name):
+    overwritten(py, name, 1, **{"commit.retry.num-retries": "0"})
+    py.append(name, [(1, "x")])
+    with py.load(name).transaction() as appends:
+        for number in (2, 3, 4):
+            appends.append(py.arrow(name, [(number, "x")]))
+        server.sql(f"OPTIMIZE {NAMESPACE}.{name}")
+    last = py.load(name).snapshots()[-4:]
+    assert [one.summary.operation.value for one in last] == ["replace", *["append"] * 3]
+    assert ids_by_snapshot(py, name)[-4:] == [list(range(count)) for count in (2, 3, 4, 5)]
+    assert [one.sequence_number - last[0].sequence_number for one in last] == [0, 1, 2, 3]
+
+    # One that also deletes may have read what is gone.
+    mixed = py.load(name).transaction()
+    mixed.append(py.arrow(name, [(5, "x")]))
+    mixed.delete("id = 2")
+    server.sql(f"OPTIMIZE {NAMESPACE}.{name}")
+    with pytest.raises(CommitFailedException):
+        mixed.commit_transaction()
+
+
 @pytest.fixture
 def log(server, name):
     """Of a registered Delta table, which is published, and allows a short retention."""
