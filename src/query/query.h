@@ -32,6 +32,7 @@ struct Context {
   // Whom current_user() and the policies describe, if not the caller.
   std::optional<catalog::Principal> invoker;
   Streams* streams = nullptr;  // for a refresh
+  bool is_trial = false;       // its SQL will be described and not run, so it reads no table
 };
 
 // Relations that a statement supplies itself, by lower-case name. Each is a SELECT in DuckDB's SQL,

@@ -70,6 +70,7 @@ void Reading::NoteSource(const catalog::RelationName& name) {
 }
 
 void Reading::CountReads() {
+  if (context.is_trial) return;
   for (; counted_ < sources.size(); ++counted_)
     services.catalog.usage().NoteRead(caller, sources[counted_]);
 }

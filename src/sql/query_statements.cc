@@ -63,6 +63,7 @@ struct NewView {
 iceberg::ViewDefinition Define(Session& session, const NewView& view, const RelationName& name) {
   query::Context context = session.QueryContext();
   context.parameters = context.parameter_types = {};
+  context.is_trial = true;
   query::Query query(session.services, session.caller, std::move(context));
   const std::string select = query.Select(view.text);
   query.worker().Describe(select);  // which finds what the translator leaves to DuckDB

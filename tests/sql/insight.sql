@@ -77,7 +77,7 @@ CREATE MATERIALIZED VIEW s.one AS SELECT 1 AS id;
 --> inserted 1 row
 SHOW JOBS OF s.one LIMIT 5;
 --> id | kind | table | operation | state | attempts | created_at | reason | outcome | due_at
---> * | refresh | main.s.one | * | succeeded | 1 | * | asked by admin | inserted 1 row |
+--> * | refresh | main.s.one | * | succeeded | 1 | * | asked by admin | inserted 1 row | NULL
 --as ann
 SHOW JOBS OF s.one;
 --> id | kind | table | operation | state | attempts | created_at | reason | outcome | due_at

@@ -169,4 +169,4 @@ DROP TABLE s.his;
 CREATE TABLE s.his (n INT);
 SHOW JOBS LIMIT 1;
 --> id | kind | table | operation | state | attempts | created_at | reason | outcome | due_at
---> * | refresh | main.s.his | * | failed | * | * | * | *
+--> * | refresh | main.s.his | * | failed | * | * | * |  | NULL
