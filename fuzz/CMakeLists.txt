@@ -10,7 +10,7 @@ cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH root)
 file(GLOB sources CONFIGURE_DEPENDS *.cc ${root}/src/base/*.cc ${root}/src/schema/*.cc
   ${root}/src/avro/*.cc ${root}/src/iceberg/*.cc ${root}/src/files/*.cc)
 list(FILTER sources EXCLUDE REGEX "(_test|/test_[a-z_]+)\\.cc$")
-list(FILTER sources EXCLUDE REGEX "/(base/log|http_client|worker_pool|delete_file)\\.cc$")
+list(FILTER sources EXCLUDE REGEX "/(base/log|http_client|worker_pool|long_waits|delete_file)\\.cc$")
 foreach(name delta/actions delta/actions_json delta/commit delta/definition delta/deletion_vector
     delta/log delta/partition_value delta/schema_json delta/stats publish/footer table/pruning)
   list(APPEND sources ${root}/src/${name}.cc)

@@ -51,7 +51,7 @@ RULES = {
     "renameView": ("POST", "/views/rename", [*MANAGE, "CREATE TABLE"]),
 }
 FILE_ROUTES = ["uploadFile", "downloadFile", "getFileMetadata", "deleteFile"]
-FILE_ROUTES += ["createDirectory", "listDirectory"]
+FILE_ROUTES += ["createDirectory", "listDirectory", "getDirectoryMetadata", "deleteDirectory"]
 # The routes that name no securable, each with the test that covers it.
 OTHERS = {
     "none": "is no route",

@@ -242,7 +242,7 @@ def test_a_restored_catalog_keeps_later_files_and_recovers_their_commits(tarn, t
         server.sql("CREATE TABLE s.forks USING ICEBERG AS SELECT 1 AS id")
         server.sql("CREATE TABLE s.moves USING ICEBERG AS SELECT 1 AS id")
         run(tarn, "backup", tmp_path / "backup", "--home", server.home)
-        assert "another server" in tarn.refusal(
+        assert "stop it first" in tarn.refusal(
             "restore", tmp_path / "backup", "--home", server.home
         )
         for table in ("t", "t", "forks", "forks", "moves"):
@@ -392,7 +392,7 @@ def test_rotation(tarn, source, tmp_path):
     with tarn.serve(tmp_path, *source.flags) as server:
         client = server.sql("CREATE SERVICE PRINCIPAL etl")[0]
         old_tokens = [sign_in(server), server.token]
-        assert "another server" in tarn.refusal("rotate", "encryption.key", "--home", home)
+        assert "stop it first" in tarn.refusal("rotate", "encryption.key", "--home", home)
     assert "Sealed 2 secrets" in run(tarn, "rotate", "encryption.key", "--home", home)
     run(tarn, "rotate", "admin.token", "--home", home)
     run(tarn, "restore", source.backup, "--home", new_home(tmp_path / "earlier", home))

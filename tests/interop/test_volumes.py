@@ -96,10 +96,12 @@ def test_grants_decide(server):
         lambda: files.download(f"{root}/a.json").contents.read() == b'{"a": 1}',
         lambda: files.get_metadata(f"{root}/a.json").content_length == 8,
         lambda: len(list(files.list_directory_contents(root))) == 3,
+        lambda: files.get_directory_metadata(root) is None,
     ]
     writes = [
         lambda: files.upload(f"{root}/d.json", io.BytesIO(b"{}")),
         lambda: files.create_directory(f"{root}/more"),
+        lambda: files.delete_directory(f"{root}/more"),
         lambda: files.delete(f"{root}/a.json"),
     ]
     for request in reads + writes:
