@@ -393,7 +393,9 @@ void Locations::Claim(Connection& db, const Caller& caller, std::string_view rel
 void Locations::Reserve(Connection& db, const Caller& caller, const RelationName& name,
                         Urls urls) const {
   for (const std::string& url : urls) {
-    if (url.starts_with("file:")) continue;
+    // Local disk has no credentials, but a folder that had to be empty will hold the caller's
+    // files.
+    if (url.starts_with("file:") && !context_.foreign->MayHaveFilesAt(url)) continue;
     for (const metastore::Reservation& held : FindReservations(db, url)) {
       if (held.principal_id != caller.principal.id) DeleteReservation(db, held.url);  // it lapsed
     }

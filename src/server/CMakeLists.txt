@@ -13,3 +13,6 @@ execute_process(COMMAND ${ESBUILD} console.ts console.css icon.svg index.html --
 tarn_embed(console ${CMAKE_CURRENT_BINARY_DIR}/web index.html console.js console.css icon.svg)
 set_source_files_properties(console_routes.cc PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+
+# Asio orders its handlers with fences, of which GCC warns that TSan ignores them.
+set_source_files_properties(http_server.cc PROPERTIES COMPILE_OPTIONS -Wno-tsan)

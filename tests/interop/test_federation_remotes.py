@@ -476,7 +476,7 @@ def test_no_grant_on_files_reaches_the_authorised_paths(site, remote):
 def test_only_an_admin_puts_a_table_over_a_foreign_one(site, remote):
     site.link(remote)
     maker = site.reader("main", "USE SCHEMA, EXTERNAL USE SCHEMA, CREATE TABLE")
-    maker.grant("CREATE EXTERNAL TABLE, EXTERNAL USE LOCATION", "EXTERNAL LOCATION lake")
+    maker.grant("CREATE EXTERNAL TABLE", "EXTERNAL LOCATION lake")
     theirs, file = site.plain["metadata"]["location"], site.plain["metadata-location"]
     for request in (
         maker.api.creation("s.over", location=theirs),
