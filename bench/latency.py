@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-import threading
+import multiprocessing
+import socket
 from collections.abc import Iterator
 
 
@@ -15,19 +16,34 @@ async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, dela
     loop.call_later(delay, writer.close)
 
 
-@contextlib.contextmanager
-def delayed(address: str, seconds: float) -> Iterator[str]:
-    """The URL of a proxy that adds `seconds` to each request to `address`."""
-
+async def proxy(listener: socket.socket, address: str, seconds: float) -> None:
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         host, port = address.split(":")
         replies, requests = await asyncio.open_connection(host, int(port))
         await asyncio.gather(relay(reader, requests, seconds), relay(replies, writer, 0))
 
-    loop = asyncio.new_event_loop()
-    server = loop.run_until_complete(asyncio.start_server(serve, "127.0.0.1", 0, backlog=1024))
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    try:
-        yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-    finally:
-        loop.call_soon_threadsafe(server.close)
+    server = await asyncio.start_server(serve, sock=listener, backlog=1024)
+    await server.serve_forever()
+
+
+def run_proxy(listener: socket.socket, address: str, seconds: float) -> None:
+    asyncio.run(proxy(listener, address, seconds))
+
+
+@contextlib.contextmanager
+def delayed(address: str, seconds: float) -> Iterator[str]:
+    """The URL of a proxy that adds `seconds` to each request to `address`."""
+    # asyncio turns Nagle's delay off only for a socket that names its protocol.
+    with socket.socket(proto=socket.IPPROTO_TCP) as listener:
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        # A thread would starve: delta-rs holds Python's lock while it waits for some replies.
+        process = multiprocessing.get_context("spawn").Process(
+            target=run_proxy, args=(listener, address, seconds)
+        )
+        process.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            process.kill()
+            process.join()
