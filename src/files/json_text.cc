@@ -20,7 +20,7 @@ bool IsSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 bool IsBetween(char c) { return IsSpace(c) || c == ',' || c == '[' || c == ']'; }
 
 // The first quote, backslash or line's end, or else `end`.
-[[gnu::always_inline]] inline const char* FindStop(const char* at, const char* end) {
+const char* FindStop(const char* at, const char* end) {
   for (; end - at >= 16; at += 16) {
     const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
     const auto is = [&](char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); };
@@ -42,12 +42,50 @@ class Parser {
 
   std::string_view rest() const { return {at_, end_}; }
 
-  [[gnu::always_inline]] bool Value(std::string_view key, int depth) {
-    const char first = Peek();
-    if (first == '{' || first == '[') return Container(key, depth);
+  // Reads the object that starts the text. It is one loop with every step inlined, so that the
+  // place in the text stays in a register.
+  bool Object() {
+    for (std::string_view key;;) {
+      Node& node = nodes_.emplace_back();
+      node.key = key;
+      const char first = Peek();
+      if (first == '{' || first == '[' ? !Open(node) : !Scalar(first, node) || !TakeComma()) {
+        return false;
+      }
+      while (TakeMark(closer_)) {
+        Close();
+        if (depth_ == 0) return true;
+        if (!TakeComma()) return false;
+      }
+      key = {};
+      if (closer_ == '}' && (Peek() != '"' || !String(key) || broken_ || !TakeMark(':'))) {
+        return false;
+      }
+    }
+  }
+
+ private:
+  // Until it is closed, a container's size holds the index of the one around it.
+  bool Open(Node& node) {
+    node.kind = *at_ == '{' ? Kind::kObject : Kind::kArray;
+    node.text = {at_++, 0};
+    node.size = std::exchange(open_, nodes_.size() - 1);
+    closer_ = CloserOf(node);
+    return ++depth_ <= kMaxJsonNesting;
+  }
+
+  void Close() {
+    Node& node = nodes_[open_];
+    node.text = {node.text.data(), at_};
+    open_ = std::exchange(node.size, nodes_.size() - open_);
+    closer_ = CloserOf(nodes_[open_]);
+    --depth_;
+  }
+
+  static char CloserOf(const Node& node) { return node.kind == Kind::kObject ? '}' : ']'; }
+
+  bool Scalar(char first, Node& node) {
     const char* start = at_;
-    Node& node = nodes_.emplace_back();
-    node.key = key;
     if (first == '"') {
       node.kind = Kind::kString;
       if (!String(node.text)) return false;
@@ -66,9 +104,8 @@ class Parser {
     return true;
   }
 
- private:
   // Passes over spaces, and gives NUL at the end.
-  [[gnu::always_inline]] char Peek() {
+  char Peek() {
     for (; at_ < end_; ++at_) {
       const char c = *at_;
       if (c > ' ' || !IsSpace(c) || (c == '\n' && !spans_lines_)) return c;
@@ -81,6 +118,7 @@ class Parser {
     return rest().starts_with(word) && (at_ += word.size(), true);
   }
   bool TakeMark(char c) { return Peek() == c && (++at_, true); }
+  bool TakeComma() { return TakeMark(',') || Peek() == closer_; }
 
   bool Digits() {
     const char* start = at_;
@@ -97,11 +135,19 @@ class Parser {
     return Digits();
   }
 
-  [[gnu::always_inline]] bool String(std::string_view& text) {
+  bool String(std::string_view& text) {
     const char* start = ++at_;
     at_ = FindStop(at_, end_);
     text = {start, at_};
-    return Take('"') || Unescape(text);
+    if (Take('"')) return true;
+    // A call that is not inlined would take this object, and `text`, out of their registers.
+    Parser slow = *this;
+    std::string_view decoded = text;
+    const bool is_closed = slow.Unescape(decoded);
+    at_ = slow.at_;
+    broken_ = slow.broken_;
+    text = decoded;
+    return is_closed;
   }
 
   [[gnu::noinline]] bool Unescape(std::string_view& text) {
@@ -138,29 +184,13 @@ class Parser {
     return true;
   }
 
-  [[gnu::noinline]] bool Container(std::string_view key, int depth) {
-    if (depth == kMaxJsonNesting) return false;
-    const size_t index = nodes_.size();
-    const char* start = at_;
-    const bool is_object = *at_++ == '{';
-    nodes_.emplace_back();
-    while (!TakeMark(is_object ? '}' : ']')) {
-      std::string_view name;
-      if (is_object && (Peek() != '"' || !String(name) || broken_ || !TakeMark(':'))) return false;
-      if (!Value(name, depth + 1)) return false;
-      if (!TakeMark(',') && Peek() != (is_object ? '}' : ']')) return false;
-    }
-    nodes_[index] = {key,
-                     {start, at_},
-                     static_cast<uint32_t>(nodes_.size() - index),
-                     is_object ? Kind::kObject : Kind::kArray};
-    return true;
-  }
-
   const char* at_;
   const char* const end_;
   const bool spans_lines_;
   bool broken_ = false;
+  int depth_ = 0;
+  uint32_t open_ = 0;   // the index of the innermost container
+  char closer_ = '\0';  // its last mark
   std::vector<Node>& nodes_;
   Arena& arena_;
 };
@@ -200,7 +230,7 @@ bool SpansLines(std::string_view head) {
   std::vector<Node> nodes;
   Arena arena;
   Parser parser(head, true, nodes, arena);
-  const bool is_whole = parser.Value("", 0);
+  const bool is_whole = parser.Object();
   const std::string_view first = head.substr(0, head.size() - parser.rest().size());
   if (is_whole) return first.find('\n') != first.npos || head.find('\n') == head.npos;
   // A first line that is cut short must not take the next lines with it.
@@ -218,7 +248,8 @@ size_t CutJson(std::string_view text, bool spans_lines) {
   return text.size() - rest.size();
 }
 
-bool TakeJson(std::string_view& text, bool spans_lines, Record& record, Arena& arena) {
+[[gnu::flatten]] bool TakeJson(std::string_view& text, bool spans_lines, Record& record,
+                               Arena& arena) {
   const auto is_gap = [&](char c) { return spans_lines ? IsBetween(c) : IsSpace(c) || c == ','; };
   for (bool marked = true; marked;) {
     text.remove_prefix(std::ranges::find_if_not(text, is_gap) - text.begin());
@@ -229,7 +260,7 @@ bool TakeJson(std::string_view& text, bool spans_lines, Record& record, Arena& a
   record.nodes.clear();
   record.malformed = {};
   Parser parser(text, spans_lines, record.nodes, arena);
-  if (text.starts_with('{') && parser.Value("", 0)) {
+  if (text.starts_with('{') && parser.Object()) {
     text = parser.rest();
     return true;
   }
