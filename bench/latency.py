@@ -17,7 +17,10 @@ async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, dela
 
 
 async def proxy(listener: socket.socket, address: str, seconds: float) -> None:
+    tasks = set()  # the loop's own references to them are weak
+
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        tasks.add(asyncio.current_task())
         host, port = address.split(":")
         replies, requests = await asyncio.open_connection(host, int(port))
         await asyncio.gather(relay(reader, requests, seconds), relay(replies, writer, 0))

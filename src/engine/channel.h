@@ -20,6 +20,7 @@ enum class Kind : uint8_t {
   // Requests.
   kBegin,    // fields: scratch folder, memory in bytes, threads
   kReach,    // fields: local paths, and ports in decimal
+  kThreads,  // their new number, in decimal
   kExecute,  // SQL
   kQuery,    // SQL; answered as kNext is
   kNext,     // answered by kRows or kLastRows

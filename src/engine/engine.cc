@@ -20,6 +20,7 @@ namespace {
 constexpr int64_t kSpareMs = 30 * kSecondMs;
 // DuckDB needs about this much for each thread that scans.
 constexpr int64_t kBytesPerThread = 128 << 20;
+constexpr size_t kWaitingThreadsPerCore = 8;
 
 // A lease's slot. Others have it while the lease's thread waits long for another server.
 class Seat {
@@ -75,6 +76,7 @@ class Engine::Pool {
     Lease lease{.store = store_,
                 .presign = presign_,
                 .limits = limits,
+                .most_threads = Threads(wanted, limits.memory_bytes, kWaitingThreadsPerCore),
                 .deadline_ms = SteadyMs() + limits.time_ms,
                 .scratch_folder = fmt::format("{}/{}", settings_.scratch_folder, ++leases_),
                 .cancel = stop,
@@ -104,12 +106,15 @@ class Engine::Pool {
     if (limits.time_ms == 0) limits.time_ms = settings_.limits.time_ms;
     if (limits.time_ms == 0) limits.time_ms = kDefaultTimeMs;
     limits.time_ms = std::min(limits.time_ms, 365 * kDayMs);
-    if (limits.threads == 0) limits.threads = settings_.limits.threads;
-    if (limits.threads == 0) {
-      limits.threads = static_cast<int>(
-          std::clamp<size_t>(limits.memory_bytes / kBytesPerThread, 1, CoreCount()));
-    }
+    limits.threads = Threads(limits, limits.memory_bytes, 1);
     return limits;
+  }
+
+  int Threads(const Limits& wanted, int64_t memory_bytes, size_t per_core) const {
+    if (wanted.threads > 0) return wanted.threads;
+    if (settings_.limits.threads > 0) return settings_.limits.threads;
+    return static_cast<int>(
+        std::clamp<size_t>(memory_bytes / kBytesPerThread, 1, per_core * CoreCount()));
   }
 
   // A process cannot regain its priority, so background work has spares of its own.

@@ -61,6 +61,8 @@ class Worker {
 
   // Lets this worker read these objects. Returns what it calls each: a path, or a signed URL.
   virtual std::vector<std::string> Reach(std::span<const std::string> urls) = 0;
+  // Announces a scan. One of many small remote files mostly waits, so it gets more threads.
+  virtual void ExpectScan(size_t remote_files, int64_t largest_bytes) = 0;
   // A local folder that it may write to, and that goes when it does.
   virtual const std::string& scratch_folder() const = 0;
   // For the server's side of the work, such as footers and uploads.

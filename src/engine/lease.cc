@@ -22,6 +22,9 @@
 namespace tarn::engine {
 namespace {
 
+// A thread may hold the whole of such a file, inflated, within its share of the memory.
+constexpr int64_t kSmallFileBytes = 8 << 20;
+
 // True for a statement that cannot be a subquery.
 bool IsCommand(std::string_view sql) {
   const std::string start = AsciiLower(Trim(sql).substr(0, 8));
@@ -146,6 +149,14 @@ class LeasedWorker final : public Worker {
     return std::move(added.names);
   }
 
+  void ExpectScan(size_t remote_files, int64_t largest_bytes) override {
+    remote_files_ += remote_files;
+    has_large_file_ |= largest_bytes > kSmallFileBytes;
+    const auto threads = std::clamp<size_t>(has_large_file_ ? 0 : remote_files_,
+                                            lease_.limits.threads, lease_.most_threads);
+    if (std::exchange(threads_, threads) != threads) Call(Kind::kThreads, std::to_string(threads));
+  }
+
   const std::string& scratch_folder() const override { return lease_.scratch_folder; }
   ObjectStore& store() override { return lease_.store; }
 
@@ -222,6 +233,9 @@ class LeasedWorker final : public Worker {
   OnStop on_shutdown_;
   bool idle_ = false;  // it has begun, and owes no reply
   int supplied_ = 0;
+  size_t threads_ = lease_.limits.threads;
+  size_t remote_files_ = 0;
+  bool has_large_file_ = false;
 };
 
 }  // namespace

@@ -14,7 +14,8 @@ namespace tarn::engine {
 struct Lease {
   ObjectStore& store;
   const Presign& presign;
-  Limits limits;  // with none left at 0
+  Limits limits;         // with none left at 0
+  int most_threads = 1;  // for scans that mostly wait
   int64_t deadline_ms = 0;
   std::string scratch_folder;  // which does not exist yet
   std::stop_token cancel;

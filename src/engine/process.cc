@@ -22,6 +22,8 @@ namespace {
 std::vector<std::string> Environment() {
   // By default the allocator maps a gigabyte at a time, which would count against the limit.
   std::vector<std::string> variables{"MIMALLOC_ARENA_RESERVE=32MiB"};
+  // DuckDB maps and drops large buffers for each row group, which huge pages make cheap.
+  variables.emplace_back("GLIBC_TUNABLES=glibc.malloc.hugetlb=1");
   if (const auto file = FindVariable({"AWS_CA_BUNDLE", "SSL_CERT_FILE"})) {
     variables.push_back("SSL_CERT_FILE=" + *file);
   }

@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/url.h"
 #include "base/worker_pool.h"
 #include "engine/aliases.h"
 #include "engine/sql_text.h"
@@ -157,6 +158,8 @@ std::string ReadFiles(Worker& worker, std::span<const StoredFile> files,
                                        : AmendedCopy(worker, file, amendments));
   }
   if (amendments.empty()) names = worker.Reach(names);
+  worker.ExpectScan(std::ranges::count_if(names, HasScheme),
+                    std::ranges::max(files, {}, &StoredFile::size).size);
   for (std::string& name : names) name = QuoteString(name);
   std::vector<std::string> columns;
   for (size_t i = 0; i < files.front().shape->schema.root.members.size(); ++i) {

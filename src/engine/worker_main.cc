@@ -97,9 +97,9 @@ class Session {
   void Begin(const std::vector<std::string>& fields, int64_t idle_bytes) {
     const std::string& scratch = fields.at(0);
     const int64_t memory_bytes = ParseInteger(fields.at(1)).value();
-    threads_ = ParseInteger(fields.at(2)).value();
+    data_bytes_ = idle_bytes + memory_bytes;
+    MakeRoomForThreads(ParseInteger(fields.at(2)).value());
     fence_.AllowScratch(scratch);
-    LimitData(idle_bytes + memory_bytes + ((threads_ + 1) * kUntouchedBytesPerThread));
     if (const auto certificates = FindVariable({"SSL_CERT_FILE"})) {
       database_.Execute("SET ca_cert_file = " + QuoteString(*certificates));
     }
@@ -112,6 +112,13 @@ class Session {
                     "SET enable_external_access = false; SET lock_configuration = true",
                     memory_bytes / 100 * kBufferPercent, QuoteString(scratch + "/.spill")));
     Reply({Kind::kDone});
+  }
+
+  // The limit never falls, since what a thread has mapped outlasts it.
+  void MakeRoomForThreads(int64_t threads) {
+    threads_ = threads;
+    most_threads_ = std::max(most_threads_, threads);
+    LimitData(data_bytes_ + ((most_threads_ + 1) * kUntouchedBytesPerThread));
   }
 
   // Returns at the end, or when the fence has widened.
@@ -146,6 +153,10 @@ class Session {
           if (port) database_.Execute("SET enable_external_file_cache = true");
         }
         return {Kind::kDone};
+      case Kind::kThreads:
+        MakeRoomForThreads(ParseInteger(request.body).value());
+        database_.Execute(fmt::format("SET threads = {}", threads_));
+        return {Kind::kDone};
       case Kind::kExecute:
         database_.Execute(request.body);
         return {Kind::kDone};
@@ -175,7 +186,9 @@ class Session {
 
   Database database_;
   Fence fence_;
+  int64_t data_bytes_ = 0;
   int64_t threads_ = 1;
+  int64_t most_threads_ = 1;
   bool ended_ = false;
 };
 

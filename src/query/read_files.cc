@@ -142,6 +142,10 @@ struct FileSource::State {
     std::vector<std::string> urls;
     for (const SourceFile& file : files) urls.push_back(file.url);
     std::vector<std::string> locations = worker.Reach(urls);
+    if (!files.empty()) {
+      worker.ExpectScan(std::ranges::count_if(locations, HasScheme),
+                        std::ranges::max(files, {}, &SourceFile::size).size);
+    }
     for (size_t i = 0; i < files.size(); ++i) {
       job.files.push_back({std::move(locations[i]), PathOf(files[i]), files[i].size});
     }

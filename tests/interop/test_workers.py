@@ -1,10 +1,13 @@
 """The worker processes behind SQL: what they hold, and what no statement can do to the server."""
 
 import os
+import random
 import resource
 import signal
+import time
 from pathlib import Path
 
+import flaky
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
@@ -141,6 +144,30 @@ def test_reads_s3_by_signed_urls_that_no_error_shows(serve, minio, tmp_path):
     assert f"s3://{BUCKET}/{key}/{broken}" in message
     assert "X-Amz" not in message
     assert KEY not in message
+
+
+@pytest.mark.parametrize(
+    ("memory", "largest", "is_wide"), [("2GiB", 1, True), ("256MiB", 1, False), ("2GiB", 9, False)]
+)
+def test_many_small_remote_files_are_read_at_once(minio, tmp_path, memory, largest, is_wide):
+    url, options = f"s3://{BUCKET}/{tmp_path.name}", minio.storage_options
+    noise = [random.Random(1).randbytes(largest << 20)] + [b""] * 39
+    rows = pa.table({"id": range(40), "part": range(40), "noise": noise})
+    write_deltalake(f"{url}/t", rows, partition_by="part", storage_options=options)
+    waiting, counts = set(), []
+
+    def slowly(request):
+        waiting.add(request.number)
+        time.sleep(0.05)
+        counts.append(len(waiting))
+        waiting.remove(request.number)
+        flaky.answer(request)
+
+    flags = ["--mount", f"main.s={url}", "--statement-memory", memory]
+    with flaky.Flaky(minio) as store, store.tarn.serve(tmp_path, *flags) as server:
+        store.fault = lambda request: slowly if "X-Amz-Signature" in request.path else None
+        assert server.sql("SELECT sum(id) AS n FROM s.t") == [{"n": "780"}]
+    assert max(counts) >= 5 if is_wide else max(counts) <= len(os.sched_getaffinity(0))
 
 
 def test_bounds_that_leave_out_nan_hide_no_row(serve, tmp_path):
