@@ -37,10 +37,11 @@ constexpr size_t kMostOpenFiles = 64;
 // Where nothing is sorted, small groups prune no better, and large ones share a dictionary.
 constexpr int64_t kUnsortedGroupRows = 4 * kMostGroupRows;
 // Version 2's encodings are smaller, but older Spark cannot read them in an Iceberg table. Level 2
-// is a fifth quicker than the usual 3, for much the same size.
+// is a fifth quicker than the usual 3, for much the same size. A dictionary of strings that
+// outgrows the processor's cache costs time, and saves no more than zstd does.
 constexpr std::string_view kParquetOptions =
     "FORMAT parquet, PARQUET_VERSION V1, COMPRESSION zstd, COMPRESSION_LEVEL 2, "
-    "WRITE_BLOOM_FILTER false";
+    "WRITE_BLOOM_FILTER false, STRING_DICTIONARY_PAGE_SIZE_LIMIT 1048576";
 constexpr std::string_view kNoDictionary = ", DICTIONARY_SIZE_LIMIT 0";
 constexpr size_t kMostUploads = 8;
 // A sort that spills holds two runs of kMostGroupRows rows on each thread, however wide they are,
