@@ -2,7 +2,6 @@
 
 import contextlib
 import sqlite3  # noqa: F401  It needs a newer C++ library than the one that PyArrow would load.
-from pathlib import Path
 
 import pytest
 from lakehouse import Lakehouse
@@ -17,15 +16,6 @@ from tools.trino_reader import TrinoReader
 
 from logs import Log
 from tables import SparkTable, Table, Uploaded, View
-
-
-def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="give soak tests more seeds and steps")
-    parser.addoption("--minutes", type=float, help="how long the mixed soak runs")
-    parser.addoption("--trino", action="store_true", help="have Trino read every table too")
-    parser.addoption("--postgres", action="store_true", help="serve from PostgreSQL, not SQLite")
-    parser.addoption("--seed", type=int, default=1, help="the first seed of each soak test")
-    parser.addoption("--openapi", type=Path, help="Iceberg's rest-catalog-open-api.yaml")
 
 
 def pytest_ignore_collect(collection_path, config):

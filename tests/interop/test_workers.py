@@ -7,7 +7,6 @@ import signal
 import time
 from pathlib import Path
 
-import flaky
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
@@ -17,6 +16,8 @@ from bench.big_table import BigTable, Shape
 from tools.minio import BUCKET, KEY, REGION, SECRET
 from tools.processes import wait_for
 from tools.program import SQL_PATH, SqlError
+
+import flaky
 
 ENDLESS = "SELECT max(a.id + b.id) FROM range(100000000) a, range(100000000) b"
 
