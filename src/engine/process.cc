@@ -27,9 +27,10 @@ std::vector<std::string> Environment() {
   if (const auto file = FindVariable({"AWS_CA_BUNDLE", "SSL_CERT_FILE"})) {
     variables.push_back("SSL_CERT_FILE=" + *file);
   }
-#ifdef __SANITIZE_THREAD__
-  // By default a race is only reported, and a worker's reports go nowhere.
-  variables.push_back("TSAN_OPTIONS=" + FindVariable({"TSAN_OPTIONS"}).value_or(""));
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  for (const char* name : {"ASAN_OPTIONS", "TSAN_OPTIONS", "ARROW_DEFAULT_MEMORY_POOL"}) {
+    variables.push_back(fmt::format("{}={}", name, FindVariable({name}).value_or("")));
+  }
 #endif
   return variables;
 }

@@ -2,8 +2,9 @@
 #include <google/cloud/storage/client.h>
 
 #include <algorithm>
+#include <mutex>
+#include <utility>
 
-#include "base/parallel.h"
 #include "base/text.h"
 #include "storage/cloud_store.h"
 #include "storage/google_credentials.h"
@@ -121,6 +122,47 @@ ObjectInfo InfoOf(const gcs::ObjectMetadata& object) {
           .tag = std::to_string(object.generation())};
 }
 
+// Lends each request a client of its own, with one kept connection. A client that threads share
+// mixes curl's handles between them, and since 8.21 those share a count that is not atomic.
+class Clients {
+ public:
+  explicit Clients(cloud::Options options) : options_(std::move(options)) {}
+
+  // With a token, it uses that in place of the options' credentials.
+  std::shared_ptr<gcs::Client> Borrow(const cloud::AccessToken& token = {}) {
+    const auto give_back = [this, key = token.token](gcs::Client* client) {
+      std::unique_ptr<gcs::Client> owned(client);
+      const std::scoped_lock lock(mutex_);
+      if (key == token_) idle_.push_back(std::move(owned));
+    };
+    std::unique_ptr<gcs::Client> client = TakeIdle(token.token);
+    if (!client) {
+      cloud::Options options = options_;
+      if (!token.token.empty()) {
+        options.set<cloud::UnifiedCredentialsOption>(
+            cloud::MakeAccessTokenCredentials(token.token, token.expiration));
+      }
+      client = std::make_unique<gcs::Client>(std::move(options));
+    }
+    return {client.release(), give_back};
+  }
+
+ private:
+  std::unique_ptr<gcs::Client> TakeIdle(const std::string& token) {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(token_, token) != token) idle_.clear();
+    if (idle_.empty()) return nullptr;
+    std::unique_ptr<gcs::Client> client = std::move(idle_.back());
+    idle_.pop_back();
+    return client;
+  }
+
+  const cloud::Options options_;
+  std::mutex mutex_;
+  std::string token_;  // that of the idle ones
+  std::vector<std::unique_ptr<gcs::Client>> idle_;
+};
+
 // A resumable upload. Only the SDK knows where to resume, so here it does the retrying.
 class Session final : public CloudRequests::Parts {
  public:
@@ -172,12 +214,13 @@ class GoogleRequests final : public CloudRequests {
   explicit GoogleRequests(const GoogleSettings& settings)
       : failures_(settings),
         sign_in_(*CredentialsOf(settings)),
-        client_(OptionsOf(settings, 2 * kCloudRequestsPerCore * CoreCount())),
+        clients_(OptionsOf(settings, 1)),
         unpooled_(OptionsOf(settings, 0)) {}
 
   Contents Get(const Address& object) override {
     constexpr size_t kFirstRead = size_t{16} << 10;
-    gcs::ObjectReadStream stream = client_.ReadObject(Prepare(object), object.key);
+    const auto client = Prepare(object);
+    gcs::ObjectReadStream stream = client->ReadObject(object.bucket, object.key);
     std::string bytes;
     while (stream.good()) {
       const size_t size = bytes.size();
@@ -189,8 +232,9 @@ class GoogleRequests final : public CloudRequests {
   }
 
   size_t ReadAt(const Address& object, int64_t offset, std::span<char> into) override {
-    gcs::ObjectReadStream stream = client_.ReadObject(
-        Prepare(object), object.key, gcs::ReadRange(offset, offset + std::ssize(into)));
+    const auto client = Prepare(object);
+    gcs::ObjectReadStream stream = client->ReadObject(
+        object.bucket, object.key, gcs::ReadRange(offset, offset + std::ssize(into)));
     if (!stream.headers().contains("content-range")) stream.ignore(offset);  // HTTP may send it all
     const size_t count = stream.read(into.data(), std::ssize(into)).gcount();
     failures_.Check(stream.status(), object);
@@ -198,7 +242,7 @@ class GoogleRequests final : public CloudRequests {
   }
 
   Description Describe(const Address& object) override {
-    const auto found = client_.GetObjectMetadata(Prepare(object), object.key);
+    const auto found = Prepare(object)->GetObjectMetadata(object.bucket, object.key);
     failures_.Check(found.status(), object);
     return {.info = InfoOf(*found),
             .write_id = found->has_metadata(kWriteIdKey) ? found->metadata(kWriteIdKey) : ""};
@@ -208,8 +252,9 @@ class GoogleRequests final : public CloudRequests {
   Page List(const Address& folder, const std::string& after,
             const std::string& /*token*/) override {
     Page page;
-    for (const auto& entry : client_.ListObjectsAndPrefixes(
-             Prepare(folder), gcs::Prefix(folder.key), gcs::Delimiter("/"),
+    const auto client = Prepare(folder);
+    for (const auto& entry : client->ListObjectsAndPrefixes(
+             folder.bucket, gcs::Prefix(folder.key), gcs::Delimiter("/"),
              gcs::MaxResults(kPageSize),
              after.empty() ? gcs::StartOffset() : gcs::StartOffset(after),
              gcs::Fields("items(name,size,updated,generation),prefixes,nextPageToken"))) {
@@ -228,33 +273,34 @@ class GoogleRequests final : public CloudRequests {
       generation = gcs::IfGenerationMatch(ParseInteger(condition->tag.value_or("0")).value_or(-1));
       metadata.upsert_metadata(kWriteIdKey, condition->write_id);
     }
-    gcs::Client& client = condition != nullptr ? unpooled_ : client_;
-    const auto written = client.InsertObject(Prepare(object), object.key, bytes, generation,
+    const auto pooled = Prepare(object);
+    gcs::Client& client = condition != nullptr ? unpooled_ : *pooled;
+    const auto written = client.InsertObject(object.bucket, object.key, bytes, generation,
                                              gcs::WithObjectMetadata(metadata));
     failures_.CheckInBucket(written.status(), object);
   }
 
   std::unique_ptr<Parts> StartParts(const Address& object) override {
     Prepare(object);
-    return std::make_unique<Session>(client_, failures_, object);
+    // It may outlast a token, and this client renews its own.
+    return std::make_unique<Session>(unpooled_, failures_, object);
   }
 
   void Delete(const Address& object) override {
-    failures_.Check(client_.DeleteObject(Prepare(object), object.key), object);
+    failures_.Check(Prepare(object)->DeleteObject(object.bucket, object.key), object);
   }
 
  private:
-  // Returns the bucket, once signed in. The SDK would give a failure to sign in as the request's
-  // own, and a token service's 404 would pass for an absent object.
-  const std::string& Prepare(const Address& object) const {
+  // Signs in first. The SDK would give a failure to sign in as the request's own, and a token
+  // service's 404 would pass for an absent object.
+  std::shared_ptr<gcs::Client> Prepare(const Address& object) {
     CheckGoogleBucket(object.bucket);
-    sign_in_.Token();
-    return object.bucket;
+    return clients_.Borrow(sign_in_.Token());
   }
 
   Failures failures_;
   GoogleSignIn sign_in_;
-  gcs::Client client_;
+  Clients clients_;
   // When a kept connection dies unanswered, curl sends the request again and says nothing.
   gcs::Client unpooled_;
 };
@@ -271,24 +317,24 @@ void CheckGoogleBucket(std::string_view name) {
 
 std::function<std::string(std::string_view, int64_t)> GooglePresigner(
     const GoogleSettings& settings) {
-  cloud::Options options = OptionsOf(settings, kCloudRequestsPerCore);
+  cloud::Options options = OptionsOf(settings, 1);
   options.set<cloud::UnifiedCredentialsOption>(OwnCredentials(settings))
       .set<gcs::IamEndpointOption>(settings.iam_endpoint + "/v1");
   const auto account = settings.service_account.empty()
                            ? gcs::SigningAccount()
                            : gcs::SigningAccount(settings.service_account);
   const gcs::Scheme scheme(settings.endpoint.starts_with("http:") ? "http" : "https");
-  return
-      [client = gcs::Client(options), account, scheme](std::string_view url, int64_t lifetime_ms) {
-        const Address object = AddressOf(url);
-        CheckGoogleBucket(object.bucket);
-        // An HTTP client would resolve these.
-        if (url.find("/../") != url.npos || url.find("/./") != url.npos) return std::string();
-        auto signed_url = gcs::Client(client).CreateV4SignedUrl(
-            "GET", std::string(object.bucket), std::string(object.key),
-            gcs::SignedUrlDuration(std::chrono::seconds(lifetime_ms / kSecondMs)), account, scheme);
-        return signed_url ? *std::move(signed_url) : "";
-      };
+  return [clients = std::make_shared<Clients>(options), account, scheme](std::string_view url,
+                                                                         int64_t lifetime_ms) {
+    const Address object = AddressOf(url);
+    CheckGoogleBucket(object.bucket);
+    // An HTTP client would resolve these.
+    if (url.find("/../") != url.npos || url.find("/./") != url.npos) return std::string();
+    auto signed_url = clients->Borrow()->CreateV4SignedUrl(
+        "GET", std::string(object.bucket), std::string(object.key),
+        gcs::SignedUrlDuration(std::chrono::seconds(lifetime_ms / kSecondMs)), account, scheme);
+    return signed_url ? *std::move(signed_url) : "";
+  };
 }
 
 std::unique_ptr<ObjectStore> OpenGoogleStore(const GoogleSettings& settings) {
