@@ -128,7 +128,7 @@ void CheckHoldsNoReadOnlyTable(Catalog& catalog, const std::string& url) {
   if (!catalog.foreign().MayHaveFilesAt(url)) return;
   throw Error(ErrorCode::kForbidden, "{} overlaps a foreign catalog's paths, which are read-only",
               url)
-      .WithHint("choose a folder outside them, or create the table first and then write to it");
+      .WithHint("choose a folder outside them");
 }
 
 }  // namespace

@@ -265,17 +265,16 @@ Locations::Root Locations::Admit(Caller& caller, const std::string& url, Urls ow
   if (!is_new || caller.principal.is_admin) return root;
   // No grant guards the storage folder, and a table's creator gets credentials for all in its own.
   if (!root.location && (!url.starts_with("file:") || IsWithin(url, managed_))) {
-    CheckVacant(caller, url,
-                "choose an empty folder, or ask for CREATE EXTERNAL TABLE on an external location "
-                "that holds this one");
+    CheckVacant(caller, url);
   } else if (context_.foreign->MayHaveFilesAt(url)) {
-    CheckVacant(caller, url,
-                "they may be a foreign table's: choose an empty folder, or ask an admin to do it");
+    // An empty folder is no safer, as the remote may put a table beneath it later.
+    throw Error(ErrorCode::kForbidden, "{} overlaps a foreign catalog's authorized paths", url)
+        .WithHint("choose a folder outside them, or ask an admin to create the table");
   }
   return root;
 }
 
-void Locations::CheckVacant(const Caller& caller, const std::string& url, std::string hint) const {
+void Locations::CheckVacant(const Caller& caller, const std::string& url) const {
   bool was_callers = false;
   ledger_.Read([&](Connection& db) {
     for (const metastore::Reservation& held : FindReservations(db, url)) {
@@ -289,7 +288,9 @@ void Locations::CheckVacant(const Caller& caller, const std::string& url, std::s
   if (was_callers || (!context_.store.Stat(url) && context_.store.List(url, "").empty())) return;
   throw Error(ErrorCode::kForbidden, "{} may not take over the files at {}", caller.principal.name,
               url)
-      .WithHint(std::move(hint));
+      .WithHint(
+          "choose an empty folder, or ask for CREATE EXTERNAL TABLE on an external location that "
+          "holds this one");
 }
 
 void Locations::CheckApart(const std::string& url) const {
@@ -393,9 +394,7 @@ void Locations::Claim(Connection& db, const Caller& caller, std::string_view rel
 void Locations::Reserve(Connection& db, const Caller& caller, const RelationName& name,
                         Urls urls) const {
   for (const std::string& url : urls) {
-    // Local disk has no credentials, but a folder that had to be empty will hold the caller's
-    // files.
-    if (url.starts_with("file:") && !context_.foreign->MayHaveFilesAt(url)) continue;
+    if (url.starts_with("file:")) continue;
     for (const metastore::Reservation& held : FindReservations(db, url)) {
       if (held.principal_id != caller.principal.id) DeleteReservation(db, held.url);  // it lapsed
     }

@@ -96,7 +96,7 @@ class Locations {
 
   Root RootOf(const std::string& url) const;
   Root Admit(Caller& caller, const std::string& url, Urls own) const;
-  void CheckVacant(const Caller& caller, const std::string& url, std::string hint) const;
+  void CheckVacant(const Caller& caller, const std::string& url) const;
   void CheckStorage() const;
   void CheckApart(const std::string& url) const;
   void CheckOutsideDelta(const std::string& url, std::string_view from, const Root& root) const;

@@ -473,20 +473,22 @@ def test_no_grant_on_files_reaches_the_authorised_paths(site, remote):
     site.sql("DROP VOLUME s.landing")
 
 
-def test_only_an_admin_puts_a_table_over_a_foreign_one(site, remote):
+def test_only_an_admin_puts_a_table_in_the_authorised_paths(site, remote):
     site.link(remote)
     maker = site.reader("main", "USE SCHEMA, EXTERNAL USE SCHEMA, CREATE TABLE")
     maker.grant("CREATE EXTERNAL TABLE", "EXTERNAL LOCATION lake")
     theirs, file = site.plain["metadata"]["location"], site.plain["metadata-location"]
+    empty = f"{site.lake}/theirs/{fresh('empty')}"
     for request in (
         maker.api.creation("s.over", location=theirs),
-        maker.api.creation("s.over", location=theirs, **{"stage-create": True}),
+        maker.api.creation("s.over", location=empty),
+        maker.api.creation("s.over", location=empty, **{"stage-create": True}),
         ("POST", "namespaces/s/register", {"name": "over", "metadata-location": file}),
     ):
-        assert "a foreign table's" in maker.api.refusal(403, *request)
-    beside = f"{site.lake}/theirs/{fresh('empty')}"
-    create = f"CREATE EXTERNAL TABLE s.beside USING ICEBERG LOCATION '{beside}' AS SELECT 5"
-    site.sql(create, maker.token)
+        assert "a foreign catalog's" in maker.api.refusal(403, *request)
+    create = f"CREATE EXTERNAL TABLE s.beside USING ICEBERG LOCATION '{empty}' AS SELECT 5"
+    assert "a foreign catalog's" in site.refusal(create, maker.token)
+    site.sql(create)
     assert site.rows("TABLE s.beside") == [("5",)]
 
 
