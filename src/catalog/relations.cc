@@ -12,6 +12,7 @@
 #include "catalog/foreign.h"
 #include "catalog/namespaces.h"
 #include "catalog/purge.h"
+#include "delta/state_loader.h"
 
 namespace tarn::catalog {
 namespace {
@@ -214,6 +215,7 @@ void Relations::Remove(Caller& caller, Kind kind, const RelationName& name, Remo
 void Relations::RemoveRow(Connection& db, Caller& caller, const RelationName& name,
                           const RelationRow& row, Removal removal) {
   cache_.Erase(name.Key());
+  delta::ForgetStates(row.kind == Kind::kDelta ? row.metadata_location : row.managed_folder);
   caller.Announce(kPointerTopic, name.Key());
   const Securable object = Securable::Of(name, row.kind);
   if (row.kind == Kind::kDelta) delta_tables_.ReloadLater(caller, name, /*drops=*/true);

@@ -1,5 +1,6 @@
 #include "delta/state_loader.h"
 
+#include <algorithm>
 #include <list>
 #include <map>
 #include <mutex>
@@ -34,6 +35,12 @@ size_t EstimateBytes(const State& state) {
          EstimateBytes(state.files) + EstimateBytes(state.tombstones);
 }
 
+// One file or tombstone keeps its whole commit in memory, which is some kilobytes. So a state is
+// read again from a checkpoint once the commits that it has followed could outweigh it.
+int64_t MostCommitsHeld(const State& state) {
+  return 256 + ((std::ssize(state.files) + std::ssize(state.tombstones)) / 16);
+}
+
 class StateCache {
  public:
   StatePtr Find(const std::string& table, int64_t version) {
@@ -49,11 +56,23 @@ class StateCache {
     const size_t bytes = EstimateBytes(*state);
     std::list<Entry> dropped;  // freed once the lock is released
     const std::scoped_lock lock(mutex_);
-    if (const auto found = index_.find(key); found != index_.end()) Drop(found->second, dropped);
-    entries_.push_front({.key = key, .state = state, .bytes = bytes});
+    int64_t since = state->version;
+    if (const auto found = index_.find(key); found != index_.end()) {
+      since = std::min(since, found->second->since);
+      Drop(found->second, dropped);
+    }
+    if (state->version - since > MostCommitsHeld(*state)) return;
+    entries_.push_front({.key = key, .state = state, .bytes = bytes, .since = since});
     index_[key] = entries_.begin();
     bytes_ += bytes;
     while (bytes_ > kCacheBytes && entries_.size() > 1) Drop(std::prev(entries_.end()), dropped);
+  }
+
+  void Erase(const std::string& table) {
+    std::list<Entry> dropped;
+    const std::scoped_lock lock(mutex_);
+    auto next = index_.lower_bound({table, kNewest});
+    while (next != index_.end() && next->first.first == table) Drop((next++)->second, dropped);
   }
 
  private:
@@ -62,6 +81,7 @@ class StateCache {
     Key key;
     StatePtr state;
     size_t bytes = 0;
+    int64_t since = 0;  // the version from which it has followed commits
   };
 
   void Drop(std::list<Entry>::iterator entry, std::list<Entry>& dropped) {
@@ -129,6 +149,8 @@ std::optional<std::vector<CommitPtr>> LoadNewerCommits(ObjectStore& store, const
 }
 
 void RememberNewest(const StatePtr& state) { Cache().Put(state, kNewest); }
+
+void ForgetStates(const std::string& table) { Cache().Erase(table); }
 
 StatePtr LoadNewestState(ObjectStore& store, const std::string& table) {
   const StatePtr known = Cache().Find(table, kNewest);

@@ -24,5 +24,6 @@ std::optional<std::vector<CommitPtr>> LoadNewerCommits(ObjectStore& store, const
                                                        size_t limit);
 
 void RememberNewest(const StatePtr& state);
+void ForgetStates(const std::string& table);
 
 }  // namespace tarn::delta

@@ -163,6 +163,23 @@ TEST_F(DeltaWriting, ACheckpointKeepsTombstonesTransactionsAndDomains) {
   EXPECT_EQ(state->files.size(), 2);
 }
 
+TEST_F(DeltaWriting, LetsGoOfOldCommitsAndOfAForgottenTable) {
+  Create(Plain({{"delta.checkpointInterval", "100"}}), {File("a")});
+  const auto first_file = [&] {
+    return std::weak_ptr(delta::LoadNewestState(*disk, location)->files.at(0));
+  };
+  const auto early = first_file();
+  for (int i = 0; i < 200; ++i) Set({{"n", std::to_string(i)}});
+  EXPECT_FALSE(early.expired());
+  for (int i = 0; i < 100; ++i) Set({{"n", std::to_string(i)}});
+  EXPECT_TRUE(early.expired());
+
+  const auto late = first_file();
+  EXPECT_EQ(late.lock()->path, "a");
+  delta::ForgetStates(location);
+  EXPECT_TRUE(late.expired());
+}
+
 TEST_F(DeltaWriting, CleansTheLogUpToACheckpointThatHasExpired) {
   Create(Plain({{"delta.checkpointInterval", "3"},
                 {"delta.enableInCommitTimestamps", "true"},
