@@ -1,5 +1,6 @@
 #include "cli/serve.h"
 
+#include <malloc.h>
 #include <mimalloc.h>
 
 #include <csignal>
@@ -136,6 +137,8 @@ std::string HomeFolder(const Arguments& arguments) {
 
 void Serve(catalog::Settings settings, const server::HttpSettings& http, engine::Settings engine,
            LogLevel log_level, const std::function<std::string(const std::string&)>& more_text) {
+  // Arrow's own allocator would keep free pages for each of the server's many threads.
+  setenv("ARROW_DEFAULT_MEMORY_POOL", "system", /*replace=*/1);
   CatchStopSignals();
   std::ignore = std::signal(SIGPIPE, SIG_IGN);  // a log that nobody reads must not end the server
   const Logging logging(log_level);
@@ -153,7 +156,10 @@ void Serve(catalog::Settings settings, const server::HttpSettings& http, engine:
   // The allocator returns free memory to the system only while it is called, or when told to, and
   // by default only in whole huge pages.
   mi_option_set(mi_option_minimal_purge_size, /*KiB=*/64);
-  while (!WaitForStop(5 * kSecondMs)) mi_collect(/*force=*/true);
+  while (!WaitForStop(5 * kSecondMs)) {
+    mi_collect(/*force=*/true);
+    malloc_trim(0);  // for Arrow and the C libraries
+  }
 }
 
 Verb ServeVerb() {

@@ -15,7 +15,8 @@ constexpr int64_t kKeepMs = kHourMs;
 constexpr size_t kMaxKeptBytes = 32 << 20;
 constexpr int64_t kMaxKeptFileBytes = int64_t{16} << 30;
 constexpr size_t kBytesPerFile = 64 << 10;  // so that the open files are bounded too
-constexpr size_t kBytesPerExecution = 1024;
+// Its own small pieces take a quarter of this, but keep the allocator's pages in use.
+constexpr size_t kBytesPerExecution = 4 << 10;
 
 Source OnlyStatement(const Submission& submission) {
   Script script(submission.text, submission.start);
