@@ -137,7 +137,9 @@ bool Database::ReadPieces() {
   Execute("SET VARIABLE threads = current_setting('threads'); SET threads = 1");
   const auto cause = Attempt([&] { Execute(sql); });
   Execute("SET threads = getvariable('threads')");
-  throw cause.value_or(Error(ErrorCode::kInternal, "IO Error: the query failed; run it again"));
+  throw cause.value_or(
+      Error(ErrorCode::kInternal,
+            "IO Error: the query failed, perhaps in storage or for want of memory; run it again"));
 }
 
 void Database::Open(const std::string& sql) {
