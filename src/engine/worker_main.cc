@@ -98,6 +98,9 @@ class Session {
     const std::string& scratch = fields.at(0);
     const int64_t memory_bytes = ParseInteger(fields.at(1)).value();
     data_bytes_ = idle_bytes + memory_bytes;
+#ifdef __SANITIZE_ADDRESS__
+    data_bytes_ += 512 << 20;  // its allocator pads each block, and unmaps no small ones
+#endif
     MakeRoomForThreads(ParseInteger(fields.at(2)).value());
     fence_.AllowScratch(scratch);
     if (const auto certificates = FindVariable({"SSL_CERT_FILE"})) {

@@ -162,9 +162,10 @@ Relation CatalogNames::Open(const Path& path, const table::AsOf& as_of) {
   }
   catalog.access().Authorize(rights_, Action::kRead, Securable::Of(name));
   const auto row = catalog.IsDelta(name) ? std::nullopt : catalog.relations().Find(name);
-  Relation relation = row && row->kind == catalog::Kind::kView
-                          ? timeless(OpenView(name))
-                          : AddScan({.name = name, .snapshot = reading_.Load(name, as_of)});
+  const bool is_view = row && row->kind == catalog::Kind::kView;
+  const auto snapshot = is_view ? nullptr : reading_.Load(name, as_of);
+  Relation relation =
+      is_view ? timeless(OpenView(name)) : AddScan({.name = name, .snapshot = snapshot});
   reading_.NoteSource(name);
   return relation;
 }

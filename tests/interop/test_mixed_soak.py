@@ -23,10 +23,19 @@ UNIFORM = (
     "'delta.enableIcebergCompatV2' = 'true', 'delta.universalFormat.enabledFormats' = 'iceberg'"
 )
 ROWS = "SELECT id, 0 AS n FROM range(100)"
-SETUP = f"""
-CREATE SCHEMA s
+SETUP = """
 CREATE USER ann
 GRANT USE CATALOG, USE SCHEMA ON CATALOG main TO ann
+CREATE EXTERNAL LOCATION files URL '$files'
+CREATE CONNECTION theirs TYPE ICEBERG_REST OPTIONS (uri '$uri', token '$token')
+CREATE FOREIGN CATALOG theirs USING CONNECTION theirs OPTIONS (warehouse 'main',\
+ authorized_paths '$files/theirs', storage_root '$files/ours')
+"""
+# A Delta table keeps days of commits and tombstones, so the tables are made anew this often.
+ROUNDS_PER_SCHEMA = 50
+SCHEMA = f"""
+DROP SCHEMA IF EXISTS s CASCADE
+CREATE SCHEMA s
 CREATE TABLE s.rest (id BIGINT) USING ICEBERG
 CREATE TABLE s.ice USING ICEBERG TBLPROPERTIES ({SHORT}, 'format-version' = '3') AS {ROWS}
 CREATE TABLE s.del TBLPROPERTIES ({SHORT}) AS {ROWS}
@@ -35,10 +44,6 @@ CREATE TABLE s.guarded TBLPROPERTIES ({SHORT}) AS {ROWS}
 CREATE FUNCTION s.even(id BIGINT) RETURN id % 2 = 0
 ALTER TABLE s.guarded SET ROW FILTER s.even ON (id)
 ALTER TABLE s.ice SET TBLPROPERTIES ('delta.universalFormat.enabledFormats' = 'delta')
-CREATE EXTERNAL LOCATION files URL '$files'
-CREATE CONNECTION theirs TYPE ICEBERG_REST OPTIONS (uri '$uri', token '$token')
-CREATE FOREIGN CATALOG theirs USING CONNECTION theirs OPTIONS (warehouse 'main',\
- authorized_paths '$files/theirs', storage_root '$files/ours')
 ALTER TABLE s.del SET TBLPROPERTIES ('delta.universalFormat.enabledFormats' = 'compatibility',\
  'delta.universalFormat.compatibility.location' = '$files/copy')
 CREATE MATERIALIZED VIEW s.latest TBLPROPERTIES ({SHORT}) AS SELECT max(n) AS n FROM s.del
@@ -48,18 +53,24 @@ CREATE STREAMING TABLE s.events TBLPROPERTIES ({SHORT}) TRIGGER CONTINUOUS\
 
 
 class Work:
-    """Each public method is one step of one kind of work. `n` counts from 1."""
+    """Each public method but `renew` is one step of one kind of work. `n` counts from 1."""
 
     def __init__(self, server, remote, files):
-        self.server, self.sql, self.remote, self.files = server, server.sql, remote, files
-        (files / "in").mkdir()
-        self._drop_file(0)
+        self.server, self.sql, self.remote = server, server.sql, remote
         remote.sql("CREATE SCHEMA s")
         remote.sql(f"CREATE TABLE s.t USING ICEBERG TBLPROPERTIES ({SHORT}) AS {ROWS}")
-        names = {"files": files.as_uri(), "uri": remote.rest_uri, "token": remote.token}
-        for statement in Template(SETUP).substitute(names).strip().splitlines():
-            self.sql(statement)
+        self._run(SETUP, files=files.as_uri(), uri=remote.rest_uri, token=remote.token)
         self.ann = self.sql("CREATE TOKEN FOR ann")[0]["token"]
+
+    def renew(self, files):
+        self.files = files
+        (files / "in").mkdir(parents=True)
+        self._drop_file(0)
+        self._run(SCHEMA, files=files.as_uri())
+
+    def _run(self, script, **names):
+        for statement in Template(script).substitute(names).strip().splitlines():
+            self.sql(statement)
 
     def _drop_file(self, n):
         (self.files / "draft").write_text(json.dumps({"n": n}))
@@ -158,17 +169,19 @@ def test_memory_and_handles_stay_flat(serve, request, tmp_path):
     minutes = option.minutes or 15 * option.long
     server = serve("--maintenance-interval", "1s", "--manifest-cache", "2MiB")
     work = Work(server, serve("--storage", tmp_path / "theirs"), tmp_path)
-    steps = [getattr(work, name) for name in vars(Work) if not name.startswith("_")]
+    steps = [getattr(work, name) for name in vars(Work) if name[0] != "_" and name != "renew"]
     # Results are kept for an hour, up to 32 MiB. A slow fill of that would look like a leak.
     for _ in range(330 if minutes else 0):
         server.sql("SELECT id, md5(CAST(id AS STRING)) FROM range(2500)")
     samples, end = [], time.monotonic() + 60 * minutes
     with ThreadPoolExecutor(len(steps)) as pool:
-        for n in itertools.count(1):
+        for n in itertools.cycle(range(1, ROUNDS_PER_SCHEMA + 1)):
+            if n == 1:
+                work.renew(tmp_path / f"from-{len(samples)}")
             for step in [pool.submit(step, n) for step in steps]:
                 step.result()
             samples.append(usage(server.process.pid))
-            if n >= 16 and time.monotonic() > end:
+            if len(samples) >= 16 and time.monotonic() > end:
                 break
 
     # The first quarter fills caches and pools.
