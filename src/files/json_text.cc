@@ -68,7 +68,8 @@ class Parser {
   // Until it is closed, a container's size holds the index of the one around it.
   bool Open(Node& node) {
     node.kind = *at_ == '{' ? Kind::kObject : Kind::kArray;
-    node.text = {at_++, 0};
+    node.text = {at_, at_};
+    ++at_;
     node.size = std::exchange(open_, nodes_.size() - 1);
     closer_ = CloserOf(node);
     return ++depth_ <= kMaxJsonNesting;
