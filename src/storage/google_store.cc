@@ -219,7 +219,7 @@ class GoogleRequests final : public CloudRequests {
 
   Contents Get(const Address& object) override {
     constexpr size_t kFirstRead = size_t{16} << 10;
-    const auto client = Prepare(object);
+    const auto client = Pooled(object);
     gcs::ObjectReadStream stream = client->ReadObject(object.bucket, object.key);
     std::string bytes;
     while (stream.good()) {
@@ -232,7 +232,7 @@ class GoogleRequests final : public CloudRequests {
   }
 
   size_t ReadAt(const Address& object, int64_t offset, std::span<char> into) override {
-    const auto client = Prepare(object);
+    const auto client = Pooled(object);
     gcs::ObjectReadStream stream = client->ReadObject(
         object.bucket, object.key, gcs::ReadRange(offset, offset + std::ssize(into)));
     if (!stream.headers().contains("content-range")) stream.ignore(offset);  // HTTP may send it all
@@ -242,7 +242,7 @@ class GoogleRequests final : public CloudRequests {
   }
 
   Description Describe(const Address& object) override {
-    const auto found = Prepare(object)->GetObjectMetadata(object.bucket, object.key);
+    const auto found = Pooled(object)->GetObjectMetadata(object.bucket, object.key);
     failures_.Check(found.status(), object);
     return {.info = InfoOf(*found),
             .write_id = found->has_metadata(kWriteIdKey) ? found->metadata(kWriteIdKey) : ""};
@@ -252,7 +252,7 @@ class GoogleRequests final : public CloudRequests {
   Page List(const Address& folder, const std::string& after,
             const std::string& /*token*/) override {
     Page page;
-    const auto client = Prepare(folder);
+    const auto client = Pooled(folder);
     for (const auto& entry : client->ListObjectsAndPrefixes(
              folder.bucket, gcs::Prefix(folder.key), gcs::Delimiter("/"),
              gcs::MaxResults(kPageSize),
@@ -273,29 +273,38 @@ class GoogleRequests final : public CloudRequests {
       generation = gcs::IfGenerationMatch(ParseInteger(condition->tag.value_or("0")).value_or(-1));
       metadata.upsert_metadata(kWriteIdKey, condition->write_id);
     }
-    const auto pooled = Prepare(object);
-    gcs::Client& client = condition != nullptr ? unpooled_ : *pooled;
-    const auto written = client.InsertObject(object.bucket, object.key, bytes, generation,
-                                             gcs::WithObjectMetadata(metadata));
-    failures_.CheckInBucket(written.status(), object);
+    const auto insert = [&](gcs::Client& client) {
+      const auto written = client.InsertObject(object.bucket, object.key, bytes, generation,
+                                               gcs::WithObjectMetadata(metadata));
+      failures_.CheckInBucket(written.status(), object);
+    };
+    condition != nullptr ? insert(Unpooled(object)) : insert(*Pooled(object));
   }
 
   std::unique_ptr<Parts> StartParts(const Address& object) override {
-    Prepare(object);
     // It may outlast a token, and this client renews its own.
-    return std::make_unique<Session>(unpooled_, failures_, object);
+    return std::make_unique<Session>(Unpooled(object), failures_, object);
   }
 
   void Delete(const Address& object) override {
-    failures_.Check(Prepare(object)->DeleteObject(object.bucket, object.key), object);
+    failures_.Check(Pooled(object)->DeleteObject(object.bucket, object.key), object);
   }
 
  private:
-  // Signs in first. The SDK would give a failure to sign in as the request's own, and a token
-  // service's 404 would pass for an absent object.
-  std::shared_ptr<gcs::Client> Prepare(const Address& object) {
+  // Comes before each request. The SDK would give a failure to sign in as the request's own, and a
+  // token service's 404 would pass for an absent object.
+  cloud::AccessToken SignIn(const Address& object) const {
     CheckGoogleBucket(object.bucket);
-    return clients_.Borrow(sign_in_.Token());
+    return sign_in_.Token();
+  }
+
+  std::shared_ptr<gcs::Client> Pooled(const Address& object) {
+    return clients_.Borrow(SignIn(object));
+  }
+
+  gcs::Client& Unpooled(const Address& object) {
+    SignIn(object);
+    return unpooled_;
   }
 
   Failures failures_;
