@@ -481,6 +481,7 @@ def test_only_an_admin_puts_a_table_in_the_authorised_paths(site, remote):
     empty = f"{site.lake}/theirs/{fresh('empty')}"
     for request in (
         maker.api.creation("s.over", location=theirs),
+        maker.api.creation("s.over", location=theirs, **{"stage-create": True}),
         maker.api.creation("s.over", location=empty),
         maker.api.creation("s.over", location=empty, **{"stage-create": True}),
         ("POST", "namespaces/s/register", {"name": "over", "metadata-location": file}),
